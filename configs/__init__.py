@@ -1,0 +1,1 @@
+"""Presets, which `cruxtune run` takes by name."""

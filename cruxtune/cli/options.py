@@ -1,0 +1,25 @@
+"""Arguments that several commands take."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ConfigName = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file or a preset.")]
+Overrides = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as train.max_steps=100."),
+]
+Out = Annotated[Path, typer.Option("--out", metavar="DIR", help="The folder to write.")]
+BenchmarkSource = Annotated[
+    str | None,
+    typer.Option(
+        "--benchmark",
+        metavar="FILE|HUB_ID",
+        help="Default: CRUXTUNE_BENCHMARK, else the hub's cruxeval-org/cruxeval.",
+    ),
+]
+Workers = Annotated[
+    int | None, typer.Option("--workers", min=1, help="Processes to use. Default: all cores.")
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]

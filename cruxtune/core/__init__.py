@@ -1,0 +1,1 @@
+"""Types, config, prompts, the benchmark and files on disk."""

@@ -1,0 +1,1 @@
+"""One typed config tree, a module for each of its sections."""

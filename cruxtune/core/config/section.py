@@ -1,0 +1,35 @@
+"""What all config sections share: no unknown keys, and knowing which keys change results."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+OPERATIONAL = object()
+"""Marks a key that changes how work is done but not its result: `Annotated[int, OPERATIONAL]`.
+
+Such a key may change on a resume.
+"""
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+    def essentials(self) -> dict[str, Any]:
+        """The settings that change results, by dotted key.
+
+        Those at their default are left out, so that a new key leaves old hashes as they were.
+        """
+        return self._differences(type(self)())
+
+    def _differences(self, defaults: object) -> dict[str, Any]:
+        values = self.model_dump(mode="json")
+        found = {}
+        for name, declared in type(self).model_fields.items():
+            value, default = getattr(self, name), getattr(defaults, name, None)
+            if OPERATIONAL in declared.metadata or value == default:
+                continue
+            if isinstance(value, Section):
+                found |= {f"{name}.{k}": v for k, v in value._differences(default).items()}
+            else:
+                found[name] = values[name]
+        return found

@@ -1,0 +1,7 @@
+"""Logging to Weights & Biases."""
+
+from cruxtune.core.config.section import Section
+
+
+class WandbConfig(Section):
+    mode: str = "disabled"

@@ -1,0 +1,23 @@
+"""The failures that reach a user as one message, with no traceback."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class CruxtuneError(Exception):
+    """The work failed for a reason that the message explains. Exit status 1."""
+
+    exit_status = 1
+
+
+class InputError(CruxtuneError):
+    """A file, setting or argument is wrong; the message says where, and the fix. Exit status 2."""
+
+    exit_status = 2
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the choice nearest to `word`, or all of them when none is near."""
+    options = sorted(choices)
+    nearest = get_close_matches(word, options, n=1)
+    return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(options)}."

@@ -1,0 +1,86 @@
+"""Write files so that a reader finds the whole of one or nothing, and hash them."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TextIO
+
+from cruxtune.core.errors import InputError
+
+
+def make_folder(path: Path) -> Path:
+    try:
+        path.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {path}: {error.strerror}. Choose another --out."
+        ) from None
+    return path
+
+
+@contextmanager
+def open_atomic(path: Path) -> Iterator[TextIO]:
+    """Open a text file that appears at `path` only once the block has ended well."""
+    partial = make_folder(path.parent) / f".{path.name}.{os.getpid()}.partial"
+    try:
+        # A lone surrogate has no UTF-8 form; its escape is valid in JSON and in Python source.
+        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with open_atomic(path) as file:
+        file.write(text)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
+    with open_atomic(path) as file:
+        file.writelines(json.dumps(row) + "\n" for row in rows)
+
+
+def read_json(path: Path) -> Any:
+    """Read a JSON file that cruxtune wrote."""
+    try:
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError as error:
+        raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
+
+
+def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
+    """Stream a JSON Lines file that cruxtune wrote. Users' files go through `core.rows`."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    with file:
+        for number, line in enumerate(file, start=1):
+            try:
+                yield json.loads(line)
+            except ValueError as error:
+                raise InputError(
+                    f"{path}, line {number} is damaged ({error}). Restore the file or delete it."
+                ) from None
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def hash_value(value: object) -> str:
+    """The SHA-256 of a JSON value, whatever the order of its keys."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

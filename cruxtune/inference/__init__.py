@@ -1,0 +1,1 @@
+"""Load a model and generate from it, locally or at an endpoint."""

@@ -1,0 +1,1 @@
+"""Operations on Python source: rename, rewrite, vary inputs."""

@@ -1,0 +1,1 @@
+"""Write or import functions, run them, filter them and build examples."""

@@ -1,0 +1,1 @@
+"""Find training samples that resemble the benchmark."""

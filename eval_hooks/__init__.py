@@ -1,0 +1,1 @@
+"""Ask for answers, extract and score them, and track them during training."""

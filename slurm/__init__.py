@@ -1,0 +1,1 @@
+"""Run the stages as SLURM jobs."""

@@ -1,0 +1,1 @@
+"""Batches, the trainer, DeepSpeed, checkpoints and memory plans."""
