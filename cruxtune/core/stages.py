@@ -1,0 +1,87 @@
+"""Tie an output folder to the settings that made it, so that work is never mixed or done twice."""
+
+import fcntl
+import json
+import logging
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import hash_value, make_folder, read_json, write_json
+
+log = logging.getLogger(__name__)
+
+Settings = Mapping[str, Any]
+"""All that a stage's result depends on, as JSON: its essential keys and its inputs' hashes."""
+
+
+def run_stage(folder: Path, settings: Settings, work: Callable[[], object]) -> None:
+    """Call `work` unless `folder` already holds its result. `work` resumes from what is there."""
+    if is_done(folder, settings):
+        log.info("%s is already done.", folder)
+        return
+    with exclusive(folder):
+        claim(folder, settings)
+        for partial in folder.rglob(".*.partial"):
+            if partial.is_file():
+                partial.unlink()
+        work()
+        mark_done(folder, settings)
+
+
+def is_done(folder: Path, settings: Settings) -> bool:
+    marker = folder / "done.json"
+    return marker.exists() and read_json(marker)["hash"] == hash_value(settings)
+
+
+def mark_done(folder: Path, settings: Settings) -> None:
+    write_json(folder / "done.json", {"hash": hash_value(settings)})
+
+
+def claim(folder: Path, settings: Settings) -> None:
+    """Record `settings` in `folder`, or refuse it if it was made with others."""
+    record = folder / "settings.json"
+    if record.exists():
+        refuse_changes(folder, read_json(record), json.loads(json.dumps(settings)))
+    else:
+        write_json(record, settings)
+
+
+def refuse_changes(folder: Path, before: Settings, now: Settings) -> None:
+    changes = [
+        f"{key} was {_show(before, key)} and is now {_show(now, key)}"
+        for key in sorted({*before, *now})
+        if _show(before, key) != _show(now, key)
+    ]
+    if changes:
+        raise InputError(
+            f"{folder} was made with other settings: {'; '.join(changes)}. "
+            "Choose another --out, or go back to those settings to carry on."
+        )
+
+
+def _show(settings: Settings, key: str) -> str:
+    return json.dumps(settings[key], sort_keys=True) if key in settings else "at its default"
+
+
+@contextmanager
+def exclusive(folder: Path) -> Iterator[None]:
+    """Keep a second command out of `folder`. The lock ends with the process, however it ends."""
+    try:
+        lock = (make_folder(folder) / ".lock").open("w")
+    except OSError as error:
+        raise InputError(
+            f"Cannot write in {folder}: {error.strerror}. Choose another --out."
+        ) from None
+    with lock:
+        # Some cluster file systems have no locks; they get no protection rather than no runs.
+        with suppress(OSError):
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise InputError(
+                    f"Another command is writing in {folder}. Wait for it, or choose another --out."
+                ) from None
+        yield
