@@ -1,7 +1,51 @@
 """When and how accuracy is measured during training."""
 
-from cruxtune.core.config.section import Section
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from cruxtune.core.config.section import OPERATIONAL, Section
 
 
 class EvalConfig(Section):
-    every: int = 100
+    every: PositiveInt = 100
+    """Steps between evaluations. Step 0 and the last step are evaluated too."""
+    train_items: NonNegativeInt = 500
+    """Samples that the model has trained on by the first evaluation. 0 leaves the split out."""
+    heldout_items: NonNegativeInt = 500
+    """Samples of functions that it never trains on. 0 leaves the split out."""
+    test_items: NonNegativeInt | None = None
+    """None takes the whole benchmark, a number a seeded subset, and 0 leaves the split out."""
+
+    samples: Annotated[int, Field(ge=1, le=1000)] = 10
+    """Answers drawn for each item. At temperature 0 there is only one."""
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0.2
+    """0 decodes greedily."""
+    top_p: Annotated[float, Field(gt=0, le=1)] = 0.95
+    """The share of probability that sampling draws from."""
+    max_new_tokens: PositiveInt = 128
+    """The most tokens in an answer."""
+    rules: Literal["strict", "reference"] = "strict"
+    """Which rules judge the answers."""
+
+    patience: PositiveInt | None = None
+    """Stop once this many evaluations in a row have not beaten the best heldout pass@1."""
+
+    mode: Annotated[Literal["inline", "watch"], OPERATIONAL] = "inline"
+    """`inline` pauses training to evaluate; `watch` leaves that to `cruxtune watch`."""
+    batch_size: Annotated[PositiveInt, OPERATIONAL] = 32
+    """Sequences that one rank decodes at once."""
+    gather: Annotated[bool | None, OPERATIONAL] = None
+    """Under ZeRO-3, whether each rank takes a whole copy of the weights to generate, which is
+    several times faster. None does so when the copy fits in the memory that is free."""
+
+    @model_validator(mode="after")
+    def _check_early_stopping(self) -> Self:
+        if self.patience and not self.heldout_items:
+            raise ValueError("eval.patience goes by the heldout split. Raise eval.heldout_items.")
+        if self.patience and self.mode == "watch":
+            raise ValueError(
+                "eval.patience needs eval.mode=inline: with a separate process, the step where "
+                "training stops would depend on timing."
+            )
+        return self
