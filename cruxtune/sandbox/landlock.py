@@ -1,0 +1,43 @@
+"""Landlock: the kernel's limit on which files a process may open."""
+
+import os
+import struct
+from collections.abc import Iterable
+
+from cruxtune.sandbox.libc import syscall
+
+_CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446  # the same on x86-64 and Arm64
+_ASK_VERSION = _PATH_BENEATH = 1
+
+_WRITE_FILE, _READ_FILE, _READ_DIR, _REMOVE_DIR, _REMOVE_FILE = (1 << bit for bit in range(1, 6))
+_MAKE_DIR, _MAKE_FILE, _REFER, _TRUNCATE = 1 << 7, 1 << 8, 1 << 13, 1 << 14
+_FILE_RIGHTS = _READ_FILE | _WRITE_FILE | _TRUNCATE
+_READ = _READ_FILE | _READ_DIR
+_WRITE = _READ | _FILE_RIGHTS | _REMOVE_DIR | _REMOVE_FILE | _MAKE_DIR | _MAKE_FILE | _REFER
+
+
+def version() -> int:
+    """The kernel's Landlock version, or 0 where it has none."""
+    try:
+        return syscall(_CREATE_RULESET, 0, 0, _ASK_VERSION)
+    except OSError:
+        return 0
+
+
+def build_ruleset(readable: Iterable[str], writable: Iterable[str]) -> int:
+    """The descriptor of a ruleset that denies all access but that beneath the given paths."""
+    known_rights = (1 << {1: 13, 2: 14}.get(version(), 15)) - 1
+    attributes = struct.pack("Q", known_rights)
+    ruleset = syscall(_CREATE_RULESET, attributes, len(attributes), 0)
+    for paths, rights in ((readable, _READ), (writable, _WRITE)):
+        for path in filter(os.path.exists, paths):
+            granted = rights & (known_rights if os.path.isdir(path) else _FILE_RIGHTS)
+            handle = os.open(path, os.O_PATH)
+            rule = struct.pack("=Qi", granted & known_rights, handle)
+            syscall(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0)
+            os.close(handle)
+    return ruleset
+
+
+def enforce(ruleset: int) -> None:
+    syscall(_RESTRICT_SELF, ruleset, 0)

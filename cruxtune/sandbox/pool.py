@@ -1,0 +1,205 @@
+"""The sandbox as its callers see it: payloads in, outcomes out, on all cores."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, Self, get_args
+
+from cruxtune.core.errors import CruxtuneError
+
+Status = Literal["ok", "error", "timeout", "memory", "output", "crash"]
+Level = Literal["basic", "partial", "full"]
+
+# The worker gets no site-packages and no working folder on its path, only this package.
+_START_WORKER = """
+import sys
+sys.path.append(sys.argv[1])
+import cruxtune
+sys.path.pop()
+from cruxtune.sandbox.worker import serve
+serve(*sys.argv[2:])
+"""
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one payload may use."""
+
+    cpu_seconds: float = 3.0
+    wall_seconds: float | None = None
+    """Not counting time spent waiting for a core. None is one second more than `cpu_seconds`."""
+    memory_mib: int = 1024
+    output_bytes: int = 4 << 20
+    """What it prints and returns together, and the size of any one file."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    status: Status
+    value: Any = None
+    """What the driver returned, when the status is `ok`."""
+    detail: str = ""
+
+
+def available_cores() -> int:
+    """The cores that this process may use, which under SLURM are fewer than the node has."""
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+class Sandbox:
+    """A pool of warm workers, which start when first needed.
+
+    `forgo` names kernel protections to do without, which shows how an older kernel behaves.
+    """
+
+    def __init__(
+        self, workers: int | None = None, *, hash_seed: int = 0, forgo: Collection[str] = ()
+    ) -> None:
+        self.workers = workers or available_cores()
+        self._hash_seed = hash_seed
+        self._forgo = forgo
+        self._threads = ThreadPoolExecutor(self.workers, thread_name_prefix="sandbox")
+        self._lock = threading.Lock()
+        self._by_thread: dict[int, _Worker] = {}
+        self._closed = False
+
+    def map(
+        self,
+        driver: Callable[[Any], object],
+        payloads: Iterable[object],
+        limits: Limits = Limits(),
+        *,
+        ahead: int = 1024,
+    ) -> Iterator[Outcome]:
+        """Call `driver(payload)` in a fresh, jailed process for each payload, and yield in order.
+
+        `driver` is a top-level function of a cruxtune module that needs only the standard
+        library. Payloads and results are JSON. At most `ahead` payloads are in hand at a time.
+        """
+        wall = limits.wall_seconds or limits.cpu_seconds + 1
+        bounds = [limits.cpu_seconds, wall, limits.memory_mib, limits.output_bytes]
+        header = json.dumps([driver.__module__, driver.__name__, *bounds])
+        pending: deque[Future[Outcome]] = deque()
+        try:
+            for payload in payloads:
+                request = f"{header}\n{json.dumps(payload)}\n".encode()
+                pending.append(self._threads.submit(self._ask, request))
+                if len(pending) >= ahead:
+                    yield pending.popleft().result()
+            while pending:
+                yield pending.popleft().result()
+        finally:
+            for future in pending:
+                future.cancel()
+
+    @property
+    def protections(self) -> list[str]:
+        """Which of `landlock` and `seccomp` are in force."""
+        return self._threads.submit(self._worker).result().protections
+
+    @property
+    def level(self) -> Level:
+        levels: tuple[Level, ...] = get_args(Level)
+        return levels[len(self.protections)]
+
+    def close(self) -> None:
+        """End every worker, and any program that is still running."""
+        with self._lock:
+            self._closed = True
+        for worker in self._by_thread.values():
+            worker.hang_up()
+        self._threads.shutdown(cancel_futures=True)
+        while self._by_thread:
+            self._by_thread.popitem()[1].reap()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _worker(self) -> "_Worker":
+        thread = threading.get_ident()
+        with self._lock:
+            if self._closed:
+                raise CruxtuneError("The sandbox is closed.")
+            if thread not in self._by_thread:
+                self._by_thread[thread] = _Worker(self._hash_seed, self._forgo)
+        return self._by_thread[thread].ready()
+
+    def _ask(self, request: bytes) -> Outcome:
+        reply = self._worker().ask(request)
+        try:
+            status, value = json.loads(reply)
+        except (ValueError, TypeError, RecursionError):
+            status = value = None
+        if status == "ok":
+            return Outcome("ok", value)
+        if status in get_args(Status):
+            return Outcome(status, detail=str(value))
+        return Outcome("crash", detail="garbled its reply")
+
+
+class _Worker:
+    """The host's end of one worker process."""
+
+    def __init__(self, hash_seed: int, forgo: Collection[str]) -> None:
+        self.protections: list[str] = []
+        self._greeted = False
+        package_parent = str(Path(__file__).parents[2])
+        scratch = tempfile.mkdtemp(prefix="cruxtune-sandbox-")
+        environment = {"PYTHONHASHSEED": str(hash_seed), "PYTHONUTF8": "1", "PATH": os.defpath}
+        # A cluster's Python module often finds its own libraries through this.
+        if "LD_LIBRARY_PATH" in os.environ:
+            environment["LD_LIBRARY_PATH"] = os.environ["LD_LIBRARY_PATH"]
+        self._process = subprocess.Popen(
+            [sys.executable, "-SP", "-c", _START_WORKER, package_parent, scratch, *forgo],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            env=environment,
+            start_new_session=True,  # Ctrl-C reaches the host alone, which then hangs up
+        )
+        assert self._process.stdin
+        assert self._process.stdout
+        self._requests, self._replies = self._process.stdin, self._process.stdout
+
+    def ready(self) -> Self:
+        if not self._greeted:
+            self.protections = json.loads(self._read())
+            self._greeted = True
+        return self
+
+    def ask(self, request: bytes) -> bytes:
+        with suppress(BrokenPipeError):
+            self._requests.write(request)
+            self._requests.flush()
+        return self._read()
+
+    def hang_up(self) -> None:
+        with suppress(BrokenPipeError):
+            self._requests.close()
+
+    def reap(self) -> None:
+        with self._process:
+            pass
+
+    def _read(self) -> bytes:
+        if reply := self._replies.readline():
+            return reply
+        # No program is to blame for this, so it must not become a verdict.
+        assert self._process.stderr
+        cause = self._process.stderr.read().decode(errors="replace").strip()
+        raise CruxtuneError(
+            f"A sandbox worker ended with status {self._process.wait()}. "
+            f"{cause or 'The machine may be out of memory; run the command again to carry on.'}"
+        )
