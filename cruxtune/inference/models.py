@@ -1,0 +1,164 @@
+"""Load a model and its tokenizer, or say in a sentence why that cannot be done."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError
+from transformers import (
+    MODEL_FOR_CAUSAL_LM_MAPPING,
+    AutoConfig,
+    AutoModelForCausalLM,
+    AutoTokenizer,
+    PreTrainedConfig,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
+
+from cruxtune.core.config.model import Dtype, ModelConfig
+from cruxtune.core.errors import InputError
+from cruxtune.inference.sources import Source, find_model
+
+log = logging.getLogger(__name__)
+
+_DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
+
+
+def choose_dtype(dtype: Dtype = "auto") -> torch.dtype:
+    """`auto` is bf16 on a GPU that has it, else fp32."""
+    if dtype != "auto":
+        return _DTYPES[dtype]
+    native = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.bfloat16 if native else torch.float32
+
+
+def check_model(config: ModelConfig) -> PreTrainedConfig:
+    """The model's architecture, read with no weights. For an adapter, that of its base."""
+    source = find_model(config.name, config.revision)
+    while source.base:
+        source = source.base
+    with _loading("the config", source):
+        architecture: PreTrainedConfig = AutoConfig.from_pretrained(
+            source.name, **_options(source, config)
+        )
+    own_code = "AutoModelForCausalLM" in (getattr(architecture, "auto_map", None) or {})
+    masked = any(name.endswith("ForMaskedLM") for name in architecture.architectures or ())
+    if masked or not (own_code or type(architecture) in MODEL_FOR_CAUSAL_LM_MAPPING):
+        raise InputError(
+            f"{config.name} is a {architecture.model_type} model, which does not continue text. "
+            "Choose a causal language model."
+        )
+    return architecture
+
+
+def load_tokenizer(config: ModelConfig) -> PreTrainedTokenizerBase:
+    """The model's tokenizer. An adapter saved without one takes that of its base."""
+    source = find_model(config.name, config.revision)
+    while source.base and not _has_tokenizer(source):
+        source = source.base
+    with _loading("the tokenizer", source):
+        tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
+            source.name, **_options(source, config)
+        )
+    # With no files to read, transformers builds a tokenizer that knows only its special tokens.
+    if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
+        raise InputError(f"{source.name} has no tokenizer. Save the model's tokenizer there.")
+    return tokenizer
+
+
+def load_model(
+    config: ModelConfig,
+    *,
+    dtype: torch.dtype | None = None,
+    device_map: str | None = None,
+    merge_adapter: bool = True,
+) -> PreTrainedModel:
+    """The model, on the CPU unless `device_map` is given, in `dtype` or else `choose_dtype()`.
+
+    Merging an adapter into 16-bit weights rounds part of it away, so evaluation leaves it apart.
+    """
+    check_model(config)
+    options = {"dtype": dtype or choose_dtype(), "device_map": device_map}
+    return _load(find_model(config.name, config.revision), config, options, merge_adapter)
+
+
+def _load(
+    source: Source, config: ModelConfig, options: dict[str, Any], merge_adapter: bool
+) -> PreTrainedModel:
+    model: Any
+    if source.base:
+        from peft import PeftModel
+
+        base = _load(source.base, config, options, merge_adapter=True)
+        with _loading("the adapter", source):
+            model = PeftModel.from_pretrained(
+                base, source.name, revision=source.revision, local_files_only=_is_here(source)
+            )
+        adapted: PreTrainedModel = model.merge_and_unload() if merge_adapter else model
+        return adapted
+
+    with _loading("the weights", source):
+        model, report = AutoModelForCausalLM.from_pretrained(
+            source.name,
+            attn_implementation=config.attention,
+            output_loading_info=True,
+            **options,
+            **_options(source, config),
+        )
+    # transformers fills what a checkpoint lacks with random numbers, and carries on.
+    if missing := sorted(report["missing_keys"]):
+        raise InputError(
+            f"{source.name} lacks {len(missing)} of its weights, such as {missing[0]}. "
+            "Download or save it again."
+        )
+    loaded: PreTrainedModel = model
+    return loaded
+
+
+def _is_here(source: Source) -> bool:
+    return source.offline or source.commit is None
+
+
+def _has_tokenizer(source: Source) -> bool:
+    if source.commit is None:
+        return (Path(source.name) / "tokenizer_config.json").is_file()
+    return transformers.utils.has_file(
+        source.name, "tokenizer_config.json", source.revision, local_files_only=source.offline
+    )
+
+
+def _options(source: Source, config: ModelConfig) -> dict[str, Any]:
+    return {
+        "revision": source.revision,
+        "local_files_only": _is_here(source),
+        "trust_remote_code": config.trust_remote_code,
+    }
+
+
+@contextmanager
+def _loading(part: str, source: Source) -> Iterator[None]:
+    """Keep the libraries' chatter out of the log, and turn their failures into one message."""
+    library = transformers.utils.logging
+    verbosity, had_bars = library.get_verbosity(), library.is_progress_bar_enabled()
+    library.set_verbosity_error()
+    if had_bars and not (sys.stderr.isatty() and log.isEnabledFor(logging.INFO)):
+        library.disable_progress_bar()
+    try:
+        yield
+    except (OSError, ValueError, KeyError, ImportError, RuntimeError, SafetensorError) as error:
+        if "trust_remote_code" in str(error):
+            raise InputError(
+                f"{source.name} needs its own Python code to load. If you trust that code, set "
+                "model.trust_remote_code=true, or pass --trust-remote-code to `evaluate`."
+            ) from None
+        reason = " ".join(str(error).strip().split("\n\n")[0].split())[:400]
+        raise InputError(f"Cannot load {part} of {source.name}: {reason}") from error
+    finally:
+        library.set_verbosity(verbosity)
+        if had_bars:
+            library.enable_progress_bar()
