@@ -1,10 +1,18 @@
-"""`metrics.jsonl`: every number that a run measures, one to a line."""
+"""`metrics.jsonl`: every number that a run measures, one to a line.
 
-from collections.abc import Iterable
+The trainer and `cruxtune watch` may write it at once, from two machines. Both only append, under a
+lock; the file is rewritten only to replace rows or to take them back.
+"""
+
+import fcntl
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 
-from cruxtune.core.files import read_jsonl, write_jsonl
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import make_folder, write_jsonl
 from cruxtune.core.types import Split, Task
 
 
@@ -28,14 +36,77 @@ class Metric:
         return self.step, self.split, self.task or "", self.metric
 
 
+_FIELDS = [field.name for field in fields(Metric)]
+
+
 def read_metrics(path: Path) -> list[Metric]:
+    """The rows in order of step, leaving out a last line that is still being written."""
     if not path.exists():
         return []
-    names = [field.name for field in fields(Metric)]
-    return [Metric(**{n: row[n] for n in names if n in row}) for row in read_jsonl(path)]
+    lines = path.read_bytes().split(b"\n")
+    metrics = []
+    for number, line in enumerate(lines, start=1):
+        try:
+            row = json.loads(line)
+            metrics.append(Metric(**{name: row[name] for name in _FIELDS if name in row}))
+        except (ValueError, TypeError) as error:
+            if line.strip() and number < len(lines):
+                raise InputError(
+                    f"{path}, line {number} is damaged ({error}). Mend or delete that line."
+                ) from None
+    return sorted(metrics, key=lambda metric: metric.key)
 
 
 def record_metrics(path: Path, metrics: Iterable[Metric]) -> None:
-    """Add `metrics`. One measured again after a restart replaces its earlier value."""
-    merged = {metric.key: metric for metric in (*read_metrics(path), *metrics)}
-    write_jsonl(path, (asdict(merged[key]) for key in sorted(merged)))
+    """Add `metrics`. One measured again replaces its earlier value."""
+    new = {metric.key: metric for metric in metrics}
+    with _locked(path):
+        old = read_metrics(path)
+        kept = [metric for metric in old if metric.key not in new]
+        if len(kept) < len(old):
+            _rewrite(path, [*kept, *new.values()])
+        else:
+            _append(path, new.values())
+
+
+def append_metrics(path: Path, metrics: Iterable[Metric]) -> None:
+    """Add `metrics` that the file cannot hold yet, at a cost that does not grow with it."""
+    with _locked(path):
+        _append(path, metrics)
+
+
+def rewind_metrics(path: Path, step: int) -> None:
+    """Take back what was measured after `step`, when training resumes from there."""
+    with _locked(path):
+        metrics = read_metrics(path)
+        if metrics and metrics[-1].step > step:
+            _rewrite(path, [metric for metric in metrics if metric.step <= step])
+
+
+def _append(path: Path, metrics: Iterable[Metric]) -> None:
+    if _ends_mid_line(path):
+        _rewrite(path, read_metrics(path))
+    with path.open("ab") as file:
+        file.write("".join(json.dumps(asdict(metric)) + "\n" for metric in metrics).encode())
+
+
+def _ends_mid_line(path: Path) -> bool:
+    """A full disk or a power cut can leave half a row."""
+    if not path.exists() or not (size := path.stat().st_size):
+        return False
+    with path.open("rb") as file:
+        file.seek(size - 1)
+        return file.read(1) != b"\n"
+
+
+def _rewrite(path: Path, metrics: list[Metric]) -> None:
+    write_jsonl(path, map(asdict, sorted(metrics, key=lambda metric: metric.key)))
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    with (make_folder(path.parent) / f".{path.name}.lock").open("w") as lock:
+        # Some cluster file systems have no locks.
+        with suppress(OSError):
+            fcntl.flock(lock, fcntl.LOCK_EX)
+        yield

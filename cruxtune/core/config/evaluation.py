@@ -16,6 +16,8 @@ class EvalConfig(Section):
     """Samples of functions that it never trains on. 0 leaves the split out."""
     test_items: NonNegativeInt | None = None
     """None takes the whole benchmark, a number a seeded subset, and 0 leaves the split out."""
+    subset_seed: NonNegativeInt = 0
+    """Picks the items. It is not the run's seed, so that runs can be compared item by item."""
 
     samples: Annotated[int, Field(ge=1, le=1000)] = 10
     """Answers drawn for each item. At temperature 0 there is only one."""
