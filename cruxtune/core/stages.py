@@ -27,7 +27,13 @@ def run_stage(folder: Path, settings: Settings, work: Callable[[], object]) -> N
         for partial in folder.rglob(".*.partial"):
             if partial.is_file():
                 partial.unlink()
-        work()
+        try:
+            work()
+        except InputError:
+            # Nothing was made, so the corrected command may have the folder.
+            if {path.name for path in folder.iterdir()} == {".lock", "settings.json"}:
+                (folder / "settings.json").unlink()
+            raise
         mark_done(folder, settings)
 
 

@@ -1,0 +1,160 @@
+"""Build a config from a preset or a YAML file, and `key=value` overrides."""
+
+import reprlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, get_origin
+
+import yaml
+from pydantic import ValidationError
+
+from cruxtune.core.config.section import Section
+from cruxtune.core.config.tree import Config
+from cruxtune.core.config.yaml_text import TextLoader, parse_override, parse_yaml
+from cruxtune.core.errors import InputError, suggest
+
+PRESETS = Path(__file__).parents[2] / "configs"
+
+
+@dataclass(frozen=True)
+class _Setting:
+    key: str
+    value: Any
+    origin: str
+    """Where the user wrote it, for error messages."""
+
+
+def load_config(source: str | Path = "quickstart", overrides: Iterable[str] = ()) -> Config:
+    """Read a preset's name or a YAML path, then apply overrides such as `train.max_steps=100`."""
+    settings = list(_read_file(_locate(source, Path()), ()))
+    for override in overrides:
+        key, node = parse_override(override)
+        settings += _flatten(key, node, None)
+    return _validate({setting.key: setting for setting in settings}.values())
+
+
+def dump_config(config: Config) -> str:
+    """Every setting as YAML that `load_config` takes back."""
+    return yaml.safe_dump(config.model_dump(mode="json"), sort_keys=False, allow_unicode=True)
+
+
+def preset_names() -> list[str]:
+    return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def _locate(source: str | Path, base: Path) -> Path:
+    path = base / Path(source).expanduser()
+    if source in preset_names() and not path.is_file():
+        return PRESETS / f"{source}.yaml"
+    if path.is_dir() and (path / "config.yaml").is_file():
+        return path / "config.yaml"
+    if not path.exists() or path.is_dir():
+        raise InputError(
+            f"'{source}' is neither a config file nor a preset. "
+            + suggest(Path(source).stem, preset_names())
+        )
+    return path
+
+
+def _read_file(path: Path, children: tuple[Path, ...]) -> Iterator[_Setting]:
+    """The settings of `path`, after those of the file that it extends."""
+    if path.resolve() in children:
+        raise InputError(f"{path} extends itself. Remove an `extends` line.")
+    entries = dict(_entries(parse_yaml(path), path))
+    if (parent := entries.pop("extends", None)) is not None:
+        located = _locate(str(parent.value), path.parent)
+        yield from _read_file(located, (*children, path.resolve()))
+    for key, node in entries.items():
+        yield from _flatten(key, node, path)
+
+
+def _entries(node: yaml.Node, path: Path | None) -> Iterator[tuple[str, yaml.Node]]:
+    seen = set()
+    for key, value in node.value:
+        name = reprlib.repr(key.value) if isinstance(key, yaml.CollectionNode) else key.value
+        if name in seen:
+            raise InputError(f"{_origin(key, path)}: '{name}' is given twice. Keep one.")
+        seen.add(name)
+        # A nested block starts a line below its key, which is the line that the user looks for.
+        value.start_mark = key.start_mark
+        yield name, value
+
+
+def _flatten(key: str, node: yaml.Node, path: Path | None) -> Iterator[_Setting]:
+    origin = _origin(node, path)
+    if _section_at(key, origin) is None:
+        try:
+            yield _Setting(key, TextLoader("").construct_document(node), origin)
+        except yaml.YAMLError:
+            raise InputError(f"{origin}: {key} is not a plain value. Put it in quotes.") from None
+    elif isinstance(node, yaml.MappingNode):
+        for name, child in _entries(node, path):
+            yield from _flatten(f"{key}.{name}", child, path)
+    elif node.value != "":
+        example = next(name for name in _all_keys(Config) if name.startswith(f"{key}."))
+        raise InputError(f"{origin}: '{key}' is a section. Set one of its keys, such as {example}.")
+
+
+def _origin(node: yaml.Node, path: Path | None) -> str:
+    return f"{path}, line {node.start_mark.line + 1}" if path else "Override"
+
+
+def _section_at(key: str, origin: str) -> type[Section] | None:
+    """The section that `key` names, or None if it names a value. An unknown key is refused."""
+    kind: Any = Config
+    for name in key.split("."):
+        if get_origin(kind) is dict:
+            kind = None
+        elif _is_section(kind) and name in kind.model_fields:
+            kind = kind.model_fields[name].annotation
+        else:
+            raise InputError(f"{origin}: unknown key '{key}'. {_nearest_key(key)}")
+    return kind if _is_section(kind) else None
+
+
+def _nearest_key(key: str) -> str:
+    keys = list(_all_keys(Config))
+    name = key.rpartition(".")[2]
+    elsewhere = [known for known in keys if known.rpartition(".")[2] == name]
+    siblings = [known for known in keys if known.split(".")[0] == key.split(".")[0]]
+    return suggest(key, elsewhere or siblings or {*keys, *Config.model_fields})
+
+
+def _all_keys(section: type[Section]) -> Iterator[str]:
+    for name, declared in section.model_fields.items():
+        kind: Any = declared.annotation
+        if _is_section(kind):
+            yield from (f"{name}.{key}" for key in _all_keys(kind))
+        else:
+            yield name
+
+
+def _is_section(kind: object) -> bool:
+    return isinstance(kind, type) and issubclass(kind, Section)
+
+
+def _validate(settings: Iterable[_Setting]) -> Config:
+    tree: dict[str, Any] = {}
+    by_key = {}
+    for setting in settings:
+        by_key[setting.key] = setting
+        *parents, name = setting.key.split(".")
+        branch = tree
+        for parent in parents:
+            if not isinstance(branch.get(parent), dict):
+                branch[parent] = {}
+            branch = branch[parent]
+        branch[name] = setting.value
+    try:
+        return Config.model_validate(tree)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    message = problem["msg"].removeprefix("Value error, ").replace("Input should", "It should")
+    message = message.rstrip(".") + "."
+    location = [str(part) for part in problem["loc"]]
+    while location and ".".join(location) not in by_key:
+        location.pop()
+    if culprit := by_key.get(".".join(location)):
+        message = f"{culprit.origin}: {culprit.key} is {reprlib.repr(culprit.value)}. {message}"
+    raise InputError(message)

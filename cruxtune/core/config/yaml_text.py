@@ -1,0 +1,69 @@
+"""Parse YAML with its scalars left as text, so that each key's own type decides what they mean.
+
+YAML's guesses are traps in a config: `1e-5` is a string, `010` is eight and `no` is False.
+"""
+
+import codecs
+import re
+from pathlib import Path
+
+import yaml
+
+from cruxtune.core.errors import InputError
+
+MAX_BYTES = 1 << 18
+
+
+class TextLoader(yaml.SafeLoader):
+    yaml_implicit_resolvers = {}  # noqa: RUF012
+
+
+TextLoader.add_implicit_resolver(
+    "tag:yaml.org,2002:null", re.compile("^(~|null|Null|NULL|)$"), None
+)
+
+
+def parse_yaml(path: Path) -> yaml.MappingNode:
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if len(raw) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES >> 10} KiB. Is it really a config?")
+    text = _decode(raw)
+    try:
+        node = yaml.compose(text, TextLoader)
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        where = f"{path}, line {mark.line + 1}" if mark else path
+        fix = "Indent with spaces." if "'\\t'" in str(error.problem) else "Correct the YAML there."
+        raise InputError(f"{where}: {error.problem}. {fix}") from None
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(f"{path} cannot be read as YAML. Is it really a config?") from None
+    if not isinstance(node, yaml.MappingNode):
+        raise InputError(f"{path} holds no settings. Write them as `key: value` lines.")
+    return node
+
+
+def parse_override(override: str) -> tuple[str, yaml.Node]:
+    """Split `key=value`. Only lists, mappings, quoted text and null are read as YAML."""
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or not key:
+        raise InputError(f"Override '{override}' is not key=value, such as train.max_steps=100.")
+    if text not in ("~", "null") and not text.startswith(("[", "{", '"', "'")):
+        return key, yaml.ScalarNode("tag:yaml.org,2002:str", text)
+    try:
+        return key, yaml.compose(text, TextLoader)
+    except (yaml.YAMLError, RecursionError):
+        raise InputError(
+            f"Override: the value of {key} is not valid YAML. Check its brackets and quotes."
+        ) from None
+
+
+def _decode(raw: bytes) -> str:
+    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return raw.decode("utf-16" if utf16 else "utf-8-sig")
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
