@@ -1,0 +1,101 @@
+"""Find, publish and rotate a run's checkpoint folders."""
+
+import logging
+import os
+import re
+import shutil
+from collections.abc import Collection
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.layout import RunFolder
+
+log = logging.getLogger(__name__)
+
+RECORD = "checkpoint.json"
+
+
+@dataclass(frozen=True)
+class Progress:
+    """What a resume needs besides tensors. Batches, rates and seeds follow from the step."""
+
+    step: int = 0
+    unlogged_losses: tuple[float, ...] = ()
+    """Of the steps since the loss was last logged."""
+
+
+def checkpoint_path(folder: RunFolder, step: int) -> Path:
+    return _home(folder) / f"step-{step}"
+
+
+def staging_path(folder: RunFolder) -> Path:
+    """Where a checkpoint lies until it is whole."""
+    return _home(folder) / ".writing"
+
+
+def _home(folder: RunFolder) -> Path:
+    return folder.train / "checkpoints"
+
+
+def list_checkpoints(folder: RunFolder) -> dict[int, Path]:
+    """The whole checkpoints by step, oldest first."""
+    return {step: path for step, path in _named_checkpoints(folder).items() if _is_whole(path)}
+
+
+def _named_checkpoints(folder: RunFolder) -> dict[int, Path]:
+    paths = (p for p in _home(folder).glob("step-*") if re.fullmatch(r"step-[0-9]+", p.name))
+    return dict(sorted((int(path.name.removeprefix("step-")), path) for path in paths))
+
+
+def _is_whole(path: Path) -> bool:
+    """Publishing is atomic, but a copy of the run to another disk is not."""
+    try:
+        sizes = read_json(path / RECORD)["bytes"]
+        return all((path / name).stat().st_size == size for name, size in sizes.items())
+    except (InputError, OSError, KeyError):
+        return False
+
+
+def read_progress(path: Path) -> Progress:
+    record = read_json(path / RECORD)
+    return Progress(record["step"], tuple(record["unlogged_losses"]))
+
+
+def flush_to_disk(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def publish(folder: RunFolder, progress: Progress) -> None:
+    """Record what the staged checkpoint holds, then give it its name."""
+    staged, path = staging_path(folder), checkpoint_path(folder, progress.step)
+    files = sorted(file for file in staged.rglob("*") if file.is_file())
+    for file in files:
+        flush_to_disk(file)
+    sizes = {str(file.relative_to(staged)): file.stat().st_size for file in files}
+    write_json(staged / RECORD, {**asdict(progress), "bytes": sizes})
+    shutil.rmtree(path, ignore_errors=True)  # A damaged one, which the resume passed over.
+    staged.rename(path)
+    flush_to_disk(path.parent)
+
+
+def rotate(folder: RunFolder, keep: int, protected: Collection[int]) -> None:
+    """Delete all but the newest `keep` checkpoints and those of the `protected` steps."""
+    for step, path in list(list_checkpoints(folder).items())[:-keep]:
+        if step not in protected:
+            # Renamed first, so that a kill leaves nothing that looks like a checkpoint.
+            shutil.rmtree(path.rename(path.with_name(f".deleting-{step}")))
+
+
+def clear_leftovers(folder: RunFolder) -> None:
+    """Delete what a killed run was writing or deleting, and name the damaged checkpoints."""
+    for path in (staging_path(folder), *_home(folder).glob(".deleting-*")):
+        shutil.rmtree(path, ignore_errors=True)
+    for path in _named_checkpoints(folder).values():
+        if not _is_whole(path):
+            log.warning("Skipping %s: some of its files are missing or cut short.", path)

@@ -1,0 +1,29 @@
+"""What a config trains on when it is run on this machine."""
+
+from cruxtune.core.config.cluster import ClusterConfig
+from cruxtune.core.config.tree import Config
+
+
+def visible_gpus() -> int:
+    import torch
+
+    return torch.cuda.device_count()
+
+
+def gpus_per_node(cluster: ClusterConfig) -> int:
+    return visible_gpus() if cluster.gpus_per_node is None else cluster.gpus_per_node
+
+
+def ranks_per_node(cluster: ClusterConfig) -> int:
+    return gpus_per_node(cluster) or cluster.cpu_ranks
+
+
+def uses_bf16(config: Config) -> bool:
+    """Whether `train.precision` comes to bf16. GPUs that are not here are taken to have it."""
+    import torch
+
+    if config.train.precision != "auto":
+        return config.train.precision == "bf16"
+    if not gpus_per_node(config.cluster):
+        return False
+    return not visible_gpus() or torch.cuda.is_bf16_supported(including_emulation=False)

@@ -1,0 +1,59 @@
+"""Which examples and which learning rate a step has: both follow from its number alone."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from cruxtune.core.config.train import TrainConfig
+
+Indices = NDArray[np.int64]
+
+
+class BatchSchedule:
+    """An endless stream of examples, shuffled anew each epoch and cut into equal batches.
+
+    Examples with the same number in `groups` follow one another. Nothing here knows of ranks or
+    micro-batches, so a run may change those and still see the same batches.
+    """
+
+    def __init__(self, groups: Indices, batch_size: int, seed: int) -> None:
+        self._groups = groups
+        self._batch_size = batch_size
+        self._seed = seed
+        self._shuffled: tuple[int, Indices] | None = None
+
+    def batch(self, step: int) -> Indices:
+        """The examples of the update that follows `step` earlier ones."""
+        return self._stream(step * self._batch_size, (step + 1) * self._batch_size)
+
+    def seen_by(self, step: int) -> Indices:
+        """Each example that the first `step` updates use, once."""
+        return self._stream(0, min(step * self._batch_size, len(self._groups)))
+
+    def _stream(self, start: int, stop: int) -> Indices:
+        size = len(self._groups)
+        epochs = range(start // size, math.ceil(stop / size))
+        return np.concatenate(
+            [self._order(e)[max(start - e * size, 0) : stop - e * size] for e in epochs]
+        )
+
+    def _order(self, epoch: int) -> Indices:
+        if self._shuffled is None or self._shuffled[0] != epoch:
+            # NumPy promises the same numbers in every version for RandomState alone.
+            places = np.random.RandomState([self._seed, epoch]).permutation(self._groups.max() + 1)
+            self._shuffled = epoch, np.argsort(places[self._groups], kind="stable")
+        return self._shuffled[1]
+
+
+def rate_factor(train: TrainConfig, step: int) -> float:
+    """The share of the peak learning rate in the update that follows `step` earlier ones.
+
+    It is never zero within the run, so that no batch is wasted.
+    """
+    if step < train.warmup_steps:
+        return (step + 1) / train.warmup_steps
+    done = (step - train.warmup_steps) / max(train.max_steps - train.warmup_steps, 1)
+    if train.schedule == "cosine":
+        return (1 + math.cos(math.pi * done)) / 2
+    return 1 - done if train.schedule == "linear" else 1.0

@@ -1,0 +1,85 @@
+"""DeepSpeed's config, and its sharded optimiser state read and written as whole tensors."""
+
+import json
+from importlib.resources import files
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from cruxtune.core.config.train import TrainConfig
+
+
+def deepspeed_config(train: TrainConfig, *, bf16: bool) -> dict[str, Any]:
+    """The profile of `train.zero_stage` with the run's settings. transformers fills in "auto"."""
+    profile = files("cruxtune.configs") / "deepspeed" / f"zero{train.zero_stage}.json"
+    config: dict[str, Any] = json.loads(profile.read_text())
+    host = {"device": "cpu", "pin_memory": torch.cuda.is_available()}
+    if train.offload != "none":
+        config["zero_optimization"]["offload_optimizer"] = host
+    if train.offload == "all":
+        config["zero_optimization"]["offload_param"] = host
+    return config | {
+        "bf16": {"enabled": bf16},
+        "gradient_clipping": train.max_grad_norm,
+        # The trainer sizes the micro-batches and says where each step ends.
+        "train_micro_batch_size_per_gpu": 1,
+        "gradient_accumulation_steps": 1,
+        # torch's fused AdamW runs on the host too. DeepSpeed's own would have to be compiled on
+        # every machine, by an nvcc that matches torch.
+        "zero_force_ds_cpu_optimizer": False,
+    }
+
+
+def start_deepspeed(backend: str) -> None:
+    """Hand DeepSpeed the process group, which must be up already."""
+    import deepspeed
+
+    # On the CPU it would spend minutes compiling an optional shared-memory all-reduce.
+    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    deepspeed.init_distributed(backend, auto_mpi_discovery=False, verbose=False)
+
+
+def master_partitions(zero: Any) -> list[Tensor]:
+    """The flat fp32 tensors that this rank's Adam updates under the ZeRO optimiser `zero`."""
+    if hasattr(zero, "fp32_partitioned_groups_flat"):
+        return list(zero.fp32_partitioned_groups_flat)
+    return list(zero.single_partition_of_fp32_groups)
+
+
+def link_moments(zero: Any) -> None:
+    """Let parameters find their moments, which ZeRO-1 and 2 arrange only in their first step."""
+    if hasattr(zero, "_lazy_init_hp_params_optimizer_state"):
+        zero._lazy_init_hp_params_optimizer_state()
+
+
+def gather(parameter: Any, moment: str | None) -> Tensor:
+    """A parameter's fp32 weights, or one of its moments. Every rank must ask at the same time."""
+    from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state
+
+    if moment:
+        return safe_get_full_optimizer_state(parameter, moment)  # type: ignore[no-any-return]
+    return safe_get_full_fp32_param(parameter)  # type: ignore[no-any-return]
+
+
+def scatter(parameter: Any, moment: str | None, whole: Tensor) -> None:
+    """Set this rank's part of a parameter's weights, or of one of its moments."""
+    from deepspeed import utils
+
+    if not hasattr(parameter, "ds_id"):
+        if moment:
+            utils.safe_set_full_optimizer_state(parameter, whole, moment)
+        else:
+            utils.safe_set_full_fp32_param(parameter, whole)
+            parameter.data.copy_(whole)
+        return
+
+    # ZeRO-3's `safe_set_full_*` fail on a parameter whose size the ranks do not divide.
+    size = parameter.ds_tensor.ds_numel
+    part = whole.flatten()[torch.distributed.get_rank() * size :][:size]
+    part = torch.nn.functional.pad(part, (0, size - len(part)))
+    if moment:
+        utils.safe_set_local_optimizer_state(parameter, part, moment)
+    else:
+        utils.safe_set_local_fp32_param(parameter, part)
+        parameter.ds_tensor.data.copy_(part)
