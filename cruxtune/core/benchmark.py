@@ -6,9 +6,10 @@ from functools import cached_property
 from pathlib import Path
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import hash_value
+from cruxtune.core.files import hash_value, read_json
+from cruxtune.core.layout import RunFolder
 from cruxtune.core.rows import read_rows
-from cruxtune.core.samples import sample_from_row
+from cruxtune.core.samples import read_samples, sample_from_row
 from cruxtune.core.types import Rejection, Sample
 
 HUB_BENCHMARK = "cruxeval-org/cruxeval"
@@ -43,3 +44,9 @@ def load_benchmark(source: str | Path | None = None) -> Benchmark:
             raise InputError(f"{source}, line {row.line}: {row.detail}.")
         samples.append(sample_from_row(row.fields))
     return Benchmark(Path(source).name.split(".")[0], tuple(samples))
+
+
+def load_run_benchmark(folder: RunFolder) -> Benchmark:
+    """The copy of the benchmark that a run keeps."""
+    name = read_json(folder.provenance)["benchmark"]["name"]
+    return Benchmark(name, tuple(read_samples(folder.benchmark)))
