@@ -28,6 +28,10 @@ class RunFolder:
         return self.root / "data"
 
     @property
+    def samples(self) -> Path:
+        return self.data / "samples.jsonl"
+
+    @property
     def decontam(self) -> Path:
         return self.root / "decontam"
 
@@ -38,6 +42,10 @@ class RunFolder:
     @property
     def heldout_samples(self) -> Path:
         return self.decontam / "heldout.jsonl"
+
+    @property
+    def split_summary(self) -> Path:
+        return self.decontam / "split.json"
 
     @property
     def train(self) -> Path:

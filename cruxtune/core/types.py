@@ -10,6 +10,9 @@ Split = Literal["train", "heldout", "test"]
 TASKS: tuple[Task, ...] = ("input", "output")
 SPLITS: tuple[Split, ...] = ("train", "heldout", "test")
 
+STAND_IN = "stand-in"
+"""The name of a benchmark that was generated because the real one could not be had."""
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
