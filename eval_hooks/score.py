@@ -1,0 +1,96 @@
+"""Score a generations file that was made anywhere."""
+
+import logging
+from pathlib import Path
+
+from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import hash_value
+from cruxtune.core.stages import run_stage
+from cruxtune.core.types import Task
+from cruxtune.eval_hooks.generations import (
+    Generations,
+    generations_in,
+    id_problems,
+    name_ids,
+    read_object,
+)
+from cruxtune.eval_hooks.rules import Rules
+from cruxtune.eval_hooks.scored import Scored, read_scored
+from cruxtune.eval_hooks.scoring import score_generations
+from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
+
+
+def score(
+    file: str | Path,
+    task: Task,
+    out: str | Path,
+    *,
+    rules: Rules = "strict",
+    benchmark: str | Path | None = None,
+    subset: bool = False,
+    workers: int | None = None,
+) -> Scored:
+    """Score the generations in `file`, and write `scored.json` in the folder `out`.
+
+    `benchmark` is a file or a hub id; the default is `CRUXTUNE_BENCHMARK`, else CRUXEval on the
+    hub. Every item needs generations, unless `subset` says to score only those that have some.
+    """
+    file, result = Path(file), Path(out) / "scored.json"
+    content = read_object(file)
+    if "raw_generations" in content and content.get("task", task) != task:
+        raise InputError(
+            f"{file} answers the {content['task']} task. Use --task {content['task']}."
+        )
+    generations = generations_in(content, file)
+    items = _answered_items(generations, load_benchmark(benchmark), file, subset=subset)
+    generations = {sample.id: generations[sample.id] for sample in items.samples}
+    if result.exists() and not result.with_name("settings.json").exists():
+        raise InputError(f"{result} comes from elsewhere and would be lost. Choose another --out.")
+
+    def work() -> None:
+        with Sandbox(workers) as sandbox:
+            scored = score_generations(
+                generations, items.samples, task, rules=rules, sandbox=sandbox, benchmark=items.name
+            )
+        scored.write(result)
+
+    hashes = {"generations": hash_value(generations)[:16], "benchmark": items.hash[:16]}
+    run_stage(result.parent, {"task": task, "rules": rules, **hashes}, work)
+    scored = read_scored(result)
+    _warn(scored)
+    return scored
+
+
+def _answered_items(
+    generations: Generations, benchmark: Benchmark, file: Path, *, subset: bool
+) -> Benchmark:
+    answered = tuple(sample for sample in benchmark.samples if generations.get(sample.id))
+    ids = dict.fromkeys(sample.id for sample in benchmark.samples)
+    problems = id_problems(generations, ids)
+    if not answered or not generations.keys() <= ids.keys():
+        raise InputError(
+            f"{file} has {', and '.join(problems)}. Check the ids, and that the benchmark "
+            f"is the right one: it is {benchmark.name}, and --benchmark chooses another."
+        )
+    if problems and not subset:
+        raise InputError(f"{file} has {problems[0]}. Add them, or score the rest with --subset.")
+    if problems:
+        log.warning("%s has %s. The figures leave them out.", file, problems[0])
+    return Benchmark(benchmark.name, answered)
+
+
+def _warn(scored: Scored) -> None:
+    kinds = scored.kinds("strict")
+    if kinds["broke_rules"] > sum(kinds.values()) / 2:
+        form = "a whole call" if scored.task == "input" else "a literal"
+        log.warning("Most answers are not %s. Is --task %s right?", form, scored.task)
+    short = [item for item, results in scored.results("reference").items() if len(results) < 5]
+    if short and scored.rules == "reference":
+        log.warning(
+            "pass@5 is inflated: the reference rules give 100 wherever fewer than 5 generations "
+            "count, here on %s.",
+            name_ids(short),
+        )

@@ -1,0 +1,75 @@
+"""Judge every generation under both rule sets."""
+
+import hashlib
+from collections.abc import Iterable
+
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.types import TASKS, Sample, Task
+from cruxtune.eval_hooks.extraction import extract
+from cruxtune.eval_hooks.generations import Generations, id_problems
+from cruxtune.eval_hooks.judging import settle
+from cruxtune.eval_hooks.rules import RULES, Rules, Trial, Verdict, reference_ruling, strict_ruling
+from cruxtune.eval_hooks.scored import Scored
+from cruxtune.sandbox.pool import Sandbox
+
+
+def score_generations(
+    generations: Generations,
+    samples: Iterable[Sample],
+    task: Task,
+    *,
+    rules: Rules = "strict",
+    sandbox: Sandbox,
+    benchmark: str = "",
+) -> Scored:
+    """Score `generations`, which must answer every one of `samples` and nothing else.
+
+    Both rule sets are judged; `rules` chooses the one that leads. `benchmark` is only a label.
+    """
+    items = Benchmark(benchmark, tuple(samples))
+    _check(generations, items, task, rules)
+    texts = {sample.id: list(generations[sample.id]) for sample in items.samples}
+
+    answers: dict[tuple[str, str], str] = {}
+    rulings: dict[tuple[Rules, str, str], Verdict | Trial] = {}
+    for sample in items.samples:
+        for text in dict.fromkeys(texts[sample.id]):
+            answer = answers[sample.id, text] = extract(text, sample, task) or ""
+            rulings["strict", sample.id, text] = strict_ruling(answer, sample, task)
+            rulings["reference", sample.id, text] = reference_ruling(text, sample, task)
+
+    settled = settle((ruling for ruling in rulings.values() if isinstance(ruling, Trial)), sandbox)
+    verdicts = {key: settled[r] if isinstance(r, Trial) else r for key, r in rulings.items()}
+    return Scored(
+        task=task,
+        rules=rules,
+        benchmark=benchmark,
+        benchmark_hash=items.hash,
+        generations=texts,
+        answers={item: [answers[item, text] for text in texts[item]] for item in texts},
+        verdicts={
+            name: {item: [verdicts[name, item, text] for text in texts[item]] for item in texts}
+            for name in RULES
+        },
+        functions={sample.id: _short_hash(sample.code) for sample in items.samples},
+        outputs={sample.id: _short_hash(sample.output) for sample in items.samples},
+    )
+
+
+def _check(generations: Generations, items: Benchmark, task: Task, rules: Rules) -> None:
+    if task not in TASKS:
+        raise InputError(f"There is no task '{task}'. {suggest(task, TASKS)}")
+    if rules not in RULES:
+        raise InputError(f"There are no rules '{rules}'. {suggest(rules, RULES)}")
+    ids = dict.fromkeys(sample.id for sample in items.samples)
+    if not ids:
+        raise InputError("There are no items to score. Give at least one.")
+    if len(ids) < len(items.samples):
+        raise InputError("Some items to score share an id. Give each its own.")
+    if problems := id_problems(generations, ids):
+        raise InputError(f"There are {', and '.join(problems)}. Give one list for each item.")
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="surrogatepass")).hexdigest()[:12]

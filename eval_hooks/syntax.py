@@ -1,0 +1,114 @@
+"""Read Python text that a model wrote, without running it."""
+
+import ast
+import dis
+import re
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+from typing import TypeGuard
+
+NOT_LITERAL = object()
+
+# Besides SyntaxError: a null byte or a lone surrogate, and nesting too deep for the parser.
+_REFUSALS = (SyntaxError, ValueError, RecursionError, MemoryError)
+
+_TOKEN = re.compile(
+    r"""
+      (?P<string> '''(?:\\.|[^\\])*?''' | \"\"\"(?:\\.|[^\\])*?\"\"\"
+                | '(?!'')(?:\\.|[^\\'\n])*+' | "(?!"")(?:\\.|[^\\"\n])*+" )
+    | (?P<unfinished> (?:'''|\"\"\").* | ['"](?:\\.|[^\\\n])*+\\?\Z )
+    | (?P<broken> ['"][^\n]* )
+    | (?P<markup> ` | \[/(?i:answer|python)\] | </\w+> | <\|\w+\|> )
+    | (?P<comment> \#[^\n]* )
+    | (?P<continuation> \\\r?\n )
+    | (?P<open> [(\[{] )
+    | (?P<close> [)\]}] )
+    | (?P<newline> \n )
+    """,
+    re.VERBOSE | re.DOTALL,
+)
+
+
+def end_of_line(text: str, start: int = 0) -> int | None:
+    """Where the logical line that begins at `start` ends, or None if more text could extend it.
+
+    Strings and brackets carry a line on. A comment, a backtick or a closing tag ends it.
+    """
+    depth = 0
+    for token in _TOKEN.finditer(text, start):
+        kind = token.lastgroup
+        depth += (kind == "open") - (kind == "close")
+        if kind == "broken" or depth < 0:
+            return token.end()
+        if kind == "markup" or (kind in ("comment", "newline") and depth == 0):
+            return token.start()
+    return None
+
+
+def parse_statements(source: str) -> list[ast.stmt] | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source).body
+    except _REFUSALS:
+        return None
+
+
+@lru_cache(maxsize=1024)
+def parse_expression(source: str) -> ast.expr | None:
+    """The tree of `source`, which callers share and so must not change."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source, mode="eval").body
+    except _REFUSALS:
+        return None
+
+
+def literal_value(node: ast.expr | None) -> object:
+    """The value of a literal, else `NOT_LITERAL`."""
+    try:
+        return NOT_LITERAL if node is None else ast.literal_eval(node)
+    except (*_REFUSALS, TypeError, OverflowError):
+        return NOT_LITERAL
+
+
+def is_literal(node: ast.expr | None) -> bool:
+    return literal_value(node) is not NOT_LITERAL
+
+
+def is_call_of(node: ast.AST | None, name: str) -> TypeGuard[ast.Call]:
+    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name
+
+
+def same_expression(node: ast.expr, source: str) -> bool:
+    """Whether `node` is `source`, but for spaces, quotes and redundant parentheses."""
+    other = parse_expression(source)
+    try:
+        return other is not None and ast.dump(node) == ast.dump(other)
+    except _REFUSALS:
+        return False
+
+
+def global_names(source: str | ast.expr) -> set[str] | None:
+    """The globals and builtins that a module or an expression reads. None if it does not compile.
+
+    The compiler is asked, since it alone knows every rule of scope in this version of Python.
+    """
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            if isinstance(source, str):
+                code = compile(source, "<code>", "exec", dont_inherit=True)
+            else:
+                code = compile(ast.Expression(source), "<answer>", "eval", dont_inherit=True)
+    except _REFUSALS:
+        return None
+    return {step.argval for step in _steps(code) if step.opname in ("LOAD_NAME", "LOAD_GLOBAL")}
+
+
+def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+    pending = [code]
+    while pending:
+        code = pending.pop()
+        pending += (value for value in code.co_consts if isinstance(value, CodeType))
+        yield from dis.get_instructions(code)

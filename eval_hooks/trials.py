@@ -1,0 +1,42 @@
+"""The sandbox's side of scoring: run programs that end in an assertion."""
+
+import time
+
+from cruxtune.sandbox.guest import OutOfTime, cpu_limit
+
+QUICK_SECONDS = 0.01
+
+
+def run_alone(program: str) -> str:
+    """A driver: the verdict on one program. The sandbox's own limits end one that goes on."""
+    try:
+        code = compile(program, "<trial>", "exec", dont_inherit=True, optimize=0)
+    except (SyntaxError, ValueError, RecursionError):
+        return "unparsable"
+    try:
+        exec(code, {})
+    except AssertionError as error:
+        # One that the function itself raises lies deeper than the program's top level.
+        top_level = error.__traceback__ and error.__traceback__.tb_next
+        return "wrong" if top_level and not top_level.tb_next else "error"
+    except (MemoryError, OutOfTime):
+        raise
+    except BaseException:
+        return "error"
+    return "passed"
+
+
+def run_together(programs: list[str]) -> list[str | None]:
+    """A driver: the verdict on each program that ends at once, and None for the others."""
+    return [_run_quickly(program) for program in programs]
+
+
+def _run_quickly(program: str) -> str | None:
+    start = time.thread_time()
+    try:
+        with cpu_limit(QUICK_SECONDS):
+            verdict = run_alone(program)
+    except (MemoryError, OutOfTime):
+        return None
+    # A bare `except` in the program may have swallowed the interruption and changed its course.
+    return verdict if time.thread_time() - start < QUICK_SECONDS / 2 else None
