@@ -36,6 +36,10 @@ class RunFolder:
         return self.root / "decontam"
 
     @property
+    def kept(self) -> Path:
+        return self.decontam / "kept.jsonl"
+
+    @property
     def train_samples(self) -> Path:
         return self.decontam / "train.jsonl"
 

@@ -12,7 +12,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_jsonl, write_text
 from cruxtune.core.layout import RunFolder
-from cruxtune.core.stages import refuse_changes
+from cruxtune.core.stages import has_begun, refuse_changes
 
 FORMAT_VERSION = 1
 PACKAGES = (
@@ -37,7 +37,14 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
     """Refuse a folder that `config` would overwrite. Return the record of a run begun there."""
     stages = (folder.data, folder.decontam, folder.train)
     if not folder.provenance.exists():
-        ours = (*stages, folder.eval, folder.config, folder.benchmark, folder.metrics, folder.report)
+        ours = (
+            *stages,
+            folder.eval,
+            folder.config,
+            folder.benchmark,
+            folder.metrics,
+            folder.report,
+        )
         if taken := [path.name for path in ours if path.exists()]:
             raise InputError(
                 f"{folder.root} is not a run folder, and a run would overwrite its {taken[0]}. "
@@ -45,7 +52,7 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
             )
         return None
     record = read_provenance(folder)
-    if not any((stage / "settings.json").exists() for stage in stages):
+    if not any(map(has_begun, stages)):
         return None
     refuse_changes(folder.root, record["settings"], config.essentials())
     return record

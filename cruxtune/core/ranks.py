@@ -34,13 +34,13 @@ def launched_ranks() -> Ranks | None:
 
 @contextmanager
 def leading(folder: Path) -> Iterator[None]:
-    """Tell waiting ranks if this block fails, since srun does not end them by itself."""
-    (folder / _FAILED).unlink(missing_ok=True)
+    """Tell waiting ranks if this block fails, since srun, unlike torchrun, leaves them running."""
     try:
         yield
     except BaseException:
-        if launched_ranks():
+        if launched_ranks() and "RANK" not in os.environ:
             with suppress(OSError):
+                folder.mkdir(parents=True, exist_ok=True)
                 (folder / _FAILED).write_text(_launch_id())
         raise
 
@@ -48,7 +48,7 @@ def leading(folder: Path) -> Iterator[None]:
 def wait_for_leader(folder: Path, ready: Callable[[], bool]) -> None:
     while not ready():
         with suppress(FileNotFoundError):
-            if "SLURM_JOB_ID" in os.environ and (folder / _FAILED).read_text() == _launch_id():
+            if "RANK" not in os.environ and (folder / _FAILED).read_text() == _launch_id():
                 raise CruxtuneError("Rank 0 stopped before training. Its message says why.")
         time.sleep(0.5)
 

@@ -37,9 +37,17 @@ def run_stage(folder: Path, settings: Settings, work: Callable[[], object]) -> N
         mark_done(folder, settings)
 
 
+def has_begun(folder: Path) -> bool:
+    return (folder / "settings.json").exists()
+
+
+def has_ended(folder: Path) -> bool:
+    """Whether the stage ended at all. Only `is_done` says that it is the one now asked for."""
+    return (folder / "done.json").exists()
+
+
 def is_done(folder: Path, settings: Settings) -> bool:
-    marker = folder / "done.json"
-    return marker.exists() and read_json(marker)["hash"] == hash_value(settings)
+    return has_ended(folder) and read_json(folder / "done.json")["hash"] == hash_value(settings)
 
 
 def mark_done(folder: Path, settings: Settings) -> None:

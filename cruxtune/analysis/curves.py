@@ -1,0 +1,81 @@
+"""Accuracy curves from a run's metrics, and what they come to."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cruxtune.core.metrics import Metric
+from cruxtune.core.types import SPLITS, STAND_IN, TASKS, Split, Task
+
+
+@dataclass(frozen=True)
+class Curve:
+    split: Split
+    task: Task
+    points: tuple[Metric, ...]
+    """pass@1 at each evaluated step, in order."""
+    echo_floor: float | None
+
+    @property
+    def before(self) -> Metric:
+        return self.points[0]
+
+    @property
+    def after(self) -> Metric:
+        return self.points[-1]
+
+
+def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
+    curves = []
+    for task in TASKS:
+        for split in SPLITS:
+            own = sorted((m for m in metrics if (m.split, m.task) == (split, task)), key=_step)
+            points = tuple(m for m in own if m.metric == "pass@1")
+            floor = next((m.value for m in own if m.metric == "echo_floor"), None)
+            if points:
+                curves.append(Curve(split, task, points, floor))
+    return curves
+
+
+def losses(metrics: Sequence[Metric]) -> list[Metric]:
+    return sorted((m for m in metrics if m.metric == "loss"), key=_step)
+
+
+def results_table(curves: Sequence[Curve]) -> tuple[list[str], list[list[str]]]:
+    """The header and rows of the table that ends a run and opens its report."""
+    header = ["task", "split", "items", "before", "after", "95% interval", "echo floor"]
+    return header, [
+        [
+            curve.task,
+            curve.split,
+            str(curve.after.n),
+            f"{curve.before.value:.1f}",
+            f"{curve.after.value:.1f}",
+            f"{curve.after.low:.1f} to {curve.after.high:.1f}",
+            "" if curve.echo_floor is None else f"{curve.echo_floor:.1f}",
+        ]
+        for curve in curves
+    ]
+
+
+def caveats(curves: Sequence[Curve], provenance: dict[str, Any]) -> list[str]:
+    """What a reader must know before quoting the test scores."""
+    benchmark, notes = provenance["benchmark"], []
+    tested = next((curve.after.n for curve in curves if curve.split == "test"), None)
+    if benchmark["name"] == STAND_IN:
+        notes.append("The test split is a generated stand-in, not CRUXEval.")
+    elif tested and tested < benchmark["items"]:
+        notes.append(
+            f"The test split is a seeded subset: {tested} of the {benchmark['items']} items of "
+            f"{benchmark['name']}. Set eval.test_items=null for all."
+        )
+    if rate := provenance["settings"].get("split.leak_rate"):
+        notes.append(
+            f"Leak experiment: {rate:.0%} of the training samples are benchmark functions, so the "
+            "test scores are contaminated on purpose."
+        )
+    return notes
+
+
+def _step(metric: Metric) -> int:
+    return metric.step

@@ -1,0 +1,64 @@
+"""`cruxtune run`."""
+
+import json
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from cruxtune.cli.options import BenchmarkSource, ConfigName, Overrides
+from cruxtune.cli.tables import print_table
+from cruxtune.core.errors import InputError
+from cruxtune.core.ranks import launched_ranks
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    config: ConfigName,
+    overrides: Overrides = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder. A dry run needs none.")
+    ] = None,
+    until: Annotated[
+        Literal["data", "decontam", "train", "report"], typer.Option(help="The last stage to do.")
+    ] = "report",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print every setting, and write nothing.")
+    ] = False,
+    benchmark: BenchmarkSource = None,
+) -> None:
+    """Build data, decontaminate, train and report. Run it again to resume."""
+    from cruxtune.core.config.load import dump_config
+    from cruxtune.pipeline import preview, run
+
+    overrides = overrides or []
+    if benchmark:
+        overrides.append(f"benchmark={json.dumps(benchmark, ensure_ascii=False)}")
+    if dry_run:
+        planned = preview(config, out, overrides=overrides, until=until)
+        print(dump_config(planned.config), end="")
+        log.info("Stages to do: %s.", ", ".join(planned.to_do) or "none")
+        return
+    if out is None:
+        raise InputError("Name the run folder with --out DIR.")
+    run(config, out, overrides=overrides, until=until)
+    if (ranks := launched_ranks()) is None or ranks.rank == 0:
+        _print_outcome(out, until)
+
+
+def _print_outcome(out: Path, until: str) -> None:
+    from cruxtune.analysis.curves import accuracy_curves, caveats, results_table
+    from cruxtune.core.layout import RunFolder
+    from cruxtune.core.metrics import read_metrics
+    from cruxtune.core.provenance import read_provenance
+
+    folder = RunFolder(out)
+    curves = accuracy_curves(read_metrics(folder.metrics))
+    if curves:
+        print(f"pass@1 (%) at steps {curves[0].before.step} and {curves[0].after.step}")
+        print_table(*results_table(curves), labels=2)
+    for caveat in caveats(curves, read_provenance(folder)):
+        print(caveat)
+    print(f"Report: {folder.report}" if until == "report" else f"Done up to {out / until}")
