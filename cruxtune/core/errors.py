@@ -16,6 +16,12 @@ class InputError(CruxtuneError):
     exit_status = 2
 
 
+class PausedError(CruxtuneError):
+    """Training was asked to stop, has saved, and will resume. Exit status 75, "try again"."""
+
+    exit_status = 75
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to `word`, or all of them when none is near."""
     options = sorted(choices)
