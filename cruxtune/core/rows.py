@@ -1,30 +1,151 @@
-"""Read the rows of a user's file, numbered as an editor shows them."""
+"""Read the rows of a user's file, folder or hub data set, numbered as an editor shows them."""
 
-import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from cruxtune.core.columns import names_a_field
 from cruxtune.core.errors import InputError
+from cruxtune.core.files import hash_file, hash_value
+from cruxtune.core.formats.csv_rows import read_csv_rows
+from cruxtune.core.formats.hub_rows import read_hub_rows
+from cruxtune.core.formats.json_rows import looks_like_json, read_json_rows
+from cruxtune.core.formats.parquet_rows import read_parquet_rows
+from cruxtune.core.formats.python_rows import read_python_rows
+from cruxtune.core.formats.records import Record
+from cruxtune.core.formats.text import COMPRESSED_SUFFIXES
 from cruxtune.core.types import Rejection
+
+log = logging.getLogger(__name__)
+
+_FORMATS = {
+    ".jsonl": "JSONL",
+    ".ndjson": "JSONL",
+    ".parquet": "Parquet",
+    ".csv": "CSV",
+    ".tsv": "CSV",
+    ".py": "Python",
+    ".json": "JSON",
+}
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(:\w+)?")
 
 
 @dataclass(frozen=True, slots=True)
 class Row:
     line: int
     fields: dict[str, Any]
+    file: str = ""
+    """Where in a folder the row was found."""
+
+    def rejected(self, reason: str, detail: str) -> Rejection:
+        fields = {**self.fields, "file": self.file} if self.file else self.fields
+        return Rejection(self.line, reason, detail, fields)
 
 
-def read_rows(source: str | Path) -> Iterator[Row | Rejection]:
-    """Stream `source`. A broken line comes as a `Rejection` and costs no other row."""
+def read_rows(
+    source: str | Path, *, columns: Mapping[str, str] | None = None, split: str = "train"
+) -> Iterator[Row | Rejection]:
+    """Stream `source`. A broken line comes as a `Rejection` and costs no other row.
+
+    `columns` helps to find a table's header, and `split` is the one to prefer on the hub.
+    """
+    if is_hub_id(source):
+        return _as_rows(read_hub_rows(str(source), split))
+    path = _existing(source)
+    if not path.is_dir():
+        return _as_rows(_read_file(path, columns or {}))
+    return (
+        row
+        for file in _folder_files(path)
+        for row in _as_rows(_read_file(file, columns or {}), file.relative_to(path).as_posix())
+    )
+
+
+def hash_source(source: str | Path) -> str:
+    """A hash of what `source` holds, wherever it lies. A hub data set is known by its id."""
+    if is_hub_id(source):
+        return hash_value(str(source))
+    path = _existing(source)
+    try:
+        if not path.is_dir():
+            return hash_file(path)
+        return hash_value({str(f.relative_to(path)): hash_file(f) for f in _folder_files(path)})
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def is_hub_id(source: str | Path) -> bool:
+    """Whether `source` is `owner/name` or `owner/name:split`, and cannot be a mistyped path."""
     path = Path(source)
-    if not path.is_file():
-        raise InputError(f"{path} does not exist. Check the path.")
-    with path.open(encoding="utf-8-sig") as file:
-        for line, text in enumerate(file, start=1):
-            if text.strip():
-                try:
-                    yield Row(line, json.loads(text))
-                except ValueError as error:
-                    yield Rejection(line, "unreadable", str(error), {"text": text})
+    return bool(
+        _HUB_ID.fullmatch(str(source))
+        and not os.path.lexists(path.parent)
+        and path.suffix.lower() not in (*_FORMATS, *COMPRESSED_SUFFIXES, ".txt")
+    )
+
+
+def _existing(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    try:
+        if path.is_file() or path.is_dir():
+            return path
+        exists = path.exists()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if exists:
+        raise InputError(f"{path} is a pipe or a device. Save the rows to a file and give that.")
+    raise InputError(f"{path} does not exist. Check the path.")
+
+
+def _format(path: Path) -> str | None:
+    name = Path(path.name.lower())
+    return _FORMATS.get(
+        (name.with_suffix("") if name.suffix in COMPRESSED_SUFFIXES else name).suffix
+    )
+
+
+def _read_file(path: Path, columns: Mapping[str, str]) -> Iterator[Record]:
+    kind = _format(path)
+    if kind == "Parquet":
+        return read_parquet_rows(path)
+    if kind == "Python":
+        return read_python_rows(path)
+    if kind in ("JSONL", "JSON") or looks_like_json(path):
+        return read_json_rows(path, named_lines=kind == "JSONL")
+    return read_csv_rows(path, lambda name: names_a_field(name, columns))
+
+
+def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Rejection]:
+    for record in records:
+        if not isinstance(record, Rejection):
+            yield Row(*record, file)
+        else:
+            yield replace(record, fields={**record.fields, "file": file}) if file else record
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    """The data files at any depth, or the Python files if there are more of those."""
+    if _is_output_folder(folder):
+        raise InputError(
+            f"{folder} is a command's output. Name a file in it, such as samples.jsonl."
+        )
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [n for n in folders if n[0] != "." and not _is_output_folder(Path(parent, n))]
+        files += [Path(parent, name) for name in names if name[0] != "." and _format(Path(name))]
+    python = [file for file in files if _format(file) == "Python"]
+    data = [file for file in files if _format(file) != "Python"]
+    chosen, others = (python, data) if len(python) > len(data) else (data, python)
+    if not chosen:
+        raise InputError(f"{folder} holds no {', '.join(_FORMATS)} file. Check the path.")
+    if others:
+        log.warning("Leaving out %d file(s) of another kind, such as %s.", len(others), min(others))
+    return sorted(chosen)
+
+
+def _is_output_folder(folder: Path) -> bool:
+    return (folder / "settings.json").exists() and (folder / ".lock").exists()
