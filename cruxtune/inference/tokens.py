@@ -20,7 +20,7 @@ def encode_prompt(tokenizer: "Tokenizer", text: str) -> list[int]:
 
 
 def encode_example(tokenizer: "Tokenizer", example: Example) -> tuple[list[int], list[int]]:
-    """The prompt's tokens, exactly as evaluation sends them, and the answer's with the stop token."""
+    """The prompt's tokens, as evaluation sends them, and the answer's with the stop token."""
     return encode_examples(tokenizer, [example])[0]
 
 

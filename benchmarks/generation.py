@@ -1,0 +1,175 @@
+"""Time cruxtune's generator against transformers' `generate` on the benchmark's prompts.
+
+Both use one model in one precision, with one token cap and the same stop string. The peer gets its
+prompts sorted by length and is timed at each batch size; its best time counts. `ratio` is for
+greedy decoding of two-shot prompts.
+"""
+
+import argparse
+import json
+import math
+import sys
+import time
+from dataclasses import dataclass
+
+import torch
+
+from cruxtune.core.benchmark import load_benchmark
+from cruxtune.core.config.model import ModelConfig
+from cruxtune.core.errors import InputError
+from cruxtune.core.prompt_styles import prompt_style
+from cruxtune.core.types import TASKS
+from cruxtune.eval_hooks.items import subset
+from cruxtune.inference.generator import Prompt, Sampling
+from cruxtune.inference.local import LocalGenerator
+from cruxtune.inference.models import choose_dtype, load_model, load_tokenizer
+
+
+@dataclass(frozen=True)
+class Case:
+    style: str
+    samples: int
+    temperature: float
+    items: int
+    batch_sizes: tuple[int, ...]
+    """Sequences in a batch of the peer, around its best on a CPU."""
+
+
+CASES = {
+    "two_shot_greedy": Case("few-shot", 1, 0.0, 32, (8, 4, 16, 32)),
+    "bare_greedy": Case("assertion", 1, 0.0, 32, (16, 8, 32)),
+    "bare_10_samples": Case("assertion", 10, 0.2, 12, (20, 10, 40)),
+}
+
+
+def ours(model, tokenizer, texts, sampling):
+    prompts = [Prompt(text, key=str(index)) for index, text in enumerate(texts)]
+    found = dict(LocalGenerator(model, tokenizer).generate(prompts, sampling))
+    return [[completion.text for completion in found[index]] for index in range(len(texts))]
+
+
+def peer(model, tokenizer, texts, sampling, batch_size, keep_going=lambda: True):
+    """Stock generation, or None if `keep_going` turns false first."""
+    order = sorted(range(len(texts)), key=lambda index: len(tokenizer(texts[index]).input_ids))
+    draws = {"temperature": sampling.temperature, "top_p": sampling.top_p, "top_k": 0}
+    step, found = max(1, batch_size // sampling.samples), {}
+    torch.manual_seed(0)
+    for start in range(0, len(order), step):
+        if not keep_going():
+            return None
+        chosen = order[start : start + step]
+        batch = tokenizer(
+            [texts[index] for index in chosen],
+            padding=True,
+            padding_side="left",
+            return_tensors="pt",
+        ).to(model.device)
+        tokens = model.generate(
+            **batch,
+            max_new_tokens=sampling.max_new_tokens,
+            num_return_sequences=sampling.samples,
+            do_sample=sampling.temperature > 0,
+            **(draws if sampling.temperature else {}),
+            repetition_penalty=1.0,
+            stop_strings=list(sampling.stop),
+            tokenizer=tokenizer,
+            pad_token_id=tokenizer.pad_token_id,
+        )
+        decoded = tokenizer.batch_decode(
+            tokens[:, batch.input_ids.shape[1] :],
+            skip_special_tokens=True,
+            clean_up_tokenization_spaces=False,
+        )
+        for row, text in enumerate(decoded):
+            found.setdefault(chosen[row // sampling.samples], []).append(sampling.cut(text))
+    return [found[index] for index in range(len(texts))]
+
+
+def measure(case, model, tokenizer, benchmark, arguments):
+    clock = time.process_time if arguments.cpu_time else time.perf_counter
+    samples = subset(benchmark.samples, arguments.items or case.items, arguments.seed)
+    render = prompt_style(case.style).render
+    texts = [render(sample, arguments.task) for sample in samples]
+    sampling = Sampling(
+        case.samples, case.temperature, max_new_tokens=arguments.max_new_tokens, stop=("\n",)
+    )
+
+    start = clock()
+    our_answers = ours(model, tokenizer, texts, sampling)
+    our_seconds = clock() - start
+
+    best, tried = math.inf, {}
+    for size in arguments.batch_sizes or case.batch_sizes:
+        start = clock()
+        # A batch size that is already slower than the best need not finish.
+        found = peer(model, tokenizer, texts, sampling, size, lambda t=start + best: clock() < t)
+        seconds = clock() - start
+        tried[size] = round(seconds, 2) if found else None
+        if found and seconds < best:
+            best, best_size, answers = seconds, size, found
+
+    result = {
+        "ours": round(our_seconds, 2),
+        "peer": round(best, 2),
+        "ratio": round(best / our_seconds, 2),
+        "items": len(samples),
+        "peer_batch_size": best_size,
+        "peer_by_batch_size": tried,
+    }
+    if case.temperature == 0:
+        # SentencePiece drops the first space of the peer's text.
+        pairs = zip(our_answers, answers, strict=True)
+        result["same_answers"] = sum(a[0].lstrip(" ") == b[0].lstrip(" ") for a, b in pairs)
+    return result
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
+    parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK, else the hub")
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
+    parser.add_argument("--task", choices=TASKS, default="output")
+    parser.add_argument("--items", type=int, help="default: 32, or 12 with 10 samples")
+    parser.add_argument("--seed", type=int, default=0, help="chooses the items")
+    parser.add_argument("--max-new-tokens", type=int, default=Sampling().max_new_tokens)
+    parser.add_argument("--batch-sizes", type=int, nargs="+", help="for the peer to try")
+    parser.add_argument("--dtype", choices=["auto", "bf16", "fp16", "fp32"], default="auto")
+    parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
+    parser.add_argument("--json", action="store_true", help="end with one JSON object")
+    return parser.parse_args()
+
+
+def main():
+    arguments = parse_arguments()
+    benchmark, config = load_benchmark(arguments.benchmark), ModelConfig(name=arguments.model)
+    tokenizer = load_tokenizer(config)
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    device = "cuda" if torch.cuda.is_available() else None
+    model = load_model(config, dtype=choose_dtype(arguments.dtype), device_map=device)
+
+    # The peer's first call builds tables for its stop strings, and CUDA's loads its kernels.
+    warm_up = Sampling(max_new_tokens=2, stop=("\n",))
+    ours(model, tokenizer, ["def f(x):"], warm_up)
+    peer(model, tokenizer, ["def f(x):"], warm_up, 1)
+
+    results = {}
+    for name in arguments.cases:
+        found = results[name] = measure(CASES[name], model, tokenizer, benchmark, arguments)
+        same = f", {found['same_answers']} with the same answer" if "same_answers" in found else ""
+        print(
+            f"{name}: {found['ours']} s against {found['peer']} s at batch size "
+            f"{found['peer_batch_size']}, {found['ratio']} times as fast; "
+            f"{found['items']} items{same}",
+            flush=True,
+        )
+    if arguments.json:
+        lead = results.get("two_shot_greedy") or results[arguments.cases[0]]
+        print(json.dumps({**lead, "unit": "seconds", "model": arguments.model, "cases": results}))
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(error.exit_status)

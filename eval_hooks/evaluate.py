@@ -1,0 +1,195 @@
+"""Ask a model a benchmark's questions, and score its answers."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import cache, partial
+from pathlib import Path
+from typing import Any, get_args
+
+from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.config.model import Dtype, ModelConfig
+from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.files import hash_value, read_json, write_json
+from cruxtune.core.progress import progress
+from cruxtune.core.prompt_styles import PromptStyle, prompt_style
+from cruxtune.core.stages import refuse_changes, run_stage
+from cruxtune.core.types import TASKS, Task
+from cruxtune.eval_hooks.asking import Reply, report_unasked, stream_replies
+from cruxtune.eval_hooks.items import subset
+from cruxtune.eval_hooks.journal import append_replies, read_replies, write_replies
+from cruxtune.eval_hooks.rules import RULES, Rules
+from cruxtune.eval_hooks.scored import Scored, read_scored
+from cruxtune.eval_hooks.scoring import score_generations
+from cruxtune.inference.generator import Generator, Sampling
+from cruxtune.inference.opening import identify_model, open_generator
+from cruxtune.programs import rename
+from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
+
+PAPER_SAMPLES = 10
+SUBSET_SEED = 0
+"""Not `seed`: another draw of answers must be to the same items. A run's default is the same."""
+
+
+def evaluate(
+    model: str | Path,
+    out: str | Path,
+    *,
+    benchmark: str | Path | None = None,
+    task: Task | None = None,
+    limit: int | None = None,
+    rename_variables: bool = False,
+    prompt: str | Path = "assertion",
+    chat: bool = False,
+    samples: int | None = None,
+    temperature: float = 0.2,
+    top_p: float = 0.95,
+    max_new_tokens: int | None = None,
+    seed: int = 0,
+    rules: Rules = "strict",
+    revision: str | None = None,
+    dtype: Dtype = "auto",
+    batch_size: int | None = None,
+    trust_remote_code: bool = False,
+    endpoint: str | None = None,
+    concurrency: int = 8,
+    workers: int | None = None,
+) -> dict[Task, Scored]:
+    """Evaluate `model` on `task`, or on both, writing each task's files in `out/<task>`.
+
+    `model` is a hub id, or the folder of a model, LoRA adapter or checkpoint; with `endpoint`, the
+    name that the server knows it by. `prompt` is `assertion`, `few-shot`, `cot` or a template file.
+    `samples` is 10 by default, or 1 at temperature 0. Called again, it resumes.
+    """
+    tasks = TASKS if task is None else (task,)
+    _check_choices(task=(tasks[0], TASKS), rules=(rules, RULES), dtype=(dtype, get_args(Dtype)))
+    _check_counts(limit=limit, batch_size=batch_size, workers=workers)
+    if not str(model).strip():
+        raise InputError("The model's name is empty. Give a hub id or a folder.")
+    style = prompt_style(prompt, chat=chat)
+    sampling = Sampling(
+        samples=(PAPER_SAMPLES if temperature else 1) if samples is None else samples,
+        temperature=float(temperature),
+        top_p=float(top_p),
+        max_new_tokens=style.max_new_tokens if max_new_tokens is None else max_new_tokens,
+        seed=seed,
+    )
+    items = _choose_items(load_benchmark(benchmark), limit, rename_variables)
+    prompts = {t: hash_value([style.render(s, t) for s in items.samples])[:16] for t in tasks}
+    config = ModelConfig(name=str(model), revision=revision, trust_remote_code=trust_remote_code)
+    settings = {
+        **identify_model(config, endpoint=endpoint, dtype=dtype),
+        **{key: value for key, value in asdict(sampling).items() if key != "stop"},
+        "benchmark": items.hash[:16],
+        "prompt": "template" if Path(prompt).is_file() else str(prompt),
+        "chat": chat,
+        "rules": rules,
+    }
+    _refuse_other_work(Path(out), settings)
+
+    options = {"concurrency": concurrency, "dtype": dtype, "batch_size": batch_size}
+    # Loaded once, and only if some item is still to be answered.
+    generator = cache(partial(open_generator, config, endpoint=endpoint, **options))
+    evaluation = _Evaluation(generator, items, style, sampling, rules, workers)
+    results = {}
+    for name in tasks:
+        folder = Path(out) / name
+        own = {**settings, "task": name, "prompts": prompts[name]}
+        run_stage(folder, own, partial(evaluation.run, name, folder))
+        _report_endings(read_replies(folder / "replies.jsonl"), name, sampling)
+        results[name] = read_scored(folder / "scored.json")
+    return results
+
+
+@dataclass(frozen=True)
+class _Evaluation:
+    generator: Callable[[], Generator]
+    items: Benchmark
+    style: PromptStyle
+    sampling: Sampling
+    rules: Rules
+    workers: int | None
+
+    def run(self, task: Task, folder: Path) -> None:
+        replies = self._collect(task, folder / "replies.jsonl")
+        answers = {item: [reply.answer for reply in drawn] for item, drawn in replies.items()}
+        write_json(folder / "generations.json", answers)
+        with Sandbox(self.workers) as sandbox:
+            score_generations(
+                answers,
+                self.items.samples,
+                task,
+                rules=self.rules,
+                sandbox=sandbox,
+                benchmark=self.items.name,
+            ).write(folder / "scored.json")
+
+    def _collect(self, task: Task, journal: Path) -> dict[str, list[Reply]]:
+        replies = read_replies(journal)
+        if left := [sample for sample in self.items.samples if sample.id not in replies]:
+            if replies:
+                log.info("Resuming %s prediction with %d items to go.", task, len(left))
+            stream = stream_replies(self.generator(), left, task, self.sampling, self.style)
+            with progress(f"{task} prediction", len(self.items.samples), done=len(replies)) as tick:
+                for sample, drawn in stream:
+                    replies[sample.id] = drawn
+                    append_replies(journal, sample.id, drawn)
+                    tick(1)
+        if all(drawn[0].ending == "prompt_too_long" for drawn in replies.values()):
+            journal.unlink()
+            raise InputError(
+                "No prompt fits in the model's context. Choose a shorter --prompt or, for an "
+                "endpoint, a lower --max-new-tokens."
+            )
+        ordered = {sample.id: replies[sample.id] for sample in self.items.samples}
+        write_replies(journal, ordered)
+        return ordered
+
+
+def _check_choices(**arguments: tuple[str, Sequence[str]]) -> None:
+    for name, (value, choices) in arguments.items():
+        if value not in choices:
+            raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
+
+
+def _check_counts(**arguments: int | None) -> None:
+    for name, value in arguments.items():
+        if value is not None and value < 1:
+            raise InputError(f"{name} is {value}; it must be at least 1.")
+
+
+def _choose_items(benchmark: Benchmark, limit: int | None, rename_variables: bool) -> Benchmark:
+    """The items to ask, under a name that says how they differ from the benchmark."""
+    samples, notes = subset(benchmark.samples, limit, SUBSET_SEED), []
+    if len(samples) < len(benchmark.samples):
+        notes.append(f"subset: {len(samples)} of {len(benchmark.samples)}")
+    if rename_variables:
+        samples = tuple(map(rename.rename_variables, samples))
+        notes.append("variables renamed")
+    return Benchmark(f"{benchmark.name} ({'; '.join(notes)})" if notes else benchmark.name, samples)
+
+
+def _refuse_other_work(out: Path, settings: dict[str, Any]) -> None:
+    """Both tasks of a folder are of one evaluation, even when they are asked for one at a time."""
+    for folder in (out / task for task in TASKS):
+        if (folder / "settings.json").is_file():
+            before = read_json(folder / "settings.json")
+            shared = {key: before[key] for key in before if key not in ("task", "prompts")}
+            refuse_changes(out, shared, settings)
+        elif any((folder / name).exists() for name in ("generations.json", "scored.json")):
+            raise InputError(f"{folder} holds results from elsewhere. Choose another --out.")
+
+
+def _report_endings(replies: dict[str, list[Reply]], task: Task, sampling: Sampling) -> None:
+    report_unasked(replies)
+    endings = [reply.ending for drawn in replies.values() for reply in drawn]
+    if cut_off := endings.count("length"):
+        log.warning(
+            "%d of %d %s replies were cut off, at --max-new-tokens %d or the context's end.",
+            cut_off,
+            len(endings),
+            task,
+            sampling.max_new_tokens,
+        )
