@@ -4,11 +4,14 @@ import logging
 import os
 import re
 import shutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from cruxtune.core.errors import InputError
+from safetensors import SafetensorError
+
+from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.layout import RunFolder
 
@@ -24,6 +27,8 @@ class Progress:
     step: int = 0
     unlogged_losses: tuple[float, ...] = ()
     """Of the steps since the loss was last logged."""
+    bf16: bool = False
+    """Whether the model ran in bf16, and so should be evaluated and exported in it."""
 
 
 def checkpoint_path(folder: RunFolder, step: int) -> Path:
@@ -60,7 +65,18 @@ def _is_whole(path: Path) -> bool:
 
 def read_progress(path: Path) -> Progress:
     record = read_json(path / RECORD)
-    return Progress(record["step"], tuple(record["unlogged_losses"]))
+    return Progress(record["step"], tuple(record["unlogged_losses"]), record["bf16"])
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn a full disk into one message."""
+    try:
+        yield
+    except (OSError, SafetensorError) as error:
+        raise CruxtuneError(
+            f"Cannot write in {path}: {error}. Make room, then run the same command again."
+        ) from None
 
 
 def flush_to_disk(path: Path) -> None:

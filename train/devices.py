@@ -1,5 +1,7 @@
 """What a config trains on when it is run on this machine."""
 
+import os
+
 from cruxtune.core.config.cluster import ClusterConfig
 from cruxtune.core.config.tree import Config
 
@@ -16,6 +18,11 @@ def gpus_per_node(cluster: ClusterConfig) -> int:
 
 def ranks_per_node(cluster: ClusterConfig) -> int:
     return gpus_per_node(cluster) or cluster.cpu_ranks
+
+
+def declare_cpu_only() -> None:
+    """Call this before anything imports DeepSpeed, which would take a GPU or warn on stdout."""
+    os.environ["DS_ACCELERATOR"] = "cpu"
 
 
 def uses_bf16(config: Config) -> bool:

@@ -10,12 +10,12 @@ from typing import Any
 
 import torch
 from peft import PeftModel
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import make_folder, write_json
+from cruxtune.core.files import write_json
 from cruxtune.core.ranks import Ranks
 from cruxtune.train import zero
 from cruxtune.train.checkpoints import flush_to_disk
@@ -44,7 +44,7 @@ class TrainedState:
 
     def save(self, folder: Path, ranks: Ranks) -> None:
         """Every rank must call this."""
-        make_folder(folder / "optimizer")
+        (folder / "optimizer").mkdir(parents=True, exist_ok=True)
         shards = list(_shards(self._parameters))
         if self._is_adapter:
             weights = {"adapter_model.safetensors": self._parameters}
@@ -141,8 +141,5 @@ def _shards(parameters: Shard) -> Iterator[Shard]:
 
 
 def _write(tensors: dict[str, Tensor], path: Path) -> None:
-    try:
-        save_file(tensors, path, metadata={"format": "pt"})
-    except SafetensorError as error:  # Its name for a full disk.
-        raise OSError(str(error)) from None
+    save_file(tensors, path, metadata={"format": "pt"})
     flush_to_disk(path)

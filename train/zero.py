@@ -1,6 +1,7 @@
 """DeepSpeed's config, and its sharded optimiser state read and written as whole tensors."""
 
 import json
+import logging
 from importlib.resources import files
 from typing import Any
 
@@ -31,12 +32,14 @@ def deepspeed_config(train: TrainConfig, *, bf16: bool) -> dict[str, Any]:
     }
 
 
-def start_deepspeed(backend: str) -> None:
+def start_deepspeed() -> None:
     """Hand DeepSpeed the process group, which must be up already."""
     import deepspeed
 
     # On the CPU it would spend minutes compiling an optional shared-memory all-reduce.
     deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    deepspeed.utils.logger.setLevel(logging.ERROR)
+    backend = torch.distributed.get_backend()
     deepspeed.init_distributed(backend, auto_mpi_discovery=False, verbose=False)
 
 

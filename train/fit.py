@@ -1,0 +1,96 @@
+"""One rank's part in the train stage, from the encoded examples to the last checkpoint."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from transformers import TrainerCallback
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.layout import RunFolder
+from cruxtune.core.progress import progress
+from cruxtune.eval_hooks.collectives import from_first_rank
+from cruxtune.inference.models import load_tokenizer
+from cruxtune.train import checkpoints
+from cruxtune.train.checkpoints import Progress
+from cruxtune.train.dataset import load_examples, prepare_examples
+from cruxtune.train.hooks import run_callbacks, stopped_early
+from cruxtune.train.model import load_trainable
+from cruxtune.train.stopping import SaveAndStop
+from cruxtune.train.trainer import PackedTrainer, training_arguments
+from cruxtune.train.zero import start_deepspeed
+
+log = logging.getLogger(__name__)
+
+
+def fit(config: Config, folder: RunFolder) -> None:
+    """Train, or carry on from the newest checkpoint. Ranks must have joined their group."""
+    start = from_first_rank(lambda: _prepare(config, folder))
+    if start is None:
+        return
+    if start.step:
+        log.info("Resuming from step %s.", f"{start.step:,}")
+
+    with _libraries_quiet(), ExitStack() as stack:
+        if config.train.zero_stage:
+            start_deepspeed()
+        arguments = training_arguments(config, folder)
+        callbacks = [
+            *run_callbacks(config, folder),
+            _Advance(
+                stack.enter_context(progress("Training", config.train.max_steps, done=start.step))
+            ),
+            stack.enter_context(SaveAndStop(folder)),
+        ]
+        trainer = PackedTrainer(
+            load_trainable(config, bf16=arguments.bf16),
+            arguments,
+            load_tokenizer(config.model),
+            load_examples(folder),
+            config=config,
+            folder=folder,
+            start=start,
+            callbacks=callbacks,
+        )
+        try:
+            trainer.train()
+        except torch.OutOfMemoryError:
+            raise CruxtuneError(
+                "The GPU ran out of memory. Lower train.micro_batch_tokens or eval.batch_size, or "
+                "set train.gradient_checkpointing, train.zero_stage or train.offload. The run "
+                "carries on with any of those changed, and `cruxtune plan` shows what fits."
+            ) from None
+
+
+def _prepare(config: Config, folder: RunFolder) -> Progress | None:
+    """Where to start from, or None if training is over."""
+    prepare_examples(config, folder)
+    checkpoints.clear_leftovers(folder)
+    found = checkpoints.list_checkpoints(folder)
+    start = checkpoints.read_progress(found[max(found)]) if found else Progress()
+    over = start.step >= config.train.max_steps or stopped_early(config, folder, start.step)
+    return None if over else start
+
+
+@contextmanager
+def _libraries_quiet() -> Iterator[None]:
+    loggers = [logging.getLogger(name) for name in ("accelerate", "transformers", "trl")]
+    levels = [logger.level for logger in loggers]
+    for logger in loggers:
+        logger.setLevel(logging.ERROR)
+    try:
+        yield
+    finally:
+        for logger, level in zip(loggers, levels, strict=True):
+            logger.setLevel(level)
+
+
+class _Advance(TrainerCallback):
+    def __init__(self, advance: Callable[[int], object]) -> None:
+        self._advance = advance
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:  # type: ignore[override]
+        self._advance(1)
