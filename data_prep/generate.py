@@ -1,0 +1,80 @@
+"""Generate functions with their inputs and outputs, apart from any run."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from cruxtune.core.benchmark import named_benchmark
+from cruxtune.core.config.data import DataConfig, Difficulty
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import make_folder, read_json
+from cruxtune.core.filters import FilterSet
+from cruxtune.core.stages import claim, run_stage
+from cruxtune.data_prep.stage import build_data, build_shards, data_settings
+
+
+def generate(
+    functions: int,
+    out: str | Path,
+    *,
+    inputs: int = 5,
+    seed: int = 0,
+    difficulty: Difficulty = "medium",
+    filters: FilterSet = "paper",
+    skip_filters: Sequence[str] = (),
+    model: str | None = None,
+    endpoint: str | None = None,
+    shard: tuple[int, int] | None = None,
+    benchmark: str | Path | None = None,
+    workers: int | None = None,
+) -> dict[str, Any] | None:
+    """Write `samples.jsonl` and `summary.json` under `out`, and return the summary.
+
+    The functions come from the synthesiser, or with `model` from the paper's recipe. An
+    interrupted call carries on where it stopped. `benchmark`, else `CRUXTUNE_BENCHMARK`, gives
+    the data card a column to compare with; the samples never depend on it.
+
+    With `shard=(i, n)`, only share `i` of `n` is synthesised, counting from 0, and None is
+    returned. Once all shares are there, the same call without `shard` merges them.
+    """
+    _check_combination(difficulty, model, endpoint, shard)
+    config = _validated(
+        source="recipe" if model else "synthesis",
+        functions=functions,
+        inputs=inputs,
+        seed=seed,
+        difficulty=difficulty,
+        filters={"base": None if filters == "paper" else filters, "skip": sorted({*skip_filters})},
+        recipe={"model": model, "endpoint": endpoint} if model else {},
+    )
+    out, settings = Path(out), {"command": "generate", **data_settings(config)}
+    if shard:
+        claim(make_folder(out), settings)
+        build_shards(config, out, part=shard[0], parts=shard[1], workers=workers)
+        return None
+    compared = named_benchmark(benchmark)
+    run_stage(out, settings, lambda: build_data(config, out, benchmark=compared, workers=workers))
+    summary: dict[str, Any] = read_json(out / "summary.json")
+    return summary
+
+
+def _check_combination(
+    difficulty: str, model: str | None, endpoint: str | None, shard: tuple[int, int] | None
+) -> None:
+    if endpoint and not model:
+        raise InputError("--endpoint needs --model, the name that the server knows its model by.")
+    if model and (shard or difficulty != "medium"):
+        raise InputError("--shard and --difficulty are for the synthesiser. Drop them or --model.")
+    if shard and not 0 <= shard[0] < shard[1]:
+        raise InputError(f"--shard is {shard[0]}/{shard[1]}. Give I/N with I from 0 to N - 1.")
+
+
+def _validated(**settings: object) -> DataConfig:
+    try:
+        return DataConfig.model_validate(settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    advice = problem["msg"].replace("Input should", "It should")
+    raise InputError(f"{problem['loc'][0]}: {problem['input']!r} is not allowed. {advice}.")

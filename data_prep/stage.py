@@ -1,0 +1,67 @@
+"""The data stage: samples from whichever source the config names."""
+
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.config.data import DataConfig
+from cruxtune.core.rows import hash_source
+from cruxtune.core.stages import has_ended
+from cruxtune.data_prep.shards import Shards, write_synthesised
+
+
+def build_data(
+    config: DataConfig, out: Path, *, benchmark: Benchmark | None, workers: int | None
+) -> dict[str, Any]:
+    """Write `samples.jsonl` and `summary.json` under `out`, and return the summary.
+
+    It carries on from what an interrupted call left there. `benchmark` only gives the data card
+    a column to compare with.
+    """
+    if config.file:
+        from cruxtune.data_prep.importing import write_imported
+
+        filters = config.filters.resolve("runnable")
+        return write_imported(
+            config.file,
+            out,
+            filters=filters,
+            columns=config.columns,
+            benchmark=benchmark,
+            workers=workers,
+        )
+    if config.source == "recipe":
+        from cruxtune.data_prep.recipe import write_with_model
+
+        return write_with_model(
+            config.recipe,
+            out,
+            functions=config.functions,
+            inputs=config.inputs,
+            seed=config.seed,
+            filters=config.filters.resolve("paper"),
+            benchmark=benchmark,
+            workers=workers,
+        )
+    return write_synthesised(Shards(config, out, workers), benchmark)
+
+
+def build_shards(
+    config: DataConfig, out: Path, *, part: int, parts: int, workers: int | None
+) -> None:
+    """Do one task's share of a job array, numbered from 0. `build_data` then merges the shares.
+
+    Any number of tasks may write in `out` at once. Only synthesis is split; for the other sources
+    this does nothing.
+    """
+    if config.source == "synthesis" and not has_ended(out):
+        shards = Shards(config, out, workers)
+        shards.write(shards.planned[part::parts])
+
+
+def data_settings(config: DataConfig) -> dict[str, Any]:
+    """All that the samples depend on. An imported file counts by its content, not its path."""
+    settings = config.essentials()
+    if config.file:
+        settings["file"] = hash_source(config.file)
+    return settings

@@ -1,0 +1,58 @@
+"""The sandbox driver that composes, reviews and executes a run of numbered functions."""
+
+from typing import Any, NamedTuple
+
+from cruxtune.core.filters import RejectedError
+from cruxtune.data_prep.execution import LONGEST, SHORTEST, Function
+from cruxtune.data_prep.operators import OPERATOR_FILTERS
+from cruxtune.data_prep.synthesis.dice import Dice
+from cruxtune.data_prep.synthesis.functions import compose
+from cruxtune.data_prep.synthesis.review import review
+from cruxtune.data_prep.synthesis.scope import DeadEndError
+
+GUIDING_INPUTS = 5
+"""Fewer could not show that a branch goes both ways. Those not asked for are dropped."""
+_UNLIMITED_LENGTH = 700
+_MAX_DRAFTS = 10_000
+
+
+class Synthesised(NamedTuple):
+    code: str
+    pairs: list[tuple[str, str]]
+    features: list[str]
+    rejected: list[str]
+    """The reason for each function that was turned down on the way to this one."""
+
+
+def synthesise(payload: dict[str, Any]) -> list[Synthesised]:
+    """A function depends on the settings and its own number, never on the batch that it is in."""
+    filters = frozenset(payload["filters"])
+    return [
+        _function(
+            Dice(f"{payload['seed']}:{number}"), payload["inputs"], payload["difficulty"], filters
+        )
+        for number in range(*payload["numbers"])
+    ]
+
+
+def _function(dice: Dice, inputs: int, difficulty: str, filters: frozenset[str]) -> Synthesised:
+    bounded = "length" in filters
+    limited = not filters.isdisjoint(OPERATOR_FILTERS)
+    lengths = range(SHORTEST, LONGEST + 1) if bounded else range(_UNLIMITED_LENGTH)
+    rejected = []
+    for _ in range(_MAX_DRAFTS):
+        try:
+            program = compose(dice, max(inputs, GUIDING_INPUTS), difficulty, lengths[-1], limited)
+            code, calls = program.code, program.inputs[:inputs]
+            # The executor would find this too, but only after the costly parse.
+            for call, output in zip(calls, review(program), strict=False):
+                if len(f"{code}\nassert f({call}) == {output}") not in lengths:
+                    raise RejectedError("length", "is too short or too long")
+            function = Function(code, filters)
+            pairs = [(call, function.run(call)) for call in calls]
+            return Synthesised(code, pairs, function.features, rejected)
+        except DeadEndError:
+            continue
+        except RejectedError as error:
+            rejected.append(error.reason)
+    raise RuntimeError(f"none of {_MAX_DRAFTS:,} drafts passed the filters")

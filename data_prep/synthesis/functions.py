@@ -1,0 +1,136 @@
+"""Compose one function and its inputs: an argument, a few steps and an ending."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from cruxtune.data_prep.synthesis import endings, loops, statements
+from cruxtune.data_prep.synthesis.dice import Dice, Odds
+from cruxtune.data_prep.synthesis.kinds import is_container
+from cruxtune.data_prep.synthesis.scope import Draft, Scope, Step, Term, indent, require
+from cruxtune.data_prep.synthesis.themes import THEMES, Palette, Theme
+
+
+class Level(NamedTuple):
+    steps: tuple[int, ...]
+    """Picked from, for the number of steps before the ending."""
+    size: int
+    """The most items in an input list."""
+    loops: float
+    """Scales the odds of a step with a loop."""
+
+
+LEVELS = {
+    "easy": Level(steps=(1, 1, 2), size=5, loops=0.4),
+    "medium": Level(steps=(1, 1, 1, 2, 2, 2, 3), size=6, loops=1),
+    "hard": Level(steps=(3, 3, 4, 5), size=8, loops=2),
+}
+
+_STEPS = {
+    name: Odds[Callable[[Scope], Step]]([
+        (5, statements.assign),
+        (1.3, statements.assign_comprehension),
+        (1.6, statements.measure),
+        (3.5, statements.update),
+        (2, statements.unpack),
+        (2.6, statements.branch),
+        (0.3, statements.guarded_update),
+        (2, endings.early_return),
+        (7 * level.loops, loops.accumulate),
+        (1.2 * level.loops, loops.accumulate_while),
+        (1.5 * level.loops, loops.rewrite_items),
+        (2 * level.loops, loops.sweep),
+        (0.8 * level.loops, loops.trim),
+        (1.2 * level.loops, statements.while_update),
+    ])
+    for name, level in LEVELS.items()
+}  # fmt: skip
+_ENDINGS = Odds[Callable[[Scope], list[str]]]([
+    (6, endings.derived),
+    (1.5, endings.comprehended),
+    (1, endings.verdict),
+    (0.3, endings.together),
+    (2, endings.either),
+    (1.8, endings.search),
+])  # fmt: skip
+
+
+class Program(NamedTuple):
+    parameters: list[str]
+    steps: list[list[str]]
+    """The lines of each step; the last is the ending."""
+    arguments: list[tuple[Any, ...]]
+
+    @property
+    def code(self) -> str:
+        body = indent(line for step in self.steps for line in step)
+        return "\n".join([f"def f({', '.join(self.parameters)}):", *body])
+
+    @property
+    def inputs(self) -> list[str]:
+        return [", ".join(map(repr, arguments)) for arguments in self.arguments]
+
+
+def compose(dice: Dice, inputs: int, difficulty: str, length: int, limited: bool) -> Program:
+    """A function that with an assertion takes at most about `length` characters.
+
+    Raises `DeadEndError` if no step or ending was found.
+    """
+    level, theme = LEVELS[difficulty], dice.weighted(THEMES)
+    palette = Palette(dice, level.size)
+    draft = Draft(palette, inputs, theme.favours, limited)
+    first = Term(draft.name(theme.names), theme.kind, _first_arguments(palette, theme, inputs))
+    draft.parameters.append(("", first))
+    scope = Scope(draft, list(range(inputs)), {first.text: first}, first.text)
+    # The first argument, an output as long, and the words around them and the other arguments.
+    room = length - 2 * max(len(repr(value)) for value in first.values) - 45
+    steps: list[list[str]] = []
+    for _ in range(dice.pick(level.steps)):
+        if steps and room < 60:
+            break
+        lines, scope = draft.attempt(8, _step, scope, _STEPS[difficulty], room - 20)
+        room -= _width(lines)
+        steps.append(lines)
+    steps.append(draft.attempt(8, _ending, scope, steps, room))
+    parameters = [term for _, term in draft.parameters]
+    arguments = list(zip(*(term.values for term in parameters), strict=True))
+    return Program([term.text for term in parameters], steps, arguments)
+
+
+def _first_arguments(palette: Palette, theme: Theme, count: int) -> list[Any]:
+    values: list[Any] = []
+    if is_container(theme.kind) and palette.dice.chance(0.15):
+        values.append(type(theme.draw(palette))())
+    for _ in range(8 * count):
+        if (value := theme.draw(palette)) not in values:
+            values.insert(palette.dice.between(0, len(values)), value)
+        if len(values) == count:
+            break
+    require(len(values) == count)
+    return values
+
+
+def _step(scope: Scope, steps: Odds[Callable[[Scope], Step]], room: int) -> Step:
+    lines, after = scope.dice.weighted(steps)(scope)
+    require(_width(lines) <= room)
+    # What was set aside is used by the very next step, as a reader would expect.
+    left = scope.after_reading("\n".join(lines)).unread
+    require(len(left) < len(scope.unread) or not left or scope.dice.chance(0.15))
+    unread = tuple(name for name in after.unread if name in left or name not in scope.unread)
+    return Step(lines, after._replace(unread=unread))
+
+
+def _ending(scope: Scope, steps: list[list[str]], room: int) -> list[str]:
+    # A loop or a branch often builds the result itself; after one plain line there is more to do.
+    finished = len(steps[-1]) > 2 or (len(steps) > 1 and not steps[-1][-1].startswith("    return"))
+    if finished and not scope.unread and scope.dice.chance(0.5):
+        lines = endings.as_it_is(scope)
+    elif scope.unread and scope.dice.chance(0.08):
+        lines = endings.together(scope)
+    else:
+        lines = scope.dice.weighted(_ENDINGS)(scope)
+    require(_width(lines) <= room and not scope.after_reading("\n".join(lines)).unread)
+    return lines
+
+
+def _width(lines: list[str]) -> int:
+    return sum(map(len, lines)) + 5 * len(lines)
