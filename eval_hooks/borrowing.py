@@ -4,42 +4,39 @@ import logging
 import os
 import random
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 import psutil
 import torch
-import torch.distributed as dist
 
+from cruxtune.core.config.evaluation import GATHER_SHARE
 from cruxtune.core.files import hash_value
 from cruxtune.eval_hooks.collectives import from_all_ranks
 
 log = logging.getLogger(__name__)
 
-GATHER_SHARE = 0.9
-"""The share of free memory that a gathered model and its cache may take."""
-
 
 @contextmanager
-def borrowed(
-    model: torch.nn.Module, optimizer: Any, *, gather: bool | None, cache_bytes: int
-) -> Iterator[None]:
-    """Let each rank call `model` for inference as often as it likes, or not at all.
+def borrowed(model: torch.nn.Module, optimizer: Any, *, gather: bool | None) -> Iterator[bool]:
+    """Yield whether the weights are sharded, so that all ranks must make each forward pass.
 
-    Under ZeRO-3, `gather` says whether to put the whole model on each rank; None does so if it
-    fits beside `cache_bytes`.
+    Under ZeRO-3, `gather` says whether to put the whole model on each rank; None does so if it fits.
     """
-    with ExitStack() as stack:
-        stack.enter_context(preserved_randomness())
-        stack.enter_context(_eval_mode(model))
-        stack.enter_context(torch.no_grad())
-        if any(hasattr(parameter, "ds_id") for parameter in model.parameters()):
-            if gather is None:
-                gather = all(from_all_ranks(_whole_model_fits(model, cache_bytes)))
-            log.info("Generating with the weights %s.", "gathered" if gather else "sharded")
-            stack.enter_context(_gathered(model) if gather else _in_lockstep(model, optimizer))
-        yield
+    with preserved_randomness():
+        if not any(hasattr(parameter, "ds_id") for parameter in model.parameters()):
+            yield False
+            return
+        if gather is None:
+            gather = all(from_all_ranks(_whole_model_fits(model)))
+        log.info("Generating with the weights %s.", "gathered" if gather else "sharded")
+        if gather:
+            with _gathered(model):
+                yield False
+        else:
+            yield True
+            _forget_generation(optimizer)
 
 
 def fingerprint(model: torch.nn.Module) -> str:
@@ -60,24 +57,11 @@ def preserved_randomness() -> Iterator[None]:
         np.random.set_state(numpy_state)
 
 
-@contextmanager
-def _eval_mode(model: torch.nn.Module) -> Iterator[None]:
-    """Eval mode also suspends gradient checkpointing, which would turn the key-value cache off."""
-    modes = [(module, module.training) for module in model.modules()]
-    model.eval()
-    try:
-        yield
-    finally:
-        # `model.train()` would wake the dropout of modules that the user has frozen.
-        for module, training in modes:
-            module.training = training
-
-
-def _whole_model_fits(model: torch.nn.Module, cache_bytes: int) -> bool:
+def _whole_model_fits(model: torch.nn.Module) -> bool:
     weights: int = sum(
         getattr(p, "ds_numel", p.numel()) * p.element_size() for p in model.parameters()
     )
-    return weights + cache_bytes <= GATHER_SHARE * _free_bytes()
+    return weights <= GATHER_SHARE * _free_bytes()
 
 
 def _free_bytes() -> int:
@@ -115,27 +99,12 @@ def _is_deepspeed(hook: object) -> bool:
     return getattr(hook, "__module__", "").startswith("deepspeed.")
 
 
-@contextmanager
-def _in_lockstep(model: torch.nn.Module, optimizer: Any) -> Iterator[None]:
-    """Leave the weights sharded. Every forward pass then needs every rank's shards, so a rank
-    that has finished makes idle passes until all have."""
-    device = torch.cuda.current_device() if torch.cuda.is_initialized() else "cpu"
+def _forget_generation(optimizer: Any) -> None:
+    """Undo what sharded forward passes leave behind.
 
-    def anyone_busy(busy: bool) -> bool:
-        count = torch.tensor(int(busy), device=device)
-        dist.all_reduce(count)
-        return bool(count)
-
-    def announce_pass(*_: object) -> None:
-        anyone_busy(True)
-
-    with model.register_forward_pre_hook(announce_pass, prepend=True):
-        yield
-    while anyone_busy(False):
-        model(input_ids=torch.zeros((1, 1), dtype=torch.long, device=device), use_cache=False)
-
-    # DeepSpeed has prefetched weights for a backward pass that never came. They would break the
-    # next checkpoint, and a trace of forward passes alone would mislead the next step.
+    DeepSpeed has prefetched weights for a backward pass that never came, which would break the
+    next checkpoint, and may have recorded a trace that would mislead the next step.
+    """
     zero_optimizer = getattr(optimizer, "optimizer", optimizer)
     zero_optimizer.empty_partition_cache()
     coordinator = zero_optimizer.parameter_offload.get_param_coordinator()

@@ -18,6 +18,12 @@ class Items:
     benchmark: str | None
     """What the test split is, such as `cruxeval` or `cruxeval (subset: 100 of 800)`."""
 
+    def hashes(self) -> dict[str, str]:
+        return {
+            f"the hash of the {split} items": Benchmark(split, samples).hash[:12]
+            for split, samples in self.splits.items()
+        }
+
 
 def choose_items(
     train: Iterable[Sample],

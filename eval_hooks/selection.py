@@ -7,6 +7,10 @@ from cruxtune.core.layout import RunFolder
 from cruxtune.core.metrics import read_metrics
 
 
+def evaluated_steps(folder: RunFolder) -> set[int]:
+    return {row.step for row in read_metrics(folder.metrics) if row.metric == "pass@1"}
+
+
 def heldout_curve(folder: RunFolder) -> dict[int, float]:
     """Heldout pass@1 at each evaluated step, in order, as the mean over the tasks."""
     values = defaultdict(list)

@@ -6,6 +6,9 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cruxtune.core.config.section import OPERATIONAL, Section
 
+GATHER_SHARE = 0.8
+"""The share of free memory that gathered weights may take. The key-value cache needs the rest."""
+
 
 class EvalConfig(Section):
     every: PositiveInt = 100
@@ -35,11 +38,21 @@ class EvalConfig(Section):
 
     mode: Annotated[Literal["inline", "watch"], OPERATIONAL] = "inline"
     """`inline` pauses training to evaluate; `watch` leaves that to `cruxtune watch`."""
-    batch_size: Annotated[PositiveInt, OPERATIONAL] = 32
-    """Sequences that one rank decodes at once."""
+    batch_size: Annotated[PositiveInt | None, OPERATIONAL] = None
+    """The most sequences that one rank decodes at once. None goes by the memory that is free."""
     gather: Annotated[bool | None, OPERATIONAL] = None
     """Under ZeRO-3, whether each rank takes a whole copy of the weights to generate, which is
     several times faster. None does so when the copy fits in the memory that is free."""
+
+    @property
+    def answers_per_item(self) -> int:
+        return self.samples if self.temperature else 1
+
+    def steps(self, max_steps: int) -> list[int]:
+        """The steps that are evaluated in a run of `max_steps`."""
+        if not (self.train_items or self.heldout_items or self.test_items != 0):
+            return []
+        return [*range(0, max_steps, self.every), max_steps]
 
     @model_validator(mode="after")
     def _check_early_stopping(self) -> Self:

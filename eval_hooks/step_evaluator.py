@@ -1,0 +1,130 @@
+"""Measure one step's weights on every split and task, resuming from whatever is on disk."""
+
+import logging
+import shutil
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.config.evaluation import EvalConfig
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.layout import RunFolder
+from cruxtune.core.metrics import Metric
+from cruxtune.core.types import TASKS, Split, Task
+from cruxtune.eval_hooks.asking import ask
+from cruxtune.eval_hooks.borrowing import borrowed, fingerprint
+from cruxtune.eval_hooks.collectives import from_all_ranks, from_first_rank, rank, world_size
+from cruxtune.eval_hooks.echo import echo_floor
+from cruxtune.eval_hooks.extraction import extract
+from cruxtune.eval_hooks.items import Items
+from cruxtune.eval_hooks.scored import Scored, read_scored
+from cruxtune.eval_hooks.scoring import score_generations
+from cruxtune.inference.generator import Generator, Sampling
+from cruxtune.inference.local import LocalGenerator
+from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StepEvaluator:
+    folder: RunFolder
+    items: Items
+    config: EvalConfig
+    seed: int = 0
+    workers: int | None = None
+
+    def evaluate(
+        self, step: int, model: Any, tokenizer: Any, optimizer: Any = None
+    ) -> list[Metric]:
+        """Every rank calls this, answers its share of the items, and gets all the metrics."""
+        unanswered = from_first_rank(lambda: self._unanswered(step, fingerprint(model)))
+        if unanswered:
+            log.info("Evaluating step %d.", step)
+            with borrowed(model, optimizer, gather=self.config.gather) as sharded:
+                generator = LocalGenerator(
+                    model, tokenizer, batch_size=self.config.batch_size, lockstep=sharded
+                )
+                for split, task in unanswered:
+                    self._answer(generator, step, split, task)
+        return from_first_rank(lambda: list(self._measure(step)))
+
+    def _parts(self) -> Iterator[tuple[Split, Task]]:
+        return product(self.items.splits, TASKS)
+
+    def _file(self, step: int, split: Split, task: Task, name: str) -> Path:
+        return self.folder.evaluation(step, split, task) / f"{name}.json"
+
+    def _unanswered(self, step: int, weights: str) -> list[tuple[Split, Task]]:
+        """A step that is trained again after a restart can end with slightly other weights, on a
+        GPU or on another number of ranks. The first attempt's answers are then not its answers."""
+        record = self.folder.eval / f"step-{step}" / "weights.json"
+        if record.exists() and read_json(record) != {"fingerprint": weights}:
+            log.info("Step %d has other weights than when it was evaluated before.", step)
+            for part in self._parts():
+                shutil.rmtree(self.folder.evaluation(step, *part), ignore_errors=True)
+            record.unlink()
+        if not record.exists():
+            write_json(record, {"fingerprint": weights})
+        return [p for p in self._parts() if not self._file(step, *p, "generations").exists()]
+
+    def _answer(self, generator: Generator, step: int, split: Split, task: Task) -> None:
+        samples = self.items.splits[split]
+        share = ask(generator, samples[rank() :: world_size()], task, self._sampling())
+        texts = {name: drawn for part in from_all_ranks(share) for name, drawn in part.items()}
+        if rank() == 0:
+            answers = {
+                sample.id: [
+                    extract(text, sample, task, continued=True) or "" for text in texts[sample.id]
+                ]
+                for sample in samples
+            }
+            write_json(self._file(step, split, task, "completions"), {n: texts[n] for n in answers})
+            write_json(self._file(step, split, task, "generations"), answers)
+
+    def _sampling(self) -> Sampling:
+        """The seed is the same at every step, so that a curve shows the weights' change alone."""
+        return Sampling(
+            samples=self.config.answers_per_item,
+            temperature=self.config.temperature,
+            top_p=self.config.top_p,
+            max_new_tokens=self.config.max_new_tokens,
+            seed=self.seed,
+        )
+
+    def _measure(self, step: int) -> Iterator[Metric]:
+        with Sandbox(workers=self.workers) as sandbox:
+            for split, task in self._parts():
+                estimates = self._score(step, split, task, sandbox).estimates()
+                if step == 0:
+                    estimates["echo_floor"] = echo_floor(self.items.splits[split], task, sandbox)
+                label = self.items.benchmark if split == "test" else None
+                for name, estimate in estimates.items():
+                    yield Metric(step, split, task, name, **asdict(estimate), benchmark=label)
+
+    def _score(self, step: int, split: Split, task: Task, sandbox: Sandbox) -> Scored:
+        path = self._file(step, split, task, "scored")
+        if path.exists():
+            return read_scored(path)
+        scored = score_generations(
+            read_json(self._file(step, split, task, "generations")),
+            self.items.splits[split],
+            task,
+            rules=self.config.rules,
+            sandbox=sandbox,
+            benchmark=(self.items.benchmark or "") if split == "test" else split,
+        )
+        scored.write(path)
+        return scored
+
+
+def summarise(metrics: Sequence[Metric]) -> str:
+    """One line for the log: pass@1 of each split, as input / output."""
+    by_split: dict[Split, list[str]] = {}
+    for metric in metrics:
+        if metric.metric == "pass@1":
+            by_split.setdefault(metric.split, []).append(f"{metric.value:.1f}")
+    scores = ", ".join(f"{split} {' / '.join(values)}" for split, values in by_split.items())
+    return f"Step {metrics[0].step}, pass@1 on input / output: {scores}."

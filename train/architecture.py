@@ -1,0 +1,96 @@
+"""The sizes of a model that decide what training it costs, found without loading its weights."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.config.model import ModelConfig
+
+
+@dataclass(frozen=True)
+class Architecture:
+    parameters: int
+    largest_module: int
+    """Parameters of the largest single module, which ZeRO-3 must hold whole."""
+    adapter_per_rank: int
+    """Parameters that each unit of LoRA's rank adds."""
+    layers: int
+    hidden: int
+    mlp: int
+    """The width of the feed-forward layer."""
+    key_values: int
+    """The width of one layer's keys, which is also that of its values."""
+    vocabulary: int
+
+
+def _llama(
+    *, layers: int, hidden: int, mlp: int, key_values: int, vocabulary: int, tied: bool = False
+) -> Architecture:
+    attention = [(hidden, hidden), (hidden, key_values), (hidden, key_values), (hidden, hidden)]
+    linears = attention + [(hidden, mlp)] * 3
+    layer = sum(rows * columns for rows, columns in linears) + 2 * hidden
+    return Architecture(
+        parameters=layers * layer + hidden + (1 if tied else 2) * vocabulary * hidden,
+        largest_module=hidden * max(vocabulary, mlp),
+        adapter_per_rank=layers * sum(map(sum, linears)),
+        layers=layers,
+        hidden=hidden,
+        mlp=mlp,
+        key_values=key_values,
+        vocabulary=vocabulary,
+    )
+
+
+PRESET_MODELS = {
+    "codellama/CodeLlama-34b-hf": _llama(
+        layers=48, hidden=8192, mlp=22016, key_values=1024, vocabulary=32000
+    ),
+    "codellama/CodeLlama-7b-hf": _llama(
+        layers=32, hidden=4096, mlp=11008, key_values=4096, vocabulary=32016
+    ),
+    "HuggingFaceTB/SmolLM2-135M": _llama(
+        layers=30, hidden=576, mlp=1536, key_values=192, vocabulary=49152, tied=True
+    ),
+}
+"""Known by heart, so that planning a preset needs neither a network nor torch."""
+
+
+def find_architecture(model: ModelConfig) -> Architecture:
+    if model.name in PRESET_MODELS and not Path(model.name).is_dir():
+        return PRESET_MODELS[model.name]
+
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    from cruxtune.inference.models import check_model
+
+    config = check_model(model)
+    with torch.device("meta"):
+        built = AutoModelForCausalLM.from_config(config, trust_remote_code=model.trust_remote_code)
+    return measure(built)
+
+
+def measure(model: Any) -> Architecture:
+    """The architecture of a model, which may be on the meta device."""
+    from torch.nn import Linear
+    from transformers.pytorch_utils import Conv1D
+
+    config = model.config.get_text_config()
+    vocabulary, hidden = model.get_input_embeddings().weight.shape
+    head = model.get_output_embeddings()
+    linears = [m for m in model.modules() if isinstance(m, Linear | Conv1D) and m is not head]
+    heads = getattr(config, "num_attention_heads", None) or 1
+    head_width = getattr(config, "head_dim", None) or hidden // heads
+    return Architecture(
+        parameters=sum(weight.numel() for weight in model.parameters()),
+        largest_module=max(
+            sum(weight.numel() for weight in module.parameters(recurse=False))
+            for module in model.modules()
+        ),
+        adapter_per_rank=sum(sum(linear.weight.shape) for linear in linears),
+        layers=getattr(config, "num_hidden_layers", None) or 1,
+        hidden=hidden,
+        mlp=getattr(config, "intermediate_size", None) or 4 * hidden,
+        key_values=head_width * (getattr(config, "num_key_value_heads", None) or heads),
+        vocabulary=vocabulary,
+    )

@@ -1,0 +1,55 @@
+"""Tie the evaluation hooks to a run: its items, its callback and the checkpoints they need."""
+
+from typing import TYPE_CHECKING
+
+from cruxtune.core.benchmark import load_run_benchmark
+from cruxtune.core.config.tree import Config
+from cruxtune.core.layout import RunFolder
+from cruxtune.core.samples import read_samples
+from cruxtune.eval_hooks.items import Items, choose_items
+from cruxtune.eval_hooks.selection import best_step, evaluated_steps, out_of_patience
+
+if TYPE_CHECKING:
+    from transformers import TrainerCallback
+
+
+def run_items(config: Config, folder: RunFolder) -> Items:
+    """The same items in the trainer and in the watcher, and after every restart."""
+    wanted = config.eval
+    return choose_items(
+        read_samples(folder.train / "seen.jsonl") if wanted.train_items else (),
+        read_samples(folder.heldout_samples) if wanted.heldout_items else (),
+        None if wanted.test_items == 0 else load_run_benchmark(folder),
+        wanted,
+        leaked=config.split.leak_rate > 0,
+    )
+
+
+def run_callbacks(config: Config, folder: RunFolder) -> list["TrainerCallback"]:
+    # These import torch, which the rest of this module does without.
+    from cruxtune.eval_hooks.callback import TrackingCallback
+    from cruxtune.eval_hooks.step_evaluator import StepEvaluator
+    from cruxtune.eval_hooks.tracking import WandbMirror
+
+    items = run_items(config, folder)
+    evaluator = StepEvaluator(folder, items, config.eval, config.seed, config.workers)
+    mirror = WandbMirror(config.wandb, folder, items, settings=config.model_dump(mode="json"))
+    return [TrackingCallback(evaluator, mirror)]
+
+
+def unevaluated_steps(config: Config, folder: RunFolder) -> set[int]:
+    """The steps on the schedule that have no results yet, reached by training or not."""
+    return set(config.eval.steps(config.train.max_steps)) - evaluated_steps(folder)
+
+
+def protected_steps(config: Config, folder: RunFolder) -> set[int]:
+    """The steps whose checkpoints rotation must spare."""
+    # In this order, a step that the watcher finds to be the best between the two reads is kept.
+    waiting = unevaluated_steps(config, folder)
+    best = best_step(folder)
+    return waiting if best is None else waiting | {best}
+
+
+def stopped_early(config: Config, folder: RunFolder, step: int) -> bool:
+    """Whether a run that has reached `step` is over, though short of `train.max_steps`."""
+    return out_of_patience(folder, step, config.eval.patience)
