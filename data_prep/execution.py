@@ -51,11 +51,11 @@ class Function:
         """Whether another hash seed could change a result."""
         return may_depend_on_hashes(self.survey)
 
-    def run(self, arguments: str) -> str:
+    def run(self, arguments: str, seconds: float = SECONDS) -> str:
         """The `repr` of the result, or `RejectedError`. Each call loads the code afresh."""
         self._limits.breach = None
         try:
-            value, output = _evaluate(self.compiled, self.name, arguments, self._builtins)
+            value, output = _evaluate(self.compiled, self.name, arguments, self._builtins, seconds)
         finally:
             if self._limits.breach:
                 raise self._limits.breach
@@ -89,7 +89,9 @@ def judge(payload: dict[str, Any]) -> dict[str, Any] | None:
     results: list[object] = []
     for arguments, call in zip(inputs, calls, strict=True):
         try:
-            results.append(function.run(arguments) if isinstance(call, Survey) else call.args)
+            if isinstance(call, RejectedError):
+                raise call
+            results.append(function.run(arguments, payload["seconds"]))
         except RejectedError as error:
             results.append(error.args)
     suspect = any(map(may_depend_on_hashes, texts))
@@ -105,7 +107,7 @@ def replay(programs: list[tuple[str, str, list[str]]]) -> list[list[str | None]]
         outputs: list[str | None] = []
         for arguments in inputs:
             try:
-                outputs.append(_evaluate(compiled, name, arguments, vars(builtins))[1])
+                outputs.append(_evaluate(compiled, name, arguments, vars(builtins), SECONDS)[1])
             except RejectedError:
                 outputs.append(None)
         replayed.append(outputs)
@@ -132,17 +134,17 @@ def _checked_call(function: Function, arguments: str) -> Survey | RejectedError:
 
 
 def _evaluate(
-    compiled: CodeType, name: str, arguments: str, builtin_names: dict[str, Any]
+    compiled: CodeType, name: str, arguments: str, builtin_names: dict[str, Any], seconds: float
 ) -> tuple[object, str]:
     namespace = {"__name__": "program", "__builtins__": builtin_names.copy()}
     try:
-        with guest.cpu_limit(SECONDS):
+        with guest.cpu_limit(seconds):
             exec(compiled, namespace)
             if name in namespace:
                 value = eval(f"{name}({arguments})", namespace)
                 return value, repr(value)
     except guest.OutOfTime:
-        raise RejectedError("timeout", f"runs for more than {SECONDS} s") from None
+        raise RejectedError("timeout", f"runs for more than {seconds} s") from None
     except MemoryError:
         raise RejectedError("memory", "runs out of memory") from None
     except BaseException as error:

@@ -41,8 +41,14 @@ class Executor:
     another pair of its function ended the process that they shared.
     """
 
-    def __init__(self, filters: frozenset[str], workers: int | None = None) -> None:
-        self.filters = filters
+    def __init__(
+        self,
+        filters: frozenset[str],
+        workers: int | None = None,
+        *,
+        seconds: float = execution.SECONDS,
+    ) -> None:
+        self.filters, self.seconds = filters, seconds
         workers = workers or available_cores()
         self._stack = ExitStack()
         self._boxes = [
@@ -85,11 +91,12 @@ class Executor:
                 "name": samples[group[0]].function_name,
                 "inputs": [samples[index].input for index in group],
                 "filters": sorted(self.filters),
+                "seconds": self.seconds,
             }
             for group in groups
         )
         alone: list[list[int]] = []
-        outcomes = self._boxes[0].map(execution.judge, payloads, _limits(groups))
+        outcomes = self._boxes[0].map(execution.judge, payloads, _limits(groups, self.seconds))
         for group, outcome in zip(groups, outcomes, strict=True):
             if reply := outcome.value:
                 for index, result in zip(group, reply["results"], strict=True):
@@ -115,7 +122,7 @@ class Executor:
             [(samples[g[0]].code, samples[g[0]].function_name, [samples[i].input for i in g])]
             for g in groups
         )
-        outcomes = box.map(execution.replay, payloads, _limits(groups))
+        outcomes = box.map(execution.replay, payloads, _limits(groups, execution.SECONDS))
         for group, outcome in zip(groups, outcomes, strict=True):
             outputs = outcome.value[0] if outcome.value else [None] * len(group)
             for index, output in zip(group, outputs, strict=True):
@@ -125,9 +132,9 @@ class Executor:
                     verdicts[index] = Verdict("", "nondeterminism", detail)
 
 
-def _limits(groups: list[list[int]]) -> Limits:
+def _limits(groups: list[list[int]], seconds: float) -> Limits:
     """A backstop for what the limit on each pair cannot interrupt."""
-    return Limits(cpu_seconds=execution.SECONDS * max(map(len, groups), default=1) + 1)
+    return Limits(cpu_seconds=seconds * max(map(len, groups), default=1) + 1)
 
 
 def _failure(outcome: Outcome) -> Verdict:

@@ -20,6 +20,17 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
 _SEPARATORS = re.compile(r"[\s-]+")
 
 
+def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:
+    """Read `FIELD=NAME` arguments."""
+    mapping = {}
+    for pair in pairs:
+        field, _, column = pair.partition("=")
+        if not column:
+            raise InputError(f"--column {pair} is not FIELD=NAME, such as --column code=body.")
+        mapping[field] = column
+    return mapping
+
+
 def check_mapping(mapping: Mapping[str, str]) -> None:
     for field in mapping:
         if field not in USUAL_NAMES:

@@ -12,6 +12,8 @@ class RecipeConfig(Section):
     """A hub id, a folder, or the name of a model at `endpoint`."""
     endpoint: Annotated[str | None, OPERATIONAL] = None
     """The base URL of an OpenAI-compatible server. None loads the model here."""
+    concurrency: Annotated[PositiveInt, OPERATIONAL] = 32
+    """Requests in flight at `endpoint`."""
     temperature: Annotated[float, Field(gt=0, le=2)] = 1.0
     max_new_tokens: PositiveInt = 320
     """Room for one function and its inputs."""

@@ -32,7 +32,7 @@ def read_python_rows(path: Path) -> Iterator[Record]:
     pairs, left_out = [], set[int]()
     for node in body:
         guarded = node.body if isinstance(node, ast.If) and _is_main_guard(node) else None
-        found = [(s.lineno, p) for s in guarded or [node] if (p := _pair(s, names, source))]
+        found = [(s.lineno, p) for s in guarded or [node] if (p := find_pair(s, names, source))]
         if found or guarded:
             pairs += found
             left_out.update(range(node.lineno, (node.end_lineno or node.lineno) + 1))
@@ -59,7 +59,8 @@ def _is_main_guard(node: ast.If) -> bool:
     return isinstance(test, ast.Compare) and getattr(test.left, "id", None) == "__name__"
 
 
-def _pair(statement: ast.stmt, names: set[str], source: str) -> dict[str, str | None] | None:
+def find_pair(statement: ast.stmt, names: set[str], source: str) -> dict[str, str | None] | None:
+    """The fields of the call that `statement` makes to one of the functions in `names`."""
     for call, result in _readings(statement):
         if isinstance(call, ast.Call) and (name := getattr(call.func, "id", None)) in names:
             return {

@@ -1,0 +1,35 @@
+"""`cruxtune examples`."""
+
+from typing import Annotated, Literal
+
+import typer
+
+from cruxtune.cli.options import Out
+from cruxtune.cli.tables import print_table
+
+
+def command(
+    file: Annotated[
+        str, typer.Argument(metavar="FILE", help="Samples, such as a run's decontam/train.jsonl.")
+    ],
+    out: Out,
+    formats: Annotated[
+        Literal["output", "input", "both", "mix"],
+        typer.Option(
+            help="What to predict: `both` makes two examples a sample, `mix` takes turns."
+        ),
+    ] = "both",
+) -> None:
+    """Write samples as prompt-completion and chat JSONL, for other trainers."""
+    from cruxtune.data_prep.examples import export_examples
+
+    summary = export_examples(file, out, formats=formats)
+    labels = {
+        "output": "output prediction",
+        "input": "input prediction",
+        "leaked": "of these, leaked from the benchmark",
+    }
+    print_table(["", "examples"], [(label, f"{summary[key]:,}") for key, label in labels.items()])
+    if summary["rejected"]:
+        print(f"{summary['rejected']:,} unusable row(s) are in {out / 'rejected.jsonl'}")
+    print(f"Wrote {out / 'prompt_completion.jsonl'} and {out / 'chat.jsonl'}")
