@@ -81,10 +81,13 @@ def _show(settings: Settings, key: str) -> str:
 
 
 @contextmanager
-def exclusive(folder: Path) -> Iterator[None]:
-    """Keep a second command out of `folder`. The lock ends with the process, however it ends."""
+def exclusive(folder: Path, *, shared: bool = False) -> Iterator[None]:
+    """Keep a second command out of `folder`. The lock ends with the process, however it ends.
+
+    The tasks of a job array take it `shared`, which lets in each other and nothing else.
+    """
     try:
-        lock = (make_folder(folder) / ".lock").open("w")
+        lock = (make_folder(folder) / ".lock").open("a+")
     except OSError as error:
         raise InputError(
             f"Cannot write in {folder}: {error.strerror}. Choose another --out."
@@ -93,7 +96,7 @@ def exclusive(folder: Path) -> Iterator[None]:
         # Some cluster file systems have no locks; they get no protection rather than no runs.
         with suppress(OSError):
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(lock, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise InputError(
                     f"Another command is writing in {folder}. Wait for it, or choose another --out."
