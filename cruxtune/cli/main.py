@@ -4,6 +4,7 @@ Each subcommand imports its work when it is called, so that `--help` answers at 
 """
 
 import logging
+import signal
 import sys
 from importlib import import_module
 from importlib.util import find_spec
@@ -41,3 +42,10 @@ def main() -> None:
     except CruxtuneError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
+    except OSError as error:
+        print(f"error: {error}. Put that right, then run the same command.", file=sys.stderr)
+        sys.exit(1)
+    except SystemExit as end:
+        if end.code == 128 + signal.SIGINT:
+            print("Interrupted. Run the same command to carry on.", file=sys.stderr)
+        raise
