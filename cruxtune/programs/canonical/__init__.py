@@ -1,0 +1,1 @@
+"""Reduce a function to a form that its rewrites share."""

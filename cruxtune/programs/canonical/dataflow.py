@@ -1,0 +1,140 @@
+"""Remove the variables that say nothing: temporaries, copies, and those that nothing needs."""
+
+from collections.abc import Iterator
+
+from cruxtune.programs.canonical.expressions import substitute
+from cruxtune.programs.canonical.terms import (
+    NO_NAMES,
+    Names,
+    Term,
+    effects,
+    label,
+    live_before,
+    names_in,
+    shape,
+)
+
+_MOST_COPIED = 64
+"""Mentions of variables that inlining one value may write. Unbounded, it grows exponentially."""
+_HEADER = {"if": 1, "for": 2, "return": 1, "do": 1, "set": 2}
+_COMPOUND = ("block", "if", "for", "while", "try", "except")
+_NEW_OBJECTS = ("list", "dict", "set()", "set{}", "list()", "copy", "each")
+
+
+def inline(name: str, value: Term, rest: list[Term], live: Names) -> list[Term] | None:
+    """`rest` doing without the `name = value` before it, if it can."""
+    found = effects(value)
+    mentions = names_in(("block", *rest)).count(name)
+    if rest and (joined := _into_next(name, value, rest, live)):
+        return joined
+    if found.mutates or found.binds:
+        return None
+    if mentions * len(names_in(value)) > _MOST_COPIED or mentions * len(shape(value)) > 2000:
+        return None
+    inlined = _forward(name, value, rest, live)
+    if inlined is None and type(value) is str and not {name, value} & live:
+        # A copy whose original is never used again is the original under another name.
+        return None if value in names_in(("block", *rest)) else _rename(rest, name, value)
+    return inlined
+
+
+def _rename(statements: list[Term], old: str, new: str) -> list[Term]:
+    return [substitute(statement, {old: new}) for statement in statements]
+
+
+def _into_next(name: str, value: Term, rest: list[Term], live: Names) -> list[Term] | None:
+    """A value that is used once, and at once, can move whatever its effects are."""
+    statement = rest[0]
+    place = _HEADER.get(statement[0])
+    if place is None or names_in(statement[place]).count(name) != 1:
+        return None
+    replaced = substitute(statement[place], {name: value})
+    moved = [(*statement[:place], replaced, *statement[place + 1 :]), *rest[1:]]
+    blanked = (*statement[:place], ("#None",), *statement[place + 1 :])
+    return None if name in live_before([blanked, *rest[1:]], live) else moved
+
+
+def _forward(name: str, value: Term, statements: list[Term], live: Names) -> list[Term] | None:
+    operands = effects(value).reads
+    # Another name for an object follows that object's changes; a computed value does not.
+    follows = type(value) is str or label(value) == "lambda" or label(value).startswith("import")
+    done = []
+    for index, statement in enumerate(statements):
+        found = effects(statement)
+        written = found.binds if follows else found.binds | found.mutates
+        spoils = name in written or not operands.isdisjoint(written)
+        if name in found.reads:
+            if name in found.mutates and not follows:
+                return None
+            statement = _into(name, value, statement, spoils)
+            if statement is None:
+                return None
+        done.append(statement)
+        if spoils:
+            later = statements[index + 1 :]
+            stale = name not in found.kills and name in live_before(later, live)
+            return None if stale else done + later
+    return None if name in live_before(done, live) else done
+
+
+def _into(name: str, value: Term, statement: Term, spoils: bool) -> Term | None:
+    """`statement` with `value` for `name`. If it `spoils` the value, only while that holds."""
+    swap = {name: value}
+    match statement:
+        case ("set", str(target), source):
+            return "set", target, substitute(source, swap)
+        case ("if", test, yes, no) if spoils:
+            yes, no = (_forward(name, value, list(block[1:]), NO_NAMES) for block in (yes, no))
+            if yes is None or no is None:
+                return None
+            return "if", substitute(test, swap), ("block", *yes), ("block", *no)
+        case ("for", variable, source, body, orelse) if spoils:
+            if name in effects(body).reads | effects(orelse).reads:
+                return None
+            return "for", variable, substitute(source, swap), body, orelse
+    if spoils and (statement[0] in _COMPOUND or name in effects(statement).binds):
+        return None
+    return substitute(statement, swap)
+
+
+def without_unneeded(body: Term) -> Term:
+    """`body` less the statements that cannot reach its result, however they feed each other."""
+    steps = list(_steps(body, NO_NAMES))
+    assignments = [statement for statement, _ in steps if statement[0] == "set"]
+    owned = {target for _, target, value in assignments if label(value) in _NEW_OBJECTS}
+    owned -= {target for _, target, value in assignments if label(value) not in _NEW_OBJECTS}
+    needed: set[str] = set()
+    while steps:
+        doubtful = []
+        for statement, guards in steps:
+            found = effects(statement)
+            written = found.binds | found.mutates
+            if statement[0] in ("set", "do") and found.mutates <= owned and not written & needed:
+                doubtful.append((statement, guards))
+            else:
+                needed |= found.reads | guards
+        if len(doubtful) == len(steps):
+            return _without({s for s, _ in steps if effects(s).binds | effects(s).mutates}, body)
+        steps = doubtful
+    return body
+
+
+def _steps(term: Term, guards: Names) -> Iterator[tuple[Term, Names]]:
+    """The simple statements, each with the variables that decide whether it runs."""
+    if term[0] not in _COMPOUND:
+        yield term, guards
+        return
+    if term[0] in ("if", "while", "for"):
+        header = term[_HEADER.get(term[0], 1)]
+        guards |= effects(header).reads
+        if effects(header).mutates:
+            yield ("header", header), guards
+    for child in term[1:]:
+        if term[0] == "block" or label(child) in ("block", "except"):
+            yield from _steps(child, guards)
+
+
+def _without(unneeded: set[Term], term: Term) -> Term:
+    if not unneeded or label(term) not in _COMPOUND:
+        return term
+    return (term[0], *(_without(unneeded, child) for child in term[1:] if child not in unneeded))

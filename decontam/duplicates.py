@@ -1,0 +1,81 @@
+"""Near-duplicates among samples: within a training set, and between it and a heldout set."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, tee
+
+from cruxtune.core.config.decontam import DecontamConfig
+from cruxtune.core.types import Sample
+from cruxtune.decontam.fingerprints import main_fingerprint
+from cruxtune.decontam.likeness import fingerprint_all
+from cruxtune.decontam.minhash import LikenessIndex
+from cruxtune.decontam.scan import BLOCK, Functions
+from cruxtune.sandbox.pool import Sandbox
+
+
+def resembling(
+    samples: Iterable[Sample],
+    others: Sequence[Sample],
+    config: DecontamConfig,
+    *,
+    workers: int | None = None,
+) -> set[str]:
+    """The ids of the `samples` whose likeness to one of `others` reaches `config.threshold`.
+
+    `config.level` plays no part, so that heldout means the same at every level.
+    """
+    if not others:
+        return set()
+    functions = Functions()
+    ids, numbers = [], array("I")
+
+    def codes() -> Iterator[str]:
+        for sample in samples:
+            ids.append(sample.id)
+            numbers.append(functions.number(sample.code))
+            yield sample.code
+
+    alike: set[int] = set()
+    with Sandbox(workers) as sandbox:
+        known = list(_shingles(dict.fromkeys(sample.code for sample in others), sandbox))
+        index = LikenessIndex(known, config.threshold)
+        queries = _shingles(functions.distinct(codes()), sandbox)
+        for number, block in enumerate(iter(lambda: list(islice(queries, BLOCK)), [])):
+            alike.update(number * BLOCK + query for query, _, _ in index.neighbours(block))
+    return {name for name, number in zip(ids, numbers, strict=True) if number in alike}
+
+
+def find_duplicates(
+    codes: Iterable[tuple[int, str]], ranks: Sequence[int], threshold: float, sandbox: Sandbox
+) -> dict[int, tuple[int, float]]:
+    """For each numbered function to drop, the one that stays in its place and their likeness.
+
+    Functions are taken in the order of `ranks`, and each stays unless it is like one that stayed.
+    """
+    numbered, ahead = tee(codes)
+    twins: dict[bytes, list[int]] = defaultdict(list)
+    everything = _shingles((code for _, code in ahead), sandbox)
+    for (function, _), shingles in zip(numbered, everything, strict=True):
+        twins[shingles.tobytes()].append(function)
+    # Functions with the same tokens are compared as one, or a large family would cost its square.
+    families = sorted(
+        ((sorted(members, key=ranks.__getitem__), key) for key, members in twins.items()),
+        key=lambda family: ranks[family[0][0]],
+    )
+    sets = [array("I", key) for _, key in families]
+    leaders: dict[int, tuple[int, float]] = {}
+    for later, earlier, likeness in LikenessIndex(sets, threshold).neighbours(sets):
+        if earlier < later and earlier not in leaders:
+            leaders.setdefault(later, (earlier, likeness))
+    duplicates = {}
+    for place, (members, _) in enumerate(families):
+        leader, likeness = leaders.get(place, (place, 1.0))
+        stays = families[leader][0][0]
+        duplicates.update({member: (stays, likeness) for member in members if member != stays})
+    return duplicates
+
+
+def _shingles(codes: Iterable[str], sandbox: Sandbox) -> Iterator["array[int]"]:
+    for found in fingerprint_all(codes, sandbox):
+        yield array("I", main_fingerprint(found).shingles)

@@ -1,0 +1,120 @@
+"""Call a program's functions many times inside the sandbox, each call with a budget of steps.
+
+Steps, unlike seconds, run out at the same place on every machine, and in microseconds.
+"""
+
+import ast
+import builtins
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from itertools import repeat
+from operator import length_hint
+from types import CodeType
+from typing import Any
+
+from cruxtune.programs.syntax import salvage
+from cruxtune.sandbox.guest import OutOfTime, cpu_limit
+
+FILENAME = "<program>"
+FAILED = object()
+"""Stands for the result of a call that raised or did not end."""
+
+_STEP = "__step__"
+_STEPS_TO_LOAD = 1_000_000
+_SECONDS_TO_LOAD = 1.0
+_SECONDS_PER_CALL = 0.05
+"""For what steps do not count: comprehensions, and work on very large values."""
+_OVERRUNS = 12
+
+
+class Program:
+    """A module whose every call starts from the same state."""
+
+    def __init__(self, code: str) -> None:
+        self.tree = salvage(code) or ast.Module([], [])
+        _meter(self.tree.body)
+        self._overruns = 0
+        self._stateful = not all(map(_is_stateless, self.tree.body))
+        self._parts = [compile(ast.Module([n], []), FILENAME, "exec") for n in self.tree.body]
+        self.namespace: dict[str, Any] = {}
+        self._load()
+
+    def call(self, function: CodeType, arguments: Sequence[Any], steps: int) -> object:
+        """The result of what the expression `function` names, or `FAILED`."""
+        if self._overruns >= _OVERRUNS:
+            return FAILED
+        if self._stateful:
+            self._load()
+        budget = repeat(None, steps)
+        self.namespace[_STEP] = budget.__next__
+        try:
+            with cpu_limit(_SECONDS_PER_CALL):
+                result = eval(function, self.namespace)(*arguments)
+        except (OutOfTime, MemoryError):
+            self._overruns += 1
+            return FAILED
+        except BaseException:
+            return FAILED
+        return result if length_hint(budget) else FAILED
+
+    def _load(self) -> None:
+        """Run the module, less the statements that fail, such as a test with a blank in it."""
+        self.namespace = {
+            "__name__": "program",
+            "__builtins__": _BUILTINS,
+            _STEP: repeat(None, _STEPS_TO_LOAD).__next__,
+        }
+        for part in list(self._parts):
+            try:
+                with cpu_limit(_SECONDS_TO_LOAD):
+                    exec(part, self.namespace)
+            except BaseException:
+                self._parts.remove(part)
+
+
+class _Absent:
+    """Stands for a package that the sandbox lacks, so that an idle use of it stops nothing."""
+
+    def __getattr__(self, name: str) -> "_Absent":
+        return self
+
+    def __call__(self, *arguments: object, **keywords: object) -> "_Absent":
+        return self
+
+
+def _import(*arguments: Any, **keywords: Any) -> object:
+    with suppress(ImportError):
+        return builtins.__import__(*arguments, **keywords)
+    return _Absent()
+
+
+_BUILTINS: dict[str, Callable[..., object]] = {
+    **vars(builtins),
+    "__import__": _import,
+    "print": lambda *arguments, **keywords: None,
+}
+
+
+def _meter(statements: list[ast.stmt]) -> None:
+    """Charge a step at the start of each loop's body and each function's."""
+    for node in statements:
+        for block in _blocks(node):
+            _meter(block)
+        if isinstance(node, ast.For | ast.While | ast.FunctionDef):
+            at = {"lineno": node.lineno, "col_offset": node.col_offset}
+            step = ast.Call(ast.Name(_STEP, ast.Load(), **at), [], [], **at)
+            node.body.insert(0, ast.Expr(step, **at))
+
+
+def _blocks(node: ast.stmt) -> Iterator[list[ast.stmt]]:
+    for field in ("body", "orelse", "finalbody"):
+        yield getattr(node, field, [])
+    for clause in (*getattr(node, "handlers", ()), *getattr(node, "cases", ())):
+        yield clause.body
+
+
+def _is_stateless(node: ast.stmt) -> bool:
+    if isinstance(node, ast.FunctionDef):
+        constant_defaults = all(isinstance(value, ast.Constant) for value in node.args.defaults)
+        return constant_defaults and not node.decorator_list
+    return isinstance(node, ast.Import | ast.ImportFrom | ast.Assert)

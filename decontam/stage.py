@@ -1,0 +1,123 @@
+"""Split a file of samples by their likeness to benchmarks."""
+
+import logging
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.config.decontam import LEVELS, LOWEST_THRESHOLD, DecontamConfig
+from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.rows import hash_source
+from cruxtune.core.samples import read_user_samples
+from cruxtune.core.stages import run_stage
+from cruxtune.core.types import Rejection
+from cruxtune.decontam.duplicates import find_duplicates
+from cruxtune.decontam.matches import deciding_matches, list_items
+from cruxtune.decontam.partition import Duplicates, Judge, write_partition
+from cruxtune.decontam.scan import Scan, read_codes, scan
+from cruxtune.decontam.store import MatchStore
+from cruxtune.decontam.summary import choose_examples, summarise
+from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
+
+_DEFAULTS = DecontamConfig()
+
+
+def decontaminate(
+    file: str | Path,
+    out: str | Path,
+    *,
+    level: str = _DEFAULTS.level,
+    threshold: float = _DEFAULTS.threshold,
+    deduplicate: bool = _DEFAULTS.deduplicate,
+    benchmarks: Sequence[str | Path] = (),
+    workers: int | None = None,
+) -> dict[str, Any]:
+    """Write the rows of `file` to `kept.jsonl` and `removed.jsonl` in `out`; return the summary.
+
+    A row needs only `code`. `benchmarks` are files or hub ids; with none, `CRUXTUNE_BENCHMARK` or
+    else CRUXEval is taken. A folder made with other settings is refused, but a new folder beside
+    it takes its stored matches, so that another level or threshold costs no second scan.
+    """
+    config, out = _config(level, threshold, deduplicate), Path(out)
+    if Path(file).is_file() and Path(file).resolve() in _outputs(out):
+        raise InputError(f"{file} would be overwritten. Choose another --out.")
+    samples_hash = hash_source(file)
+    sources = [benchmarks] if isinstance(benchmarks, str | Path) else benchmarks
+    loaded = [load_benchmark(source, code_only=True) for source in sources or [""]]
+    settings = {"file": samples_hash, "benchmarks": [b.hash for b in loaded], **config.essentials()}
+    run_stage(
+        out,
+        settings,
+        lambda: remove_matches(
+            file, loaded, config, out, workers=workers, samples_hash=samples_hash
+        ),
+    )
+    summary: dict[str, Any] = read_json(out / "summary.json")
+    return summary
+
+
+def remove_matches(
+    samples: str | Path,
+    benchmarks: Sequence[Benchmark],
+    config: DecontamConfig,
+    out: Path,
+    *,
+    workers: int | None = None,
+    samples_hash: str | None = None,
+) -> dict[str, Any]:
+    """The stage itself, which resumes from the matches that are stored in `out` or beside it."""
+    items = list_items(benchmarks)
+    store = MatchStore(out, samples_hash or hash_source(samples), benchmarks)
+    with Sandbox(workers) as sandbox:
+        found = scan(samples, items, store, sandbox, run=config.level == "behaviour")
+        duplicates = _duplicates(samples, found, config, sandbox) if config.deduplicate else {}
+    examples = choose_examples(found, config.threshold)
+    shown = {match.function for matches in examples.values() for match in matches}
+    tally = write_partition(samples, found, Judge(found, items, config), duplicates, shown, out)
+    summary = summarise(found, items, config, tally, examples, duplicates)
+    write_json(out / "summary.json", summary)
+    if tally.rejected:
+        log.warning("%d row(s) could not be read; see %s.", tally.rejected, out / "rejected.jsonl")
+    return summary
+
+
+def _config(level: str, threshold: float, deduplicate: bool) -> DecontamConfig:
+    if level not in LEVELS:
+        raise InputError(f"There is no level '{level}'. {suggest(level, LEVELS)}")
+    try:
+        return DecontamConfig(level=level, threshold=threshold, deduplicate=deduplicate)
+    except ValidationError:
+        raise InputError(
+            f"The threshold is {threshold}. Give one from {LOWEST_THRESHOLD} to 1."
+        ) from None
+
+
+def _outputs(out: Path) -> list[Path]:
+    return [(out / f"{name}.jsonl").resolve() for name in ("kept", "removed", "rejected")]
+
+
+def _duplicates(
+    samples: str | Path, found: Scan, config: DecontamConfig, sandbox: Sandbox
+) -> Duplicates:
+    """Only functions that the level leaves alone take part, so the one that stays is kept."""
+    deciding = deciding_matches(found.matches, config.threshold)
+    # At `pair` a benchmark function may lose every row, though its match is one level higher.
+    reach = LEVELS.index("function" if config.level == "pair" else config.level)
+    gone = set(deciding["function"][deciding["level"] <= reach].tolist())
+    numbered = enumerate(found.functions.distinct(read_codes(samples)))
+    candidates = (pair for pair in numbered if pair[0] not in gone)
+    dropped = find_duplicates(candidates, found.ranks.tolist(), config.threshold, sandbox)
+    staying = {function for function, _ in dropped.values()}
+    ids: dict[int, str] = {}
+    for entry in read_user_samples(samples, code_only=True):
+        if not isinstance(entry, Rejection):
+            sample = entry[1]
+            if (function := found.functions.number(sample.code)) in staying:
+                ids[function] = min(sample.id, ids.get(function, sample.id))
+    return {function: (ids[stays], score) for function, (stays, score) in dropped.items()}

@@ -1,0 +1,65 @@
+"""Keep the matches of each block of functions, so that no block is ever scanned twice."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cruxtune import __version__
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.files import hash_value, read_json, write_text
+
+_METHOD = 1
+"""Raised whenever a scan would find other matches than before."""
+
+
+class MatchStore:
+    """The blocks in `out/matches`, and those of folders beside `out` that scanned the same data.
+
+    The folder is named by a hash of all that matches depend on, which the level and the threshold
+    are not. `runs/b/decontam` is taken to be beside `runs/a/decontam`.
+    """
+
+    def __init__(self, out: Path, samples_hash: str, benchmarks: Sequence[Benchmark]) -> None:
+        versions = [_METHOD, __version__, *sys.version_info[:2]]
+        key = hash_value([versions, samples_hash, [b.hash for b in benchmarks]])[:24]
+        out, inside = out.resolve(), Path("matches", key)
+        self._own = out / inside
+        places = [
+            *(folder / inside for folder in _subfolders(out.parent)),
+            *(folder / out.name / inside for folder in _subfolders(out.parent.parent)),
+        ]
+        self._folders = [self._own, *filter(_is_ours, places)]
+
+    def has(self, kind: str, number: int) -> bool:
+        """Whether the block is stored. One that lies in another folder is copied here."""
+        name = self._path(kind, number).name
+        found = next((f / name for f in self._folders if (f / name).is_file()), None)
+        if found and found.parent != self._own:
+            self.write(kind, number, read_json(found))
+        return found is not None
+
+    def read(self, kind: str, number: int) -> Any:
+        return read_json(self._path(kind, number))
+
+    def write(self, kind: str, number: int, block: object) -> None:
+        write_text(self._path(kind, number), json.dumps(block))
+
+    def _path(self, kind: str, number: int) -> Path:
+        return self._own / f"{kind}-{number:05}.json"
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return sorted(folder.iterdir())
+    return []
+
+
+def _is_ours(folder: Path) -> bool:
+    """In a shared folder such as /tmp, another user's files must not decide what is removed."""
+    with suppress(OSError):
+        return folder.stat().st_uid == os.getuid()
+    return False
