@@ -7,7 +7,7 @@ the length of a tree and not with that of the row.
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any, TypedDict
 
 import torch
 from torch import Tensor, nn
@@ -15,6 +15,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
+from cruxtune.core.errors import InputError
 from cruxtune.train.packing import Tree
 
 NAME = "cruxtune_tree"
@@ -25,7 +26,7 @@ MASK_ALIGNMENT = 8
 """CUDA's kernel copies a mask whose width is not a multiple of this."""
 
 
-class Blocks(NamedTuple):
+class Blocks(TypedDict):
     nodes: Tensor
     """For each slot of each block, its node's place in the row. Spare slots repeat node 0."""
     slots: Tensor
@@ -56,7 +57,8 @@ def arrange(trees: Sequence[Tree]) -> Blocks:
     reach = (columns + 1).repeat(len(filled))
     reach[places] = torch.tensor(ends)
     queries = columns[:, None]
-    return Blocks(nodes, places, (columns <= queries) & (queries < reach.view(-1, 1, 1, width)))
+    mask = (columns <= queries) & (queries < reach.view(-1, 1, 1, width))
+    return Blocks(nodes=nodes, slots=places, mask=mask)
 
 
 def _attend(
@@ -64,20 +66,25 @@ def _attend(
     query: Tensor,
     key: Tensor,
     value: Tensor,
-    attention_mask: None,
+    attention_mask: Tensor | None,
     *,
     blocks: Blocks,
     **options: Any,
 ) -> tuple[Tensor, None]:
+    if attention_mask is not None:
+        raise InputError(
+            "This model builds an attention mask of its own. Set model.attention=eager."
+        )
+
     def regroup(states: Tensor) -> Tensor:
-        by_slot = states.squeeze(0).transpose(0, 1).index_select(0, blocks.nodes)
-        return by_slot.unflatten(0, (len(blocks.mask), -1)).transpose(1, 2)
+        by_slot = states.squeeze(0).transpose(0, 1).index_select(0, blocks["nodes"])
+        return by_slot.unflatten(0, (len(blocks["mask"]), -1)).transpose(1, 2)
 
     with sdpa_kernel(KERNELS):
         output, _ = sdpa_attention_forward(
-            module, regroup(query), regroup(key), regroup(value), blocks.mask, **options
+            module, regroup(query), regroup(key), regroup(value), blocks["mask"], **options
         )
-    return output.flatten(0, 1).index_select(0, blocks.slots).unsqueeze(0), None
+    return output.flatten(0, 1).index_select(0, blocks["slots"]).unsqueeze(0), None
 
 
 # With no mask function under this name, transformers builds no mask over the whole row.
@@ -100,7 +107,8 @@ def packing_obstacle(model: Any, max_length: int) -> str | None:
     config = model.config.get_text_config()
     layers = set(getattr(config, "layer_types", None) or ())
     window = getattr(config, "sliding_window", None)
-    if model._is_stateful or layers - {"full_attention", "sliding_attention"}:
+    convolves = any(isinstance(module, nn.Conv1d) for module in model.modules())
+    if convolves or layers - {"full_attention", "sliding_attention"}:
         return f"{config.model_type} mixes tokens by other means than plain attention"
     if not model._supports_attention_backend:
         return f"{config.model_type} has an attention of its own"

@@ -1,6 +1,7 @@
 """One rank's part in the train stage, from the encoded examples to the last checkpoint."""
 
 import logging
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -82,7 +83,9 @@ def _libraries_quiet() -> Iterator[None]:
     for logger in loggers:
         logger.setLevel(logging.ERROR)
     try:
-        yield
+        # They also warn one another of what they are about to rename.
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            yield
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)

@@ -1,7 +1,6 @@
 """Join the other ranks in a process group."""
 
 import os
-import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,9 +19,9 @@ TIMEOUT_VARIABLE = "CRUXTUNE_COLLECTIVE_TIMEOUT"
 
 @contextmanager
 def process_group(
-    ranks: Ranks, *, on_gpu: bool, meeting_file: Path | None, host: str | None = None
+    ranks: Ranks, *, on_gpu: bool, meeting_file: Path | None, host: str
 ) -> Iterator[None]:
-    """Meet through `meeting_file`, where rank 0 writes its address, or else at MASTER_ADDR."""
+    """Meet through `meeting_file`, where rank 0 writes its `host` and port, or at MASTER_ADDR."""
     if distributed.is_initialized():
         yield
         return
@@ -39,7 +38,7 @@ def process_group(
     )
     store = None
     if meeting_file:
-        store = _meet(ranks, meeting_file, host or socket.gethostname())
+        store = _meet(ranks, meeting_file, host)
         os.environ.update(MASTER_ADDR=store.host, MASTER_PORT=str(store.port))
     distributed.init_process_group(
         "nccl" if on_gpu else "gloo",

@@ -3,11 +3,13 @@
 import logging
 import os
 import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Sequence
+from contextlib import redirect_stdout
 from pathlib import Path
 
 from cruxtune.core.config.tree import Config
@@ -18,6 +20,7 @@ from cruxtune.core.ranks import Ranks, launched_ranks
 from cruxtune.sandbox.pool import available_cores
 from cruxtune.train.devices import declare_cpu_only, gpus_per_node, ranks_per_node, visible_gpus
 
+LOOPBACK = "127.0.0.1"
 INTERRUPTED = 130
 """The exit status of a rank that Ctrl-C stopped."""
 SECONDS_TO_FOLLOW = 15
@@ -30,15 +33,18 @@ def train(config: Config, folder: RunFolder) -> None:
     check_devices(config)
     if not gpus_per_node(config.cluster):
         declare_cpu_only()
-    if ranks:
-        train_as_rank(config, folder, ranks, _meeting_file(folder))
-    elif ranks_per_node(config.cluster) > 1 or config.train.zero_stage:
-        # DeepSpeed needs a process group even alone, and that is not left in the caller's process.
-        _launch_ranks(config, folder)
-    else:
-        from cruxtune.train.fit import fit
+    with redirect_stdout(sys.stderr):  # The libraries print their notices among our results.
+        if ranks:
+            one_node = os.environ.get("SLURM_STEP_NUM_NODES") == "1"
+            host = LOOPBACK if one_node else socket.gethostname()
+            train_as_rank(config, folder, ranks, _meeting_file(folder), host)
+        elif ranks_per_node(config.cluster) > 1 or config.train.zero_stage:
+            # DeepSpeed needs a process group even alone, which is not left in the caller's process.
+            _launch_ranks(config, folder)
+        else:
+            from cruxtune.train.fit import fit
 
-        fit(config, folder)
+            fit(config, folder)
 
 
 def check_devices(config: Config) -> None:
@@ -62,7 +68,7 @@ def train_as_rank(
     folder: RunFolder,
     ranks: Ranks,
     meeting_file: Path | None,
-    host: str | None = None,
+    host: str,
 ) -> None:
     on_gpu = bool(gpus_per_node(config.cluster))
     if ranks.rank:
@@ -114,6 +120,7 @@ def _launch_ranks(config: Config, folder: RunFolder) -> None:
                     [sys.executable, "-P", "-m", "cruxtune.train.rank", scratch],
                     env={**environment, "RANK": str(rank), "LOCAL_RANK": str(rank)},
                     stdin=subprocess.DEVNULL,
+                    stdout=sys.__stderr__,
                     start_new_session=True,
                 )
                 processes.append(process)

@@ -14,7 +14,7 @@ from cruxtune.core.errors import CruxtuneError, PausedError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.ranks import launched_ranks
-from cruxtune.train.launch import INTERRUPTED, train_as_rank
+from cruxtune.train.launch import INTERRUPTED, LOOPBACK, train_as_rank
 
 PR_SET_PDEATHSIG = 1
 
@@ -32,7 +32,7 @@ def main(scratch: Path) -> int:
     log.propagate = False
     try:
         config, folder = Config.model_validate(job["config"]), RunFolder(Path(job["folder"]))
-        train_as_rank(config, folder, ranks, scratch / "address.json", host="127.0.0.1")
+        train_as_rank(config, folder, ranks, scratch / "address.json", LOOPBACK)
     except KeyboardInterrupt:
         return INTERRUPTED
     except PausedError as error:

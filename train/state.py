@@ -86,14 +86,13 @@ class TrainedState:
     def _read(self, parameter: Any, moment: str | None) -> Tensor:
         if self._zero is not None:
             return zero.gather(parameter, moment)
-        if moment is None:
-            return parameter  # type: ignore[no-any-return]
-        # A parameter that no gradient has reached has no moments yet.
-        moments = self._adam.state.get(parameter)
-        return moments[moment] if moments else torch.zeros_like(parameter)
+        return self._unsharded(parameter, moment)
 
-    def restore(self, folder: Path, step: int) -> None:
-        self._start_adam(step)
+    def _unsharded(self, parameter: Any, moment: str | None) -> Tensor:
+        tensor: Tensor = self._adam.state[parameter][moment] if moment else parameter.data
+        return tensor
+
+    def restore(self, folder: Path) -> None:
         for moment in (None, *MOMENTS):
             missing = dict(self._parameters)
             for file in folder.glob(f"optimizer/{moment}-*" if moment else "*.safetensors"):
@@ -106,8 +105,8 @@ class TrainedState:
                     "not of this model. Go back to the model that made it, or choose another --out."
                 )
 
-    def _start_adam(self, step: int) -> None:
-        """Make the state that Adam would make in its first step."""
+    def start_adam(self, step: int) -> None:
+        """Make the moments, which Adam would put off until its first update. Call this first."""
         if self._zero is None:
             updated = list(self._parameters.values())
         else:
@@ -124,7 +123,7 @@ class TrainedState:
         if self._zero is not None:
             zero.scatter(parameter, moment, whole)
         else:
-            (self._adam.state[parameter][moment] if moment else parameter.data).copy_(whole)
+            self._unsharded(parameter, moment).copy_(whole)
 
 
 def _shards(parameters: Shard) -> Iterator[Shard]:

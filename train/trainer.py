@@ -104,9 +104,11 @@ class PackedTrainer(SFTTrainer):
             log.warning("Training on padded rows, with no shared prefixes, since %s.", obstacle)
 
     def restore(self) -> None:
-        if step := self._start.step:
-            self._trained_state().restore(checkpoints.checkpoint_path(self._folder, step), step)
-            self.state.global_step = step
+        step = self.state.global_step = self._start.step
+        trained = self._trained_state()
+        trained.start_adam(step)
+        if step:
+            trained.restore(checkpoints.checkpoint_path(self._folder, step))
 
     def _trained_state(self) -> TrainedState:
         wrapped: Any = self.optimizer

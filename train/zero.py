@@ -51,7 +51,7 @@ def master_partitions(zero: Any) -> list[Tensor]:
 
 
 def link_moments(zero: Any) -> None:
-    """Let parameters find their moments, which ZeRO-1 and 2 arrange only in their first step."""
+    """Let parameters find their moments. ZeRO-1 and 2 would link only the first group's."""
     if hasattr(zero, "_lazy_init_hp_params_optimizer_state"):
         zero._lazy_init_hp_params_optimizer_state()
 

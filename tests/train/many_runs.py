@@ -1,0 +1,45 @@
+"""A rank that does many runs in one process group, since starting one takes far longer."""
+
+import sys
+from pathlib import Path
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.layout import RunFolder
+from cruxtune.core.ranks import launched_ranks
+from cruxtune.eval_hooks.collectives import from_first_rank
+from cruxtune.train import fit, state
+from cruxtune.train.group import process_group
+from cruxtune.train.launch import train
+from tests.train.runs import copy_at_step, make_run
+
+
+def do(root, name, job):
+    folder = RunFolder(root / name)
+    if "resumes" in job:
+        from_first_rank(lambda: copy_at_step(RunFolder(root / job["resumes"]), 3, folder.root))
+    else:
+        from_first_rank(lambda: make_run(folder.root))
+    notes = {}
+
+    def load_and_weigh(*arguments, **options):
+        model = load_trainable(*arguments, **options)
+        parts = (getattr(parameter, "ds_tensor", parameter) for parameter in model.parameters())
+        notes["held_after_loading"] = sum(part.numel() for part in parts)
+        return model
+
+    fit.load_trainable = load_and_weigh
+    try:
+        train(Config.model_validate(job["config"]), folder)
+    except CruxtuneError as error:
+        notes["error"] = str(error)
+    write_json(folder.root / f"rank-{ranks.rank}.json", notes)
+
+
+if __name__ == "__main__":
+    root, ranks, load_trainable = Path(sys.argv[1]), launched_ranks(), fit.load_trainable
+    state.SHARD_BYTES = 20_000
+    with process_group(ranks, on_gpu=False, meeting_file=None, host=""):
+        for name, job in read_json(root / "jobs.json").items():
+            do(root, name, job)

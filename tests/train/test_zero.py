@@ -1,0 +1,136 @@
+"""Real DeepSpeed on two CPU ranks under torchrun, against one plain process."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.layout import RunFolder
+from cruxtune.train.launch import train
+from tests.train.runs import (
+    SOME_EVALUATION,
+    copy_at_step,
+    curve,
+    make_config,
+    make_run,
+    save_model,
+    saved_tensors,
+    spoil_weights,
+)
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("zero")]
+
+KINDS = {"full": {}, "lora": {"lora_rank": 3}}
+ACCUMULATE = {"micro_batch_tokens": 100}
+RECOMPUTE = {"gradient_checkpointing": True}
+SET_UPS = {
+    "full-ddp": {**ACCUMULATE},
+    "full-zero1": {"zero_stage": 1, **ACCUMULATE},
+    "full-zero2": {"zero_stage": 2, **ACCUMULATE, **RECOMPUTE},
+    "full-zero3": {"zero_stage": 3, **ACCUMULATE, **RECOMPUTE},
+    "lora-zero1": {"zero_stage": 1},
+    "lora-zero2": {"zero_stage": 2},
+    "lora-zero3": {"zero_stage": 3, **RECOMPUTE},
+    "full-zero2-offload": {"zero_stage": 2, "offload": "optimizer", **ACCUMULATE},
+    "full-zero3-offload": {"zero_stage": 3, "offload": "all", **ACCUMULATE},
+}
+RESUMED = ["full-zero1", "full-zero3", "lora-zero3", "full-zero2-offload", "full-zero3-offload"]
+ONE_EXAMPLE = {"batch_size": 1}
+
+
+@pytest.fixture(scope="module")
+def model(tmp_path_factory):
+    return save_model(tmp_path_factory.mktemp("model"))
+
+
+@pytest.fixture(scope="module")
+def runs(model, tmp_path_factory):
+    """Gives the folder of a run by its name: `full`, `lora` and `single` are of one process."""
+    root = tmp_path_factory.mktemp("runs")
+    for name, settings in KINDS.items():
+        train(make_config(model, evaluation=SOME_EVALUATION, **settings), make_run(root / name))
+    train(make_config(model, **ONE_EXAMPLE), make_run(root / "single"))
+
+    def job(name, *, of=model, **settings):
+        settings = KINDS[name[:4]] | SET_UPS[name] | settings
+        return {"config": make_config(of, **settings).model_dump(mode="json")}
+
+    jobs = {name: job(name, evaluation=SOME_EVALUATION) for name in SET_UPS}
+    jobs |= {f"{name}-resumed": {**job(name), "resumes": name} for name in RESUMED}
+    jobs["one-to-two"] = {**job("full-zero3"), "resumes": "full"}
+    jobs["zero3-to-zero2"] = {**job("lora-zero2"), "resumes": "lora-zero3"}
+    jobs["idle-rank"] = job("full-zero3", **ONE_EXAMPLE)
+    jobs["bf16"] = job("full-zero3", precision="bf16")
+    jobs["bf16-resumed"] = {**jobs["bf16"], "resumes": "bf16"}
+    jobs["not-finite"] = job("full-zero3", of=spoil_weights(save_model(root / "spoilt")))
+    write_json(root / "jobs.json", jobs)
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    subprocess.run(
+        [*torchrun, *meeting, "-m", "tests.train.many_runs", root],
+        cwd=Path(__file__).parents[2],
+        env={**os.environ, "DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo"},
+        check=True,
+    )
+    return lambda name: RunFolder(root / name)
+
+
+def assert_close(run, reference, first_step=1):
+    for metric in ("loss", "grad_norm", "learning_rate"):
+        expected = curve(reference, metric)[first_step - 1 :]
+        assert len(expected) == 7 - first_step
+        assert curve(run, metric) == pytest.approx(expected, abs=1e-4)
+    torch.testing.assert_close(saved_tensors(run), saved_tensors(reference), atol=1e-3, rtol=0)
+
+
+@pytest.mark.parametrize("name", SET_UPS)
+def test_two_ranks_train_as_one_process_does(runs, name):
+    assert_close(runs(name), runs(name[:4]))
+    assert len(curve(runs(name), "pass@1")) == 3 * 3 * 2  # Steps, splits and tasks.
+
+
+@pytest.mark.parametrize("name", [*RESUMED, "bf16"])
+def test_a_resumed_run_is_identical_to_the_bit(runs, name):
+    resumed = runs(f"{name}-resumed")
+    assert curve(resumed) == curve(runs(name))[3:]
+    torch.testing.assert_close(saved_tensors(resumed), saved_tensors(runs(name)), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("name", ["full-zero2", "full-zero3", "lora-zero3"])
+def test_one_process_resumes_from_two_ranks(runs, model, tmp_path, name):
+    folder = copy_at_step(runs(name), 3, tmp_path / "run")
+    train(make_config(model, **KINDS[name[:4]]), folder)
+    assert_close(folder, runs(name), first_step=4)
+
+
+@pytest.mark.parametrize(("name", "kind"), [("one-to-two", "full"), ("zero3-to-zero2", "lora")])
+def test_two_ranks_resume_from_another_set_up(runs, name, kind):
+    assert_close(runs(name), runs(kind), first_step=4)
+
+
+def test_a_rank_with_no_examples_changes_nothing(runs):
+    assert_close(runs("idle-rank"), runs("single"))
+
+
+def test_bf16_follows_fp32_and_keeps_fp32_weights(runs):
+    assert curve(runs("bf16")) != curve(runs("full"))
+    assert curve(runs("bf16")) == pytest.approx(curve(runs("full")), rel=0.02)
+    weights = saved_tensors(runs("bf16"))["model", "model.embed_tokens.weight"]
+    assert not torch.equal(weights, weights.bfloat16().float())
+
+
+def test_under_zero3_a_rank_loads_only_its_share(runs):
+    def held(name):
+        return read_json(runs(name).root / "rank-0.json")["held_after_loading"]
+
+    assert held("full-zero3") == pytest.approx(held("full-zero2") / 2, rel=0.01)
+
+
+def test_a_loss_that_is_not_finite_stops_every_rank_with_the_same_cause(runs):
+    first, second = (read_json(runs("not-finite").root / f"rank-{n}.json")["error"] for n in (0, 1))
+    assert first == second
+    assert "not finite at step 1" in first
