@@ -169,5 +169,5 @@ def _is_literal(value: object, output: str) -> bool:
 
 
 def _describe(error: BaseException) -> str:
-    message = str(error)[:200]
+    message = str(error).replace("<unknown>, ", "")[:200]
     return f"{type(error).__name__}: {message}" if message else type(error).__name__

@@ -161,7 +161,10 @@ def _code(code: object, fields: Mapping[str, Any]) -> str:
         code = code.replace("\r\n", "\n").replace("\r", "\n")
     if code[0] in " \t\n`\ufeff":
         fenced = _FENCED.fullmatch(code.strip())
-        code = textwrap.dedent(fenced[1] if fenced else code.removeprefix("\ufeff")).strip()
+        code = fenced[1] if fenced else code.removeprefix("\ufeff")
+        code = (code if _parse(code.strip()) else textwrap.dedent(code)).strip()
+    if "\xa0" in code and not _parse(code):  # A web page's no-break spaces.
+        code = code.replace("\xa0", " ")
     return code
 
 

@@ -91,7 +91,8 @@ def _next_record(lines: _Lines, delimiter: str, header: list[str]) -> Record | N
             rejection = _rejection(lines.taken, f"the row's quotes do not pair up ({error})")
             lines.rewind()
             return rejection
-        if any(cells) and cells != header:  # Joined files repeat their header.
+        # Joined files repeat their header, and pasted ones end with a Markdown fence.
+        if any(cells) and cells not in (header, ["```"]):
             return _record(lines.taken, cells, header)
 
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,11 +15,12 @@ from cruxtune.core.types import Rejection
 MAX_DOCUMENT_CHARS = 500_000_000
 """A document is held in memory, where JSON Lines are streamed."""
 
-_decode = json.JSONDecoder(strict=False).raw_decode
+_DECODER = json.JSONDecoder(strict=False)
 _FILLER = re.compile(r"(?:[\s,\ufeff\x1a]|(?://|#|```).*)*+")
 """What people leave between rows: commas, comments, Markdown fences and marks of joined files."""
+_LAST_COMMA = re.compile(r",\s*\}")
 _DOCUMENT_START = re.compile(r"\[\s*\{|\{[ \t]*\n")
-_NEXT_OBJECT = r'\}\s*,\s*(?=\{\s*")'
+_NEXT_OBJECT = r'(\}\s*,\s*|\n)(?=\{\s*")'
 
 
 def looks_like_json(path: Path) -> bool:
@@ -44,6 +46,20 @@ def _head(path: Path) -> str:
 
 def _skip_filler(text: str, position: int) -> int:
     return _FILLER.match(text, position).end()  # type: ignore[union-attr]
+
+
+def _decode(text: str, position: int = 0) -> tuple[Any, int]:
+    """The value at `position` and where it ends. An object may have a comma after its last item."""
+    try:
+        return _DECODER.raw_decode(text, position)
+    except json.JSONDecodeError as error:
+        # Python 3.13 points at the comma, and earlier versions at the brace.
+        comma = text.rfind(",", position, error.pos + 1)
+        if comma < 0 or not (ending := _LAST_COMMA.match(text, comma)):
+            raise
+        with suppress(ValueError):
+            return _DECODER.decode(text[position:comma] + "}"), ending.end()
+        raise
 
 
 def _is_whole(text: str) -> bool:
@@ -77,8 +93,8 @@ def _invalid(line: int, error: Exception, text: str) -> Rejection:
     if isinstance(error, RecursionError):
         return too_deep(line, text)
     if isinstance(error, json.JSONDecodeError):
-        where = f"line {error.lineno}, " if "\n" in text.strip() else ""
-        cause = f"{error.msg.removesuffix(' at')} at {where}column {error.colno}"
+        near = error.doc[max(0, error.pos - 20) : error.pos + 20].strip()
+        cause = f"{error.msg.removesuffix(' at').removesuffix(' starting')}, near {near!r}"
         return broken(line, f"the row is not valid JSON ({cause})", text)
     return broken(line, f"the row is not valid JSON ({error})", text)
 
@@ -102,7 +118,8 @@ def _read_document(path: Path) -> Iterator[Record]:
 def _read_items(path: Path, text: str, position: int) -> Iterator[Record]:
     """The items of an array, or objects one after another. A broken one costs no other."""
     one_line = text.find("\n", position, len(text.rstrip())) < 0
-    line, counted, is_open = 0 if one_line else 1, 0, False
+    line, counted = 0 if one_line else 1, 0
+    is_open = is_damaged = False
     while (position := _skip_filler(text, position)) < len(text):
         if text[position] == ("]" if is_open else "["):
             position, is_open = position + 1, not is_open
@@ -114,11 +131,11 @@ def _read_items(path: Path, text: str, position: int) -> Iterator[Record]:
         except (ValueError, RecursionError) as error:
             end = _next_item(text, position)
             yield _invalid(line, error, text[position:end])
-            is_open = is_open and end < len(text)
+            is_damaged = True
         else:
             yield _document_record(path, line, text[position:end], value)
         position = end
-    if is_open:
+    if is_open and not is_damaged:
         yield broken(text.count("\n") + 1, "the file ends before its closing bracket", "")
 
 

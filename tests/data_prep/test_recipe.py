@@ -1,0 +1,78 @@
+import re
+
+import pytest
+
+from cruxtune.core.config.recipe import RecipeConfig
+from cruxtune.core.files import read_jsonl
+from cruxtune.core.filters import PAPER, RUNNABLE
+from cruxtune.core.types import Sample
+from cruxtune.data_prep import recipe
+from cruxtune.data_prep import recipe_prompts as prompts
+from cruxtune.data_prep.executor import Executor
+from cruxtune.inference.generator import Completion
+
+DEMONSTRATIONS = (*prompts.STRING_DEMONSTRATIONS, *prompts.CONTAINER_DEMONSTRATIONS)
+
+
+def test_the_examples_shown_use_their_method_and_pass_the_papers_filters():
+    assert all(f".{shown.method.partition('.')[2]}(" in shown.code for shown in DEMONSTRATIONS)
+    samples = [Sample("", d.code, text, "") for d in DEMONSTRATIONS for text in d.inputs]
+    with Executor(PAPER, 1) as executor:
+        assert [verdict.detail for verdict in executor.run(samples)] == [""] * 50
+
+
+def test_prompts_go_through_all_methods_and_all_pairs_of_examples():
+    asked = [re.findall(r"uses (\S+),", prompts.recipe_prompt(n, 5, 0)) for n in range(400)]
+    assert len({method for *_, method in asked[:69]}) == 69
+    assert len({frozenset(shown) for *shown, _ in asked}) == 25
+
+
+def test_a_completion_gives_its_function_and_each_whole_call_once():
+    code = "def f(s):\n    t = s * 2\n\n    return t"
+    calls = "f('a)')  # one\nprint(f([1]))\nassert f(2) == 5\nf('a)')\nSome words.\ng(1)\nf('cut"
+    assert recipe.parse_completion(f"{code}\n\n{calls}") == (code, ["'a)'", "[1]", "2"])
+
+
+class ScriptedModel:
+    TEXTS = (
+        "(s):\n    return s.title()\n\nf('ab')\nf(1)\nf('over the count')",
+        "(s):\n    return s.title()\n\nf('cd')",
+        "(s):\n    return s",
+        "(n):\n    return -n\nf(1)\nf(2)",
+    )
+
+    def __init__(self):
+        self.asked = []
+
+    def generate(self, prompts, sampling):
+        for index, prompt in reversed(list(enumerate(prompts))):
+            self.asked.append(prompt.key)
+            if len(self.asked) == 3:
+                raise KeyboardInterrupt
+            yield index, [Completion(self.TEXTS[int(prompt.key)])]
+
+
+def write(out, config, functions):
+    options = {"inputs": 2, "seed": 0, "filters": RUNNABLE, "benchmark": None, "workers": 1}
+    return recipe.write_with_model(config, out, functions=functions, **options)
+
+
+def test_an_interrupted_recipe_asks_only_for_the_rest_and_reports_its_yield(tmp_path, monkeypatch):
+    model = ScriptedModel()
+    monkeypatch.setattr(recipe, "open_generator", lambda *arguments, **options: model)
+    with pytest.raises(KeyboardInterrupt):
+        write(tmp_path, RecipeConfig(), 4)
+    summary = write(tmp_path, RecipeConfig(), 4)
+    assert model.asked == ["3", "2", "1", "1", "0"]
+    assert [row["output"] for row in read_jsonl(tmp_path / "samples.jsonl")] == ["'Ab'", "-1", "-2"]
+    assert summary["reasons"] == {"exception": 1, "duplicate": 1, "no_input": 1}
+    assert summary["yield"] == {"functions": 2 / 4, "samples": 3 / 8}
+
+
+@pytest.mark.slow
+def test_a_real_model_is_asked_and_its_nonsense_rejected(tiny_model, tmp_path):
+    summary = write(tmp_path, RecipeConfig(model=str(tiny_model), max_new_tokens=4), 2)
+    assert (summary["samples"], summary["rejected"]) == (0, 2)
+    texts = [row["text"] for row in read_jsonl(tmp_path / "rejected.jsonl")]
+    assert len(set(texts)) == 2
+    assert all(text.startswith("def f") for text in texts)
