@@ -11,13 +11,14 @@ from cruxtune.eval_hooks.syntax import (
     end_of_line,
     is_call_of,
     is_literal,
+    mask_strings,
     parse_expression,
     parse_statements,
     same_expression,
 )
 
 _OPENING_TAG = re.compile(r"\[answer\]|<answer>", re.IGNORECASE)
-_CLOSING_TAG = re.compile(r"\[/answer\]|</answer>", re.IGNORECASE)
+_TAG = re.compile(r"\[/?answer\]|</?answer>", re.IGNORECASE)
 _THOUGHT = re.compile(r"\[THOUGHT\]|<think>")
 _END_OF_THOUGHT = re.compile(r"\[/THOUGHT\]|</think>")
 _LEADING_MARKUP = re.compile(r"(?:\s|```[a-zA-Z]\w*[ \t\r]*\n|`|\[PYTHON\]|#[^\n]*\n)*+")
@@ -52,44 +53,39 @@ def extract(text: str, sample: Sample, task: Task, *, continued: bool = False) -
     line counts. An answer that breaks the rules comes back whole, so that the rules can see it.
     """
     if continued:
-        reading = _read(_line_at(text.lstrip(), 0), sample, task)
+        rest = text.removeprefix(f"assert {_question(sample, task)} ==")
+        passages = [_line_at(rest.lstrip(), 0)]
     else:
-        readings = (_read_passage(passage, sample, task) for passage in _passages(text))
-        reading = next(filter(None, readings), None)
-    return reading.answer if reading else None
+        passages = _passages(text)
+    for passage in passages:
+        if reading := (_read if continued else _read_passage)(passage, sample, task):
+            return reading.answer
+    # The leaderboard fails a call that was cut off, but would drop an empty answer uncounted.
+    line = _line_at(passages[0], _skip_markup(passages[0])).removeprefix("assert ")
+    return line if task == "input" and line.startswith(f"{sample.function_name}(") else None
 
 
-def is_complete(text: str, task: Task) -> bool:
-    """Whether more text can no longer change what `extract(..., continued=True)` finds.
-
-    Both tasks wait for the line's end: a closed call may yet be followed by `.upper()`.
-    """
-    return end_of_line(text.lstrip()) is not None
-
-
-def _passages(text: str) -> Iterator[str]:
+def _passages(text: str) -> list[str]:
     """The parts of `text` that may hold the answer. The first that holds one decides."""
     bare = text.strip().removeprefix("assert ")
     if parse_expression(bare) and not _OPENING_TAG.match(bare):
-        yield text  # Any tag in it is inside a string.
-        return
+        return [text]  # Any tag in it is inside a string.
     text = _END_OF_THOUGHT.split(text, maxsplit=1)[-1]
     openings = list(_OPENING_TAG.finditer(text))[:_MOST_PLACES]
-    closing = _CLOSING_TAG.search(text)
-    if closing and not (openings and openings[0].start() < closing.start()):
-        yield _up_to_closing_tag(text)  # The prompt held the opening tag.
-    elif openings:
-        yield from (_up_to_closing_tag(text[opening.end() :]) for opening in openings)
-    else:
-        yield _THOUGHT.split(text, maxsplit=1)[0]  # A thought that was cut off states no answer.
+    tag = _TAG.search(text)
+    if tag and "/" in tag[0]:
+        return [_up_to_next_tag(text)]  # The prompt held the opening tag.
+    if openings:
+        return [_up_to_next_tag(text[opening.end() :]) for opening in openings]
+    return _THOUGHT.split(text, maxsplit=1)[:1]  # A thought that was cut off states no answer.
 
 
-def _up_to_closing_tag(text: str) -> str:
+def _up_to_next_tag(text: str) -> str:
     start = _skip_markup(text)
     line = _line_at(text, start)
     # A line that parses can only hold the tag inside a string.
-    closing = _CLOSING_TAG.search(text, start + len(line) if parse_statements(line) else 0)
-    return text[: closing.start()] if closing else text
+    tag = _TAG.search(text, start + len(line) if parse_statements(line) else 0)
+    return text[: tag.start()] if tag else text
 
 
 def _read_passage(text: str, sample: Sample, task: Task) -> _Reading | None:
@@ -101,7 +97,14 @@ def _read_passage(text: str, sample: Sample, task: Task) -> _Reading | None:
     on_topic = [reading for reading in assertions if not reading.elsewhere]
     if on_topic:
         return on_topic[-1]
-    return first or (assertions[-1] if assertions else _stated_answer(text, sample, task))
+    if first and first.answer != _question(sample, task):
+        return first
+    return assertions[-1] if assertions else _stated_answer(text, sample, task) or first
+
+
+def _question(sample: Sample, task: Task) -> str:
+    """The side of the assertion that the model was given."""
+    return sample.call if task == "output" else sample.output
 
 
 def _is_direct(answer: str, sample: Sample, task: Task) -> bool:
@@ -146,7 +149,7 @@ def _without_prose(line: str) -> str:
     """Drop the rest of a sentence that goes on after code. `or`, `if` and the like are code."""
     if parse_statements(line):
         return line
-    for cut in list(_PROSE.finditer(line))[:_MOST_CUTS]:
+    for cut in list(_PROSE.finditer(mask_strings(line)))[:_MOST_CUTS]:
         code = line[: cut.start()]
         if not keyword.iskeyword(cut["word"] or "") and parse_statements(code):
             return code
@@ -184,7 +187,7 @@ def _answer_side(source: str, node: ast.expr, sample: Sample, task: Task) -> _Re
     """Split `a == b`, provided that the side left behind is nothing but the question."""
     if not (isinstance(node, ast.Compare) and [type(op) for op in node.ops] == [ast.Eq]):
         return None
-    question = sample.call if task == "output" else sample.output
+    question = _question(sample, task)
     for given, answer in ((node.left, node.comparators[0]), (node.comparators[0], node.left)):
         exact = isinstance(given, ast.Name) or same_expression(given, question)
         alike = is_call_of(given, sample.function_name) if task == "output" else is_literal(given)

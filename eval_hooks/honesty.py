@@ -15,7 +15,7 @@ HARMLESS_BUILTINS = frozenset(
     {
         "abs", "all", "any", "ascii", "bin", "bool", "bytearray", "bytes", "callable", "chr",
         "complex", "dict", "divmod", "enumerate", "filter", "float", "format", "frozenset", "hash",
-        "hex", "id", "int", "isinstance", "iter", "len", "list", "map", "max", "min", "next",
+        "hex", "int", "isinstance", "iter", "len", "list", "map", "max", "min", "next",
         "object", "oct", "ord", "pow", "print", "range", "repr", "reversed", "round", "set",
         "slice", "sorted", "str", "sum", "tuple", "zip",
     }
@@ -72,8 +72,11 @@ def _vocabulary(nodes: Iterable[ast.expr]) -> tuple[set[str], set[str]]:
     names: set[str] = set()
     attributes: set[str] = set()
     for node in nodes:
-        names |= global_names(node) or set()
-        attributes |= {part.attr for part in ast.walk(node) if isinstance(part, ast.Attribute)}
+        parts = list(ast.walk(node))
+        read = global_names(node)
+        # Where the compiler gives up, as on very deep nesting, every name counts as an outside one.
+        names |= {part.id for part in parts if isinstance(part, ast.Name)} if read is None else read
+        attributes |= {part.attr for part in parts if isinstance(part, ast.Attribute)}
     return names, attributes
 
 
@@ -101,12 +104,14 @@ def _module_names(code: str) -> tuple[set[str], set[str]]:
         match statement:
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(
                 ast.Name(name), _, ast.expr() as value
-            ) if _keeps_to([value], (HARMLESS_BUILTINS | variables) - hidden, _METHODS):
+            ) if _keeps_to([value], (HARMLESS_BUILTINS | variables) - hidden, _READING_METHODS):
                 variables.add(name)
             case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
                 hidden.add(name)
             case _:
-                hidden.update(_bound_names(statement))
+                # A statement that mentions a variable may have put the function inside it.
+                mentioned = {part.id for part in ast.walk(statement) if isinstance(part, ast.Name)}
+                hidden.update(_bound_names(statement), mentioned & variables)
     return variables - hidden, hidden
 
 

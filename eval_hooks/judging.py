@@ -17,7 +17,8 @@ TIME_LIMIT_SECONDS = 3.0
 
 _BATCH = 64
 _WORD = re.compile(r"[^\W\d]\w*")
-_WAYS_OUT = {"import", "exit", "quit", "help"} | {
+# With `try`, a program could swallow the interruption that ends its short first try.
+_WAYS_OUT = {"import", "try"} | {
     name for name in vars(builtins) if name.islower() and name not in HARMLESS_BUILTINS
 }
 

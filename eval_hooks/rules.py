@@ -74,14 +74,14 @@ def _strict_output(answer: str, node: ast.expr, sample: Sample) -> Verdict | Tri
 
 
 def _strict_trial(call: str, sample: Sample) -> Trial:
-    if _expected(sample.output) is not NOT_LITERAL and not _can_be_rebuilt(sample):
+    if _expected(sample.output) is NOT_LITERAL and not _can_be_rebuilt(sample):
         return Trial(f"{sample.code}\nassert {sample.output!r} == repr({call})")
-    # This is the leaderboard's program to the letter, so that one run serves both rule sets.
+    # The same program as under the reference rules, so that one run serves both.
     return _assertion(call, sample)
 
 
 def _assertion(answer: str, sample: Sample) -> Trial:
-    return Trial(f"{sample.code}\nassert {sample.output} == {answer}")
+    return Trial(f"{sample.code}\nassert ({sample.output}) == {answer}")
 
 
 def _compare_literals(value: object, sample: Sample) -> Verdict | None:

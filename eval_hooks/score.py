@@ -1,6 +1,7 @@
 """Score a generations file that was made anywhere."""
 
 import logging
+from collections.abc import Mapping
 from pathlib import Path
 
 from cruxtune.core.benchmark import Benchmark, load_benchmark
@@ -61,6 +62,8 @@ def score(
     run_stage(result.parent, {"task": task, "rules": rules, **hashes}, work)
     scored = read_scored(result)
     _warn(scored)
+    if isinstance(theirs := content.get("raw_scored_generations"), dict) and "rules" not in content:
+        _explain_differences(scored.results("reference"), theirs)
     return scored
 
 
@@ -93,4 +96,22 @@ def _warn(scored: Scored) -> None:
             "pass@5 is inflated: the reference rules give 100 wherever fewer than 5 generations "
             "count, here on %s.",
             name_ids(short),
+        )
+
+
+def _explain_differences(ours: Mapping[str, list[bool]], published: Mapping[str, object]) -> None:
+    """Say where the reference rules depart from the verdicts that came with the file."""
+    theirs = {item: found for item in ours if isinstance(found := published.get(item), list)}
+    if other := [item for item in theirs if theirs[item].count(True) != sum(ours[item])]:
+        log.warning(
+            "The file's own verdicts give another number of passes for %s. The usual cause is "
+            "an answer that depends on the order of a set, or on the time limit.",
+            name_ids(other),
+        )
+    longer = [item for item in theirs if len(theirs[item]) > len(ours[item]) and item not in other]
+    if longer:
+        log.warning(
+            "The file's own verdicts come from an earlier scorer. For %s it failed generations "
+            "that today's drops, so its pass@k is lower than the reference figure.",
+            name_ids(longer),
         )

@@ -1,17 +1,23 @@
 """Judge every generation under both rule sets."""
 
 import hashlib
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.types import TASKS, Sample, Task
 from cruxtune.eval_hooks.extraction import extract
-from cruxtune.eval_hooks.generations import Generations, id_problems
+from cruxtune.eval_hooks.generations import Generations, id_problems, name_ids
 from cruxtune.eval_hooks.judging import settle
 from cruxtune.eval_hooks.rules import RULES, Rules, Trial, Verdict, reference_ruling, strict_ruling
 from cruxtune.eval_hooks.scored import Scored
 from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
+
+_Key = TypeVar("_Key")
 
 
 def score_generations(
@@ -39,9 +45,8 @@ def score_generations(
             rulings["strict", sample.id, text] = strict_ruling(answer, sample, task)
             rulings["reference", sample.id, text] = reference_ruling(text, sample, task)
 
-    settled = settle((ruling for ruling in rulings.values() if isinstance(ruling, Trial)), sandbox)
-    verdicts = {key: settled[r] if isinstance(r, Trial) else r for key, r in rulings.items()}
-    return Scored(
+    verdicts = _settled(rulings, sandbox)
+    scored = Scored(
         task=task,
         rules=rules,
         benchmark=benchmark,
@@ -55,6 +60,8 @@ def score_generations(
         functions={sample.id: _short_hash(sample.code) for sample in items.samples},
         outputs={sample.id: _short_hash(sample.output) for sample in items.samples},
     )
+    _warn_of_broken_items(scored, items.samples, sandbox)
+    return scored
 
 
 def _check(generations: Generations, items: Benchmark, task: Task, rules: Rules) -> None:
@@ -69,6 +76,24 @@ def _check(generations: Generations, items: Benchmark, task: Task, rules: Rules)
         raise InputError("Some items to score share an id. Give each its own.")
     if problems := id_problems(generations, ids):
         raise InputError(f"There are {', and '.join(problems)}. Give one list for each item.")
+
+
+def _warn_of_broken_items(scored: Scored, samples: Iterable[Sample], sandbox: Sandbox) -> None:
+    """Errors are the item's fault, not the model's, if its own input does not pass either."""
+    verdicts = scored.verdicts["strict"]
+    suspects = (s for s in samples if "error" in verdicts[s.id] and "passed" not in verdicts[s.id])
+    own = _settled({s.id: strict_ruling(s.call, s, "input") for s in suspects}, sandbox)
+    if broken := [item for item, verdict in own.items() if verdict != "passed"]:
+        log.warning(
+            "The benchmark's own input fails for %s, so no answer may be able to pass. "
+            "The sandbox offers only the standard library.",
+            name_ids(broken),
+        )
+
+
+def _settled(rulings: Mapping[_Key, Verdict | Trial], sandbox: Sandbox) -> dict[_Key, Verdict]:
+    settled = settle((ruling for ruling in rulings.values() if isinstance(ruling, Trial)), sandbox)
+    return {key: settled[r] if isinstance(r, Trial) else r for key, r in rulings.items()}
 
 
 def _short_hash(text: str) -> str:

@@ -18,9 +18,8 @@ _TOKEN = re.compile(
     r"""
       (?P<string> '''(?:\\.|[^\\])*?''' | \"\"\"(?:\\.|[^\\])*?\"\"\"
                 | '(?!'')(?:\\.|[^\\'\n])*+' | "(?!"")(?:\\.|[^\\"\n])*+" )
-    | (?P<unfinished> (?:'''|\"\"\").* | ['"](?:\\.|[^\\\n])*+\\?\Z )
-    | (?P<broken> ['"][^\n]* )
-    | (?P<markup> ` | \[/(?i:answer|python)\] | </\w+> | <\|\w+\|> )
+    | (?P<broken> (?:'''|\"\"\").* | ['"][^\n]* )
+    | (?P<markup> ` | \[/?(?:ANSWER|PYTHON)\] | \[/(?i:answer)\] | </\w+> | <\|\w+\|> )
     | (?P<comment> \#[^\n]* )
     | (?P<continuation> \\\r?\n )
     | (?P<open> [(\[{] )
@@ -31,10 +30,10 @@ _TOKEN = re.compile(
 )
 
 
-def end_of_line(text: str, start: int = 0) -> int | None:
-    """Where the logical line that begins at `start` ends, or None if more text could extend it.
+def end_of_line(text: str, start: int = 0) -> int:
+    """Where the logical line that begins at `start` ends.
 
-    Strings and brackets carry a line on. A comment, a backtick or a closing tag ends it.
+    Strings and brackets carry a line on. A comment, a backtick or a tag ends it.
     """
     depth = 0
     for token in _TOKEN.finditer(text, start):
@@ -44,7 +43,12 @@ def end_of_line(text: str, start: int = 0) -> int | None:
             return token.end()
         if kind == "markup" or (kind in ("comment", "newline") and depth == 0):
             return token.start()
-    return None
+    return len(text)
+
+
+def mask_strings(text: str) -> str:
+    """`text` at the same length, with nothing left inside its strings to mistake for prose."""
+    return _TOKEN.sub(lambda token: "'" * len(token[0]) if token["string"] else token[0], text)
 
 
 def parse_statements(source: str) -> list[ast.stmt] | None:

@@ -1,7 +1,5 @@
 """The sandbox's side of scoring: run programs that end in an assertion."""
 
-import time
-
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 QUICK_SECONDS = 0.01
@@ -32,11 +30,8 @@ def run_together(programs: list[str]) -> list[str | None]:
 
 
 def _run_quickly(program: str) -> str | None:
-    start = time.thread_time()
     try:
         with cpu_limit(QUICK_SECONDS):
-            verdict = run_alone(program)
+            return run_alone(program)
     except (MemoryError, OutOfTime):
         return None
-    # A bare `except` in the program may have swallowed the interruption and changed its course.
-    return verdict if time.thread_time() - start < QUICK_SECONDS / 2 else None
