@@ -5,8 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
-from cruxtune.core.progress import progress
-from cruxtune.core.prompt_styles import ASSERTION, CLOSING_TAG, PromptStyle, unfinished_assertion
+from cruxtune.core.prompt_styles import CLOSING_TAG, PromptStyle, unfinished_assertion
 from cruxtune.core.types import Sample, Task
 from cruxtune.eval_hooks.extraction import extract
 from cruxtune.eval_hooks.generations import name_ids
@@ -22,24 +21,6 @@ class Reply:
     answer: str
     """The value or call found in `text`, or "" if there is none."""
     ending: Ending
-
-
-def ask(
-    generator: Generator,
-    samples: Sequence[Sample],
-    task: Task,
-    sampling: Sampling,
-    *,
-    style: PromptStyle = ASSERTION,
-) -> dict[str, list[str]]:
-    """The texts that the model gives for each sample, by its id and in the samples' order."""
-    replies = {}
-    with progress(f"{task} prediction", len(samples)) as advance:
-        for sample, drawn in stream_replies(generator, samples, task, sampling, style):
-            replies[sample.id] = drawn
-            advance(1)
-    report_unasked(replies)
-    return {sample.id: [reply.text for reply in replies[sample.id]] for sample in samples}
 
 
 def stream_replies(

@@ -98,7 +98,10 @@ def evaluate(
         folder = Path(out) / name
         own = {**settings, "task": name, "prompts": prompts[name]}
         run_stage(folder, own, partial(evaluation.run, name, folder))
-        _report_endings(read_replies(folder / "replies.jsonl"), name, sampling)
+        replies = read_replies(folder / "replies.jsonl")
+        _report_endings(replies, name, sampling)
+        if endpoint is not None:
+            _report_sameness(replies, sampling)
         results[name] = read_scored(folder / "scored.json")
     return results
 
@@ -193,3 +196,10 @@ def _report_endings(replies: dict[str, list[Reply]], task: Task, sampling: Sampl
             task,
             sampling.max_new_tokens,
         )
+
+
+def _report_sameness(replies: dict[str, list[Reply]], sampling: Sampling) -> None:
+    """`transformers serve`, for one, stays greedy unless the model's own settings say to sample."""
+    sampled = sampling.temperature > 0 and sampling.samples > 1
+    if sampled and all(len(set(drawn)) == 1 for drawn in replies.values()):
+        log.warning("No item's samples differ. Check that the server honours the temperature.")

@@ -9,7 +9,6 @@ from typing import Any
 
 import torch
 import transformers
-from safetensors import SafetensorError
 from transformers import (
     MODEL_FOR_CAUSAL_LM_MAPPING,
     AutoConfig,
@@ -21,7 +20,7 @@ from transformers import (
 )
 
 from cruxtune.core.config.model import Dtype, ModelConfig
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.inference.sources import Source, find_model
 
 log = logging.getLogger(__name__)
@@ -97,7 +96,11 @@ def _load(
         base = _load(source.base, config, options, merge_adapter=True)
         with _loading("the adapter", source):
             model = PeftModel.from_pretrained(
-                base, source.name, revision=source.revision, local_files_only=_is_here(source)
+                base,
+                source.name,
+                revision=source.revision,
+                local_files_only=_is_here(source),
+                strict_adapter_check="error",
             )
         adapted: PreTrainedModel = model.merge_and_unload() if merge_adapter else model
         return adapted
@@ -107,6 +110,8 @@ def _load(
             source.name,
             attn_implementation=config.attention,
             output_loading_info=True,
+            # Its search for an adapter is not told the rest, and would retry a hub that is down.
+            adapter_kwargs={"local_files_only": _is_here(source)},
             **options,
             **_options(source, config),
         )
@@ -150,7 +155,11 @@ def _loading(part: str, source: Source) -> Iterator[None]:
         library.disable_progress_bar()
     try:
         yield
-    except (OSError, ValueError, KeyError, ImportError, RuntimeError, SafetensorError) as error:
+    except (MemoryError, torch.OutOfMemoryError) as error:
+        raise CruxtuneError(
+            f"{source.name} does not fit in memory. Free some, or use more GPUs."
+        ) from error
+    except Exception as error:  # A bad file raises a different class in each library that reads it.
         if "trust_remote_code" in str(error):
             raise InputError(
                 f"{source.name} needs its own Python code to load. If you trust that code, set "

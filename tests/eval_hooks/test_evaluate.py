@@ -1,0 +1,178 @@
+"""`evaluate` from a benchmark file to scores, with scripted servers and a small local model."""
+
+import json
+import re
+
+import pytest
+
+from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.eval_hooks.evaluate import evaluate
+from cruxtune.inference import endpoint
+from tests.inference.servers import completion, scripted_server
+
+CODE = "def f(number):\n    return number + 10"
+
+
+@pytest.fixture(autouse=True)
+def _no_retries_and_no_real_key(monkeypatch):
+    monkeypatch.setattr(endpoint, "PAUSES", ())
+    for variable in endpoint.KEY_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)
+
+
+@pytest.fixture
+def benchmark(tmp_path):
+    rows = [{"id": f"n{n}", "code": CODE, "input": f"{n}", "output": f"{n + 10}"} for n in range(8)]
+    path = tmp_path / "sums.jsonl"
+    path.write_text("".join(json.dumps(row) + "\n" for row in rows))
+    return path
+
+
+def knows_small_numbers(request):
+    """Right on 6 of the 8 outputs, and on 2 of the 8 inputs."""
+    question = request.json["prompt"].splitlines()[-1]
+    number = int(re.search(r"\d+", question)[0])
+    if question.endswith("=="):
+        return completion(f" {min(number, 5) + 10}\nassert")
+    return completion(f"({min(number, 11) - 10})\nassert")
+
+
+@pytest.fixture
+def server():
+    with scripted_server(knows_small_numbers) as address_and_requests:
+        yield address_and_requests
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def test_the_command_scores_both_tasks_and_keeps_no_key(cli, server, benchmark, tmp_path):
+    out, key = tmp_path / "out", "made-up-key-123"
+    arguments = ["--endpoint", server[0], "--benchmark", benchmark, "--out", out]
+    result = cli("evaluate", "served", *arguments, env={"OPENAI_API_KEY": key})
+    assert result.returncode == 0, result.stderr
+    assert read(out / "output" / "scored.json")["pass_at_1"] == 75
+    assert read(out / "input" / "scored.json")["pass_at_5"] == 25
+    assert read(out / "input" / "generations.json")["n7"] == ["f(1)"] * 10
+    assert "75.00" in result.stdout
+    assert "honours the temperature" in result.stderr
+    assert {(r.json["temperature"], r.json["top_p"]) for r in server[1]} == {(0.2, 0.95)}
+    assert server[1][0].headers["Authorization"] == f"Bearer {key}"
+    written = "".join(path.read_text() for path in out.rglob("*") if path.is_file())
+    assert key not in written + result.stdout + result.stderr
+
+
+def test_an_interrupted_evaluation_asks_only_for_what_it_lacks(benchmark, tmp_path):
+    def breaks_once(request):
+        return (503, "") if len(requests) == 6 else knows_small_numbers(request)
+
+    with scripted_server(breaks_once) as (address, requests):
+        options = {"task": "output", "temperature": 0, "endpoint": address, "concurrency": 1}
+        with pytest.raises(CruxtuneError, match="again to carry on"):
+            evaluate("served", tmp_path / "broken", benchmark=benchmark, **options)
+        journal = tmp_path / "broken" / "output" / "replies.jsonl"
+        journal.write_bytes(journal.read_bytes()[:-9])  # As a kill tears the fifth item's line.
+        for _ in range(2):
+            evaluate("served", tmp_path / "broken", benchmark=benchmark, **options)
+        assert len(requests) == 6 + 4
+        evaluate("served", tmp_path / "whole", benchmark=benchmark, **options)
+    for name in ("replies.jsonl", "generations.json", "scored.json"):
+        broken, whole = (tmp_path / run / "output" / name for run in ("broken", "whole"))
+        assert broken.read_bytes() == whole.read_bytes()
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{"seed": 1}, {"prompt": "few-shot"}, {"limit": 3}, {"rename_variables": True}],
+    ids=str,
+)
+def test_a_folder_takes_a_second_task_but_no_other_settings(server, benchmark, tmp_path, change):
+    options = {"benchmark": benchmark, "temperature": 0, "endpoint": server[0]}
+    evaluate("served", tmp_path / "out", task="output", **options)
+    with pytest.raises(InputError, match="made with other settings"):
+        evaluate("served", tmp_path / "out", task="input", **options, **change)
+    assert list(evaluate("served", tmp_path / "out", concurrency=2, **options)) == [
+        "input",
+        "output",
+    ]
+    assert len(server[1]) == 16
+
+
+def test_an_edited_template_is_another_setting(server, benchmark, tmp_path):
+    template = tmp_path / "prompt.txt"
+    options = {"benchmark": benchmark, "task": "output", "prompt": template, "samples": 1}
+    template.write_text("{{ code }}\nassert {{ call }} == \n")
+    scored = evaluate("served", tmp_path / "out", endpoint=server[0], **options)["output"]
+    assert scored.pass_at(1).value == 75
+    template.write_text("# Think.\n{{ code }}\nassert {{ call }} == \n")
+    with pytest.raises(InputError, match="prompts was"):
+        evaluate("served", tmp_path / "out", endpoint=server[0], **options)
+
+
+def test_a_subset_and_renaming_are_named_and_the_seed_keeps_the_items(server, benchmark, tmp_path):
+    options = {"benchmark": benchmark, "endpoint": server[0], "limit": 3, "rename_variables": True}
+    first, second = (
+        evaluate("served", tmp_path / f"{seed}", samples=1, seed=seed, **options)["input"]
+        for seed in (0, 1)
+    )
+    assert first.benchmark == "sums (subset: 3 of 8; variables renamed)"
+    assert len(first.generations) == 3
+    assert first.generations.keys() == second.generations.keys()
+    assert all(r.json["prompt"].startswith("def f(x1):\n    return x1 + 10") for r in server[1])
+
+
+def test_rows_with_their_own_function_name_and_a_whole_call(tmp_path):
+    code = "def countUp(nums: List[int]) -> int:\n    return len(nums)"
+    row = {"id": "q", "function_name": "countUp", "code": code, "output": "2"}
+    (tmp_path / "live.jsonl").write_text(json.dumps({**row, "input": "countUp(nums = [5, 6])"}))
+    said = "Sure!\n[ANSWER]\n```python\nassert countUp(nums=[0, 0]) == 2\n```\n[/ANSWER]"
+    with scripted_server(lambda _: completion(said)) as (address, requests):
+        options = {"endpoint": address, "chat": True, "temperature": 0}
+        found = evaluate("served", tmp_path / "out", benchmark=tmp_path / "live.jsonl", **options)
+    assert [scored.pass_at(1).value for scored in found.values()] == [100, 100]
+    assert "assert countUp(nums = [5, 6]) == ??" in requests[1].json["messages"][0]["content"]
+
+
+def test_prompts_that_do_not_fit_fail_and_are_named(benchmark, tmp_path, caplog):
+    def respond(request):
+        too_long = request.json["max_tokens"] > 500 or "f(0)" in request.json["prompt"]
+        return (400, "over the context length") if too_long else knows_small_numbers(request)
+
+    with scripted_server(respond) as (address, _):
+        options = {"benchmark": benchmark, "task": "output", "temperature": 0, "endpoint": address}
+        with pytest.raises(InputError, match="No prompt fits"):
+            evaluate("served", tmp_path / "out", max_new_tokens=999, **options)
+        scored = evaluate("served", tmp_path / "out", **options)["output"]
+    assert scored.pass_at(1).value == 100 * 5 / 8
+    assert re.search("does not fit.*n0", caplog.text)
+
+
+def test_a_local_model_resumes_to_the_same_samples(tiny_model, benchmark, tmp_path, caplog):
+    options = {"benchmark": benchmark, "task": "input", "samples": 2, "max_new_tokens": 3}
+    evaluate(tiny_model, tmp_path / "out", **options)
+    journal = tmp_path / "out" / "input" / "replies.jsonl"
+    whole = journal.read_text()
+    assert len(set(re.findall(r'"text": "assert \d+ == f(.*?)", "answer"', whole))) > 8
+    assert "cut off, at --max-new-tokens 3" in caplog.text
+    journal.write_text("".join(whole.splitlines(keepends=True)[2:5]))
+    journal.with_name("done.json").unlink()
+    evaluate(tiny_model, tmp_path / "out", batch_size=1, **options)
+    assert journal.read_text() == whole
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["./absent/model"], "does not exist"),
+        (["served", "--endpoint", "localhost"], "must be an address"),
+        (["./absent/model", "--prompt", "cto"], "Did you mean 'cot'"),
+        (["./absent/model", "--top-p", "1.5"], "top_p is 1.5"),
+    ],
+)
+def test_bad_input_exits_2_and_claims_no_folder(cli, benchmark, tmp_path, arguments, message):
+    result = cli("evaluate", *arguments, "--benchmark", benchmark, "--out", tmp_path / "out")
+    assert (result.returncode, result.stdout) == (2, "")
+    assert message in result.stderr
+    assert "Traceback" not in result.stderr
+    assert not (tmp_path / "out").exists()

@@ -1,0 +1,53 @@
+"""Servers of the tests' own on the loopback address."""
+
+import json
+import socket
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+@contextmanager
+def scripted_server(respond):
+    """Yield an address and its requests. `respond(request)` gives (status, body, headers)."""
+    requests = []
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.json = json.loads(body or "null")
+            requests.append(self)
+            if (response := respond(self)) is None:
+                return  # The connection drops.
+            status, content, *headers = response
+            payload = (content if isinstance(content, str) else json.dumps(content)).encode()
+            self.send_response(status)
+            for name, value in {"Content-Length": len(payload), **dict(*headers)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(b"" if self.command == "HEAD" else payload)
+
+        do_GET = do_HEAD = do_POST  # noqa: N815
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}", requests
+        finally:
+            server.shutdown()
+
+
+@contextmanager
+def closed_port():
+    """An address that refuses connections: a port held, but not listened on."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{held.getsockname()[1]}"
+
+
+def completion(text, finish_reason="stop"):
+    choice = {"text": text, "message": {"content": text}, "finish_reason": finish_reason}
+    return 200, {"choices": [choice]}
