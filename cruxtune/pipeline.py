@@ -22,11 +22,11 @@ from cruxtune.core.layout import RunFolder
 from cruxtune.core.provenance import check_folder, record_hashes, record_launch
 from cruxtune.core.ranks import launched_ranks, leading, wait_for_leader
 from cruxtune.core.samples import read_samples
-from cruxtune.core.stages import Settings, exclusive, has_begun, has_ended, run_stage
+from cruxtune.core.stages import Settings, claim, exclusive, has_begun, has_ended, run_stage
 from cruxtune.data_prep.leak import leak_samples
 from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
 from cruxtune.data_prep.splits import choose_heldout
-from cruxtune.data_prep.stage import build_data, data_settings
+from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 from cruxtune.decontam.duplicates import resembling
 from cruxtune.decontam.stage import remove_matches
 from cruxtune.inference.sources import find_model
@@ -34,6 +34,12 @@ from cruxtune.sandbox.pool import Sandbox
 
 Stage = Literal["data", "decontam", "train", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
+SECTIONS: dict[Stage, tuple[str, ...]] = {
+    "data": ("data",),
+    "decontam": ("decontam", "split"),
+    "train": ("seed", "model", "train", "eval"),
+}
+"""The parts of the config that each stage reads."""
 
 
 def run(
@@ -65,13 +71,12 @@ def _lead(config: Config, folder: RunFolder, stages: tuple[Stage, ...]) -> None:
     to_do = _unfinished(folder, stages)
     source = data_settings(config.data)
     if "train" in to_do:
-        _check_training(config)
+        check_training(config)
     config, benchmark = choose_benchmark(config, folder, begun)
 
     with exclusive(folder.root):
         if to_do:
-            with Sandbox(1) as sandbox:
-                record_launch(folder, config, benchmark, sandbox.level, begun)
+            _record_launch(config, folder, benchmark, begun)
         line = _Line(config, folder, benchmark)
         line.data(source)
         if "decontam" in stages:
@@ -90,6 +95,34 @@ def _follow(config: Config, folder: RunFolder) -> None:
         _train(config, folder)
 
 
+def prepare(config: Config, folder: RunFolder) -> None:
+    """Tie the folder to its config and benchmark, so that jobs with no network can take over."""
+    begun = check_folder(folder, config)
+    source = data_settings(config.data)
+    config, benchmark = choose_benchmark(config, folder, begun)
+    if not has_ended(folder.train):
+        _record_launch(config, folder, benchmark, begun)
+    line = _Line(config, folder, benchmark)
+    claim(folder.data, line.data_settings(source))
+    if has_begun(folder.train):
+        claim(folder.train, line.train_settings())
+
+
+def run_data_part(config: Config, folder: RunFolder, part: int, parts: int) -> None:
+    """Do one share of the data stage while other jobs do theirs. `run` then merges the shares."""
+    if check_folder(folder, config) is None:
+        prepare(config, folder)
+    with exclusive(folder.data, shared=True):
+        build_shards(config.data, folder.data, part=part, parts=parts, workers=config.workers)
+
+
+def _record_launch(
+    config: Config, folder: RunFolder, benchmark: Benchmark, begun: dict[str, Any] | None
+) -> None:
+    with Sandbox(1) as sandbox:
+        record_launch(folder, config, benchmark, sandbox.level, begun)
+
+
 @dataclass(frozen=True)
 class _Line:
     config: Config
@@ -100,21 +133,27 @@ class _Line:
         config, out = self.config, self.folder.data
         run_stage(
             out,
-            {**source, "benchmark": self.benchmark.hash},
+            self.data_settings(source),
             lambda: build_data(config.data, out, benchmark=self.benchmark, workers=config.workers),
         )
 
     def decontam(self) -> None:
-        settings = self._settings(("decontam", "split"), self.folder.samples)
+        settings = self._settings("decontam", self.folder.samples)
         run_stage(self.folder.decontam, settings, self._decontaminate_and_split)
 
     def train(self) -> None:
         config, folder = self.config, self.folder
-        sections = ("seed", "model", "train", "eval")
-        settings = self._settings(sections, folder.train_samples, folder.heldout_samples)
+        run_stage(folder.train, self.train_settings(), lambda: _train(config, folder))
+
+    def data_settings(self, source: Settings) -> Settings:
+        return {**source, "benchmark": self.benchmark.hash}
+
+    def train_settings(self) -> Settings:
+        config, folder = self.config, self.folder
+        settings = self._settings("train", folder.train_samples, folder.heldout_samples)
         model = find_model(config.model.name, config.model.revision)
         settings["model.revision" if model.commit else "model weights"] = model.fingerprint()
-        run_stage(folder.train, settings, lambda: _train(config, folder))
+        return settings
 
     def _decontaminate_and_split(self) -> None:
         config, folder, workers = self.config, self.folder, self.config.workers
@@ -153,12 +192,16 @@ class _Line:
             },
         )
 
-    def _settings(self, sections: tuple[str, ...], *inputs: Path) -> dict[str, Any]:
+    def _settings(self, stage: Stage, *inputs: Path) -> dict[str, Any]:
         hashes = {str(path.relative_to(self.folder.root)): hash_file(path) for path in inputs}
         record_hashes(self.folder, hashes)
-        essentials = self.config.essentials()
-        own = {key: value for key, value in essentials.items() if key.split(".")[0] in sections}
-        return {**own, **hashes, "benchmark": self.benchmark.hash}
+        return {**own_settings(self.config, stage), **hashes, "benchmark": self.benchmark.hash}
+
+
+def own_settings(config: Config, stage: Stage) -> dict[str, Any]:
+    """The settings that change the result of `stage`, given the files that it reads."""
+    essentials = config.essentials().items()
+    return {key: value for key, value in essentials if key.split(".")[0] in SECTIONS[stage]}
 
 
 @dataclass(frozen=True)
@@ -198,7 +241,7 @@ def _unfinished(folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
 # The two below import torch, which takes seconds, so they do it only when there is training to do.
 
 
-def _check_training(config: Config) -> None:
+def check_training(config: Config) -> None:
     from cruxtune.inference.models import check_model
     from cruxtune.train.plan import check_plan
 

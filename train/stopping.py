@@ -13,15 +13,12 @@ from cruxtune.eval_hooks.collectives import from_all_ranks, rank
 
 log = logging.getLogger(__name__)
 
-STOP_FLAG = "stop-requested"
-"""A file of this name in `train/` pauses training. Whoever made it removes it."""
-
 
 class SaveAndStop(TrainerCallback):
     """Have a checkpoint written whenever training stops. It must be the last callback."""
 
     def __init__(self, folder: RunFolder) -> None:
-        self._flag = folder.train / STOP_FLAG
+        self._flag = folder.stop_flag
         self._handles_ctrl_c = False
         self._interrupted = False
         self._reason: BaseException | None = None

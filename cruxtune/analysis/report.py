@@ -4,15 +4,18 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.analysis.curves import accuracy_curves, caveats, losses, results_table
+from cruxtune.analysis.study_report import study_report
 from cruxtune.core.files import read_json, write_text
-from cruxtune.core.layout import RunFolder
+from cruxtune.core.layout import RunFolder, StudyFolder
 from cruxtune.core.metrics import read_metrics
 from cruxtune.core.provenance import read_provenance
 from cruxtune.core.stages import has_ended
 
 
 def report(run: str | Path) -> Path:
-    """Write `report.html` in a run folder, and return its path."""
+    """Write `report.html` in the folder of a run or a study, and return its path."""
+    if (study := StudyFolder(Path(run))).index.exists():
+        return study_report(study)
     # matplotlib takes a second to import, which a finished run need not wait for.
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 

@@ -22,7 +22,7 @@ app = typer.Typer(
 
 for name in (
     "run", "plan", "inspect", "generate", "import_", "examples", "decontam", "evaluate", "score",
-    "compare", "watch", "report", "export", "doctor",
+    "compare", "watch", "report", "export", "study", "submit", "status", "cancel", "doctor",
 ):  # fmt: skip
     if find_spec(f"cruxtune.cli.{name}"):
         app.command(name.rstrip("_"))(import_module(f"cruxtune.cli.{name}").command)

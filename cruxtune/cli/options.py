@@ -1,5 +1,6 @@
 """Arguments that several commands take."""
 
+import json
 from pathlib import Path
 from typing import Annotated
 
@@ -23,3 +24,10 @@ Workers = Annotated[
     int | None, typer.Option("--workers", min=1, help="Processes to use. Default: all cores.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
+Submitted = Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a `submit`.")]
+
+
+def with_benchmark(overrides: list[str] | None, benchmark: str | None) -> list[str]:
+    """`--benchmark` as one more override, quoted so that any path stays text."""
+    named = [f"benchmark={json.dumps(benchmark, ensure_ascii=False)}"] if benchmark else []
+    return [*(overrides or []), *named]

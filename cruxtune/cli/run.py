@@ -1,13 +1,12 @@
 """`cruxtune run`."""
 
-import json
 import logging
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from cruxtune.cli.options import BenchmarkSource, ConfigName, Overrides
+from cruxtune.cli.options import BenchmarkSource, ConfigName, Overrides, with_benchmark
 from cruxtune.cli.tables import print_table
 from cruxtune.core.errors import InputError
 from cruxtune.core.ranks import launched_ranks
@@ -33,9 +32,7 @@ def command(
     from cruxtune.core.config.load import dump_config
     from cruxtune.pipeline import preview, run
 
-    overrides = overrides or []
-    if benchmark:
-        overrides.append(f"benchmark={json.dumps(benchmark, ensure_ascii=False)}")
+    overrides = with_benchmark(overrides, benchmark)
     if dry_run:
         planned = preview(config, out, overrides=overrides, until=until)
         print(dump_config(planned.config), end="")

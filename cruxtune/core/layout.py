@@ -56,6 +56,11 @@ class RunFolder:
         return self.root / "train"
 
     @property
+    def stop_flag(self) -> Path:
+        """While this file exists, training saves and pauses. Whoever made it removes it."""
+        return self.train / "stop-requested"
+
+    @property
     def eval(self) -> Path:
         return self.root / "eval"
 
@@ -65,6 +70,27 @@ class RunFolder:
     @property
     def metrics(self) -> Path:
         return self.root / "metrics.jsonl"
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+
+@dataclass(frozen=True)
+class StudyFolder:
+    root: Path
+
+    @property
+    def index(self) -> Path:
+        """Each run's name, and its values of the grid's keys."""
+        return self.root / "study.json"
+
+    def run(self, name: str) -> RunFolder:
+        return RunFolder(self.root / "runs" / name)
+
+    def shared(self, name: str) -> Path:
+        """A stage that the runs' folders link to."""
+        return self.root / "shared" / name
 
     @property
     def report(self) -> Path:

@@ -20,6 +20,8 @@ PACKAGES = (
     "wandb",
 )  # fmt: skip
 
+_FROZEN = "# Written by cruxtune for a run that has not begun.\n"
+
 
 def read_provenance(folder: RunFolder) -> dict[str, Any]:
     if not folder.provenance.is_file():
@@ -37,6 +39,8 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
     """Refuse a folder that `config` would overwrite. Return the record of a run begun there."""
     stages = (folder.data, folder.decontam, folder.train)
     if not folder.provenance.exists():
+        if _is_frozen(folder):
+            return None
         ours = (
             *stages,
             folder.eval,
@@ -56,6 +60,19 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
         return None
     refuse_changes(folder.root, record["settings"], config.essentials())
     return record
+
+
+def freeze_config(folder: RunFolder, config: Config) -> None:
+    """Leave the config for a job to start from, marked so that it is not taken for the user's."""
+    if not folder.provenance.exists():
+        write_text(folder.config, _FROZEN + dump_config(config))
+        return
+    source = config.benchmark or read_provenance(folder)["benchmark"]["source"]
+    write_text(folder.config, dump_config(config.model_copy(update={"benchmark": source})))
+
+
+def _is_frozen(folder: RunFolder) -> bool:
+    return folder.config.is_file() and folder.config.read_bytes().startswith(_FROZEN.encode())
 
 
 def record_launch(

@@ -15,23 +15,41 @@ from cruxtune.core.config.yaml_text import TextLoader, parse_override, parse_yam
 from cruxtune.core.errors import InputError, suggest
 
 PRESETS = Path(__file__).parents[2] / "configs"
+GRID = "grid"
+"""The key that makes a config a study. Its setting holds the YAML node, for `grid.py` to read."""
 
 
 @dataclass(frozen=True)
-class _Setting:
+class Setting:
     key: str
     value: Any
     origin: str
     """Where the user wrote it, for error messages."""
+    file: Path | None
+    """None for an override."""
 
 
 def load_config(source: str | Path = "quickstart", overrides: Iterable[str] = ()) -> Config:
     """Read a preset's name or a YAML path, then apply overrides such as `train.max_steps=100`."""
-    settings = list(_read_file(_locate(source, Path()), ()))
+    settings = read_settings(source, overrides)
+    if GRID in settings:
+        raise InputError(f"{source} is a grid of runs. Give it to `cruxtune study` or `submit`.")
+    return validate(settings.values())
+
+
+def read_settings(
+    source: str | Path, overrides: Iterable[str], profile: Path | None = None
+) -> dict[str, Setting]:
+    """Each beats those before it: presets, the cluster's profile, the user's files, overrides."""
+    from_files = list(_read_file(_locate(source, Path()), ()))
+    settings = [setting for setting in from_files if _is_preset(setting.file)]
+    if profile:
+        settings += flatten("cluster", parse_yaml(profile), profile)
+    settings += (setting for setting in from_files if not _is_preset(setting.file))
     for override in overrides:
         key, node = parse_override(override)
-        settings += _flatten(key, node, None)
-    return _validate({setting.key: setting for setting in settings}.values())
+        settings += flatten(key, node, None)
+    return {setting.key: setting for setting in settings}
 
 
 def dump_config(config: Config) -> str:
@@ -41,6 +59,10 @@ def dump_config(config: Config) -> str:
 
 def preset_names() -> list[str]:
     return sorted(path.stem for path in PRESETS.glob("*.yaml"))
+
+
+def _is_preset(path: Path | None) -> bool:
+    return path is not None and path.parent == PRESETS
 
 
 def _locate(source: str | Path, base: Path) -> Path:
@@ -57,19 +79,21 @@ def _locate(source: str | Path, base: Path) -> Path:
     return path
 
 
-def _read_file(path: Path, children: tuple[Path, ...]) -> Iterator[_Setting]:
+def _read_file(path: Path, children: tuple[Path, ...]) -> Iterator[Setting]:
     """The settings of `path`, after those of the file that it extends."""
     if path.resolve() in children:
         raise InputError(f"{path} extends itself. Remove an `extends` line.")
-    entries = dict(_entries(parse_yaml(path), path))
-    if (parent := entries.pop("extends", None)) is not None:
+    nodes = dict(entries(parse_yaml(path), path))
+    if (parent := nodes.pop("extends", None)) is not None:
         located = _locate(str(parent.value), path.parent)
         yield from _read_file(located, (*children, path.resolve()))
-    for key, node in entries.items():
-        yield from _flatten(key, node, path)
+    if (grid := nodes.pop(GRID, None)) is not None:
+        yield Setting(GRID, grid, _origin(grid, path), path)
+    for key, node in nodes.items():
+        yield from flatten(key, node, path)
 
 
-def _entries(node: yaml.Node, path: Path | None) -> Iterator[tuple[str, yaml.Node]]:
+def entries(node: yaml.Node, path: Path | None) -> Iterator[tuple[str, yaml.Node]]:
     seen = set()
     for key, value in node.value:
         name = reprlib.repr(key.value) if isinstance(key, yaml.CollectionNode) else key.value
@@ -81,16 +105,16 @@ def _entries(node: yaml.Node, path: Path | None) -> Iterator[tuple[str, yaml.Nod
         yield name, value
 
 
-def _flatten(key: str, node: yaml.Node, path: Path | None) -> Iterator[_Setting]:
+def flatten(key: str, node: yaml.Node, path: Path | None) -> Iterator[Setting]:
     origin = _origin(node, path)
     if _section_at(key, origin) is None:
         try:
-            yield _Setting(key, TextLoader("").construct_document(node), origin)
+            yield Setting(key, TextLoader("").construct_document(node), origin, path)
         except yaml.YAMLError:
             raise InputError(f"{origin}: {key} is not a plain value. Put it in quotes.") from None
     elif isinstance(node, yaml.MappingNode):
-        for name, child in _entries(node, path):
-            yield from _flatten(f"{key}.{name}", child, path)
+        for name, child in entries(node, path):
+            yield from flatten(f"{key}.{name}", child, path)
     elif node.value != "":
         example = next(name for name in _all_keys(Config) if name.startswith(f"{key}."))
         raise InputError(f"{origin}: '{key}' is a section. Set one of its keys, such as {example}.")
@@ -134,7 +158,7 @@ def _is_section(kind: object) -> bool:
     return isinstance(kind, type) and issubclass(kind, Section)
 
 
-def _validate(settings: Iterable[_Setting]) -> Config:
+def validate(settings: Iterable[Setting]) -> Config:
     tree: dict[str, Any] = {}
     by_key = {}
     for setting in settings:

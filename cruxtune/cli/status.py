@@ -1,0 +1,42 @@
+"""`cruxtune status`."""
+
+from typing import TYPE_CHECKING
+
+from cruxtune.cli.options import Submitted
+from cruxtune.cli.tables import print_table
+
+if TYPE_CHECKING:
+    from cruxtune.slurm.status import JobStatus, RunStatus
+
+
+def command(out: Submitted) -> None:
+    """Show the jobs of a run or a study, how far it has got, and why a job failed."""
+    from cruxtune.slurm.status import status
+
+    found = status(out)
+    if not found.jobs:
+        print("No job has been submitted.")
+    else:
+        header = ["job", "id", "state", *["run"] * any(job.run for job in found.jobs)]
+        rows = ([job.name, job.id, _state(job), job.run or ""][: len(header)] for job in found.jobs)
+        print_table(header, rows, labels=len(header))
+    print()
+    for run in found.runs:
+        print(_progress(run))
+    failed = [job for job in found.jobs if job.state == "failed"]
+    for job in failed:
+        print(f"\n{job.name} ({job.id}) failed: {job.reason}\nLog: {job.log}")
+    if failed:
+        print("\nOnce that is mended, the same `cruxtune submit` carries on.")
+
+
+def _state(job: "JobStatus") -> str:
+    return f"pending ({job.reason})" if job.state == "pending" and job.reason else job.state
+
+
+def _progress(run: "RunStatus") -> str:
+    line = f"{run.name}: step {run.step:,}"
+    if not run.accuracy:
+        return line
+    scores = ", ".join(f"{m.split} {m.task} {m.value:.1f}" for m in run.accuracy)
+    return f"{line}\n  pass@1 (%) at step {run.accuracy[0].step:,}: {scores}"

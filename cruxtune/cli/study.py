@@ -1,0 +1,13 @@
+"""`cruxtune study`."""
+
+from cruxtune.cli.options import BenchmarkSource, ConfigName, Out, Overrides, with_benchmark
+
+
+def command(
+    config: ConfigName, out: Out, overrides: Overrides = None, benchmark: BenchmarkSource = None
+) -> None:
+    """Do a grid of runs on this machine. Run it again to resume."""
+    from cruxtune.study import study
+
+    folder = study(config, out, overrides=with_benchmark(overrides, benchmark))
+    print(f"Report: {folder / 'report.html'}")

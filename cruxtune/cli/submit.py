@@ -1,0 +1,38 @@
+"""`cruxtune submit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cruxtune.cli.options import BenchmarkSource, ConfigName, Out, Overrides, with_benchmark
+from cruxtune.cli.tables import print_table
+
+
+def command(
+    config: ConfigName,
+    out: Out,
+    overrides: Overrides = None,
+    cluster: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="The site's profile. Default: CRUXTUNE_CLUSTER."),
+    ] = None,
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Write the scripts, and submit nothing.")
+    ] = False,
+    smoke: Annotated[
+        bool, typer.Option("--smoke", help="Test the training nodes for a few minutes first.")
+    ] = False,
+    benchmark: BenchmarkSource = None,
+) -> None:
+    """Start a run or a study on SLURM. Submit it again to resume."""
+    from cruxtune.slurm.submit import submit
+
+    settings = with_benchmark(overrides, benchmark)
+    jobs = submit(config, out, overrides=settings, cluster=cluster, dry_run=dry_run, smoke=smoke)
+    if not jobs:
+        print(f"Nothing is left to do. Report: {out / 'report.html'}")
+    elif dry_run:
+        print(*(job.script for job in jobs), sep="\n")
+    else:
+        print_table(["job", "id"], ([job.name, job.id] for job in jobs))

@@ -1,0 +1,166 @@
+"""The jobs that are left to do for some runs, what each asks for, and which waits for which."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cruxtune.analysis.report import report_is_current
+from cruxtune.core.config.cluster import ClusterConfig, parse_time
+from cruxtune.core.stages import has_ended
+from cruxtune.pipeline import Stage
+from cruxtune.slurm.folder import JobName
+from cruxtune.study import Run
+from cruxtune.train.hooks import unevaluated_steps
+
+SMOKE_MINUTES = 15
+
+
+@dataclass(frozen=True)
+class Resources:
+    partition: str | None
+    qos: str | None
+    time_limit: str | None
+    options: tuple[str, ...]
+    cores: int | None
+    """Of each task."""
+    memory_gib: float | None
+    """Like `tasks` and `gpus`, of each node."""
+    nodes: int = 1
+    tasks: int = 1
+    gpus: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    name: JobName
+    resources: Resources
+    folders: dict[int, Path]
+    """What it works on. With several, it is an array, and these keys are the indices."""
+    parts: int = 1
+    """The tasks among which each folder's work is shared out."""
+    at_once: int | None = None
+    after: tuple[tuple[str, JobName], ...] = ()
+    """Its dependencies, such as `("afterok", "data")`."""
+
+    @property
+    def indices(self) -> list[int]:
+        """Of its array's tasks; empty if it is a plain job."""
+        if self.parts == 1 and not self.at_once:
+            return []
+        return [key * self.parts + part for key in self.folders for part in range(self.parts)]
+
+
+def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
+    """In order of submission. All runs must have the same `cluster`."""
+    cluster, in_study = runs[0].config.cluster, bool(runs[0].values)
+    training, inference, cpu = _training(cluster), _inference(cluster), _cpu(cluster)
+
+    def job(name: JobName, resources: Resources, chosen: Iterable[Run], parts: int = 1) -> Job:
+        # A run has one index in all arrays, by which its evaluation finds its training.
+        folders = {
+            place if parts > 1 else runs.index(run): run.folder.root
+            for place, run in enumerate(chosen)
+        }
+        return Job(
+            name, resources, folders, parts, cluster.parallel_runs * parts if in_study else None
+        )
+
+    need_data = _one_for_each_unfinished(runs, "data")
+    on_gpu = [run for run in need_data if _writes_with_a_local_model(run)]
+    on_cpu = [run for run in need_data if run not in on_gpu]
+    parts = cluster.data_jobs if any(r.config.data.source == "synthesis" for r in on_cpu) else 1
+    line = [
+        Job("smoke", _briefly(training), {0: runs[0].folder.root} if smoke else {}),
+        job("data", cpu, on_cpu, parts),
+        job("merge", cpu, on_cpu if parts > 1 else ()),
+        job("recipe", inference, on_gpu),
+        job("decontam", cpu, _one_for_each_unfinished(runs, "decontam")),
+        job("train", training, (run for run in runs if not has_ended(run.folder.train))),
+    ]
+    jobs: list[Job] = []
+    for link in line:
+        if link.folders:
+            jobs.append(replace(link, after=tuple(("afterok", last.name) for last in jobs[-1:])))
+
+    evaluate = job("evaluate", inference, filter(_awaits_evaluation, runs))
+    if evaluate.folders:
+        jobs.append(replace(evaluate, after=_alongside_training(jobs)))
+    last_jobs = [last.name for last in jobs if last.name in ("train", "evaluate")]
+    drawn = all(report_is_current(run.folder) for run in runs) and (out / "report.html").exists()
+    if last_jobs or not drawn:
+        # A study reports on whatever has finished.
+        after = tuple(("afterany" if in_study else "afterok", name) for name in last_jobs)
+        jobs.append(Job("report", cpu, {0: out}, after=after))
+    return jobs
+
+
+def _one_for_each_unfinished(runs: Sequence[Run], stage: Stage) -> list[Run]:
+    """Of the runs that share a stage, the first does it for all."""
+    first: dict[Path, Run] = {}
+    for run in runs:
+        if not has_ended(run.homes[stage]):
+            first.setdefault(run.homes[stage], run)
+    return list(first.values())
+
+
+def _writes_with_a_local_model(run: Run) -> bool:
+    return run.config.data.source == "recipe" and not run.config.data.recipe.endpoint
+
+
+def _awaits_evaluation(run: Run) -> bool:
+    return run.config.eval.mode == "watch" and bool(unevaluated_steps(run.config, run.folder))
+
+
+def _alongside_training(jobs: Sequence[Job]) -> tuple[tuple[str, JobName], ...]:
+    """`after` alone is also met when training is cancelled because an earlier job failed."""
+    if jobs and jobs[-1].name == "train":
+        return (*jobs[-1].after, ("after", "train"))
+    return tuple(("afterok", last.name) for last in jobs[-1:])
+
+
+def _training(cluster: ClusterConfig) -> Resources:
+    return Resources(
+        cluster.partition,
+        cluster.qos,
+        cluster.time_limit,
+        cluster.sbatch,
+        cluster.cores_per_rank,
+        cluster.host_memory_gib,
+        nodes=cluster.nodes,
+        tasks=cluster.gpus_per_node or cluster.cpu_ranks,
+        gpus=cluster.gpus_per_node or 0,
+    )
+
+
+def _inference(cluster: ClusterConfig) -> Resources:
+    """Some of a training node's GPUs, with their share of its cores and memory."""
+    whole = _training(cluster)
+    gpus = min(cluster.inference_gpus, whole.gpus)
+    ranks = max(gpus, 1)
+    return replace(
+        whole,
+        nodes=1,
+        tasks=1,
+        gpus=gpus,
+        cores=whole.cores and whole.cores * ranks,
+        memory_gib=whole.memory_gib and whole.memory_gib * ranks / whole.tasks,
+    )
+
+
+def _cpu(cluster: ClusterConfig) -> Resources:
+    own = cluster.cpu_jobs
+    return Resources(
+        own.partition or cluster.partition,
+        own.qos or cluster.qos,
+        own.time_limit or cluster.time_limit,
+        cluster.sbatch if own.sbatch is None else own.sbatch,
+        own.cores,
+        own.memory_gib,
+    )
+
+
+def _briefly(resources: Resources) -> Resources:
+    """A short job slips into the gaps of a busy schedule."""
+    if 0 < (parse_time(resources.time_limit or "") or 0) < SMOKE_MINUTES * 60:
+        return resources
+    return replace(resources, time_limit=str(SMOKE_MINUTES))

@@ -1,0 +1,95 @@
+"""Bring what a run reads from the hub onto the shared disk, since compute nodes may be offline."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_json
+from cruxtune.core.samples import read_user_samples
+from cruxtune.core.types import Rejection
+from cruxtune.inference.sources import Source, find_model
+
+log = logging.getLogger(__name__)
+
+_SMALL_FILES = ["*.json", "*.jinja", "*.model", "*.py", "*.tiktoken", "*.txt"]
+_OTHER_COPIES = ["*/*", "consolidated*"]
+
+
+@contextmanager
+def hub_cache(folder: str | None) -> Iterator[None]:
+    """Use `folder` as the jobs will. The hub's client reads HF_HUB_CACHE just once, on import."""
+    from huggingface_hub import constants
+
+    usual = constants.HF_HUB_CACHE
+    constants.HF_HUB_CACHE = folder or usual
+    try:
+        yield
+    finally:
+        constants.HF_HUB_CACHE = usual
+
+
+def fetch_model(config: Config) -> Config:
+    """Return `config` pinned to the commit that was fetched: the hub may move on while it waits."""
+    from cruxtune.inference.models import check_model, load_tokenizer
+
+    check_model(config.model)
+    source = find_model(config.model.name, config.model.revision)
+    _fetch(source)
+    load_tokenizer(config.model)
+    pinned = config.model.model_copy(update={"revision": source.commit or config.model.revision})
+    return config.model_copy(update={"model": pinned})
+
+
+def fetch_data_source(config: Config) -> None:
+    data = config.data
+    if data.source == "recipe" and not data.recipe.endpoint:
+        _fetch(find_model(data.recipe.model))
+    if data.file:
+        # Reading as far as one usable row downloads a hub data set, and shows up wrong columns.
+        rows = read_user_samples(data.file, data.columns, need_output=False)
+        next(row for row in rows if not isinstance(row, Rejection))
+
+
+def _fetch(source: Source) -> None:
+    if source.base:
+        _fetch(source.base)
+    folder = _download(source) if source.commit else Path(source.name)
+    if missing := _missing_weights(folder):
+        fix = f"Run `hf download {source.name}` where the hub can be reached."
+        raise InputError(
+            f"{folder} lacks {missing}. {fix if source.commit else 'Save the model there again.'}"
+        )
+
+
+def _download(source: Source) -> Path:
+    from huggingface_hub import snapshot_download
+
+    log.info("Fetching %s.", source.name)
+    for weights in ("*.safetensors", "*.bin"):
+        try:
+            folder = snapshot_download(
+                source.name,
+                revision=source.revision,
+                allow_patterns=[*_SMALL_FILES, weights],
+                ignore_patterns=_OTHER_COPIES,
+                local_files_only=source.offline,
+            )
+        except Exception as error:  # The client raises errors of several HTTP libraries.
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"Cannot fetch {source.name}: {reason}") from None
+        if not _missing_weights(Path(folder)):
+            break
+    return Path(folder)
+
+
+def _missing_weights(folder: Path) -> str | None:
+    """The name of one file that a download or a copy has left out."""
+    for suffix in (".safetensors", ".bin"):
+        if any(folder.glob(f"*{suffix}")):
+            indices = map(read_json, folder.glob(f"*{suffix}.index.json"))
+            shards = sorted({name for index in indices for name in index["weight_map"].values()})
+            return next((name for name in shards if not (folder / name).exists()), None)
+    return "its weights"

@@ -1,0 +1,90 @@
+"""What a job's tasks run: `python -m cruxtune.slurm.job JOB FOLDER [PART PARTS]`."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from cruxtune.core.errors import CruxtuneError, PausedError
+from cruxtune.core.files import read_json
+from cruxtune.core.layout import RunFolder, StudyFolder
+from cruxtune.slurm.folder import JobFolder
+
+log = logging.getLogger("cruxtune")
+
+
+def main(job: str, path: str, *share: str) -> int:
+    folder = RunFolder(Path(path))
+    _outlast_preemption(folder.stop_flag if job == "train" else None)
+    # Inherited from a login shell, these would have all jobs meet at one port, or as one rank.
+    for name in ("MASTER_ADDR", "MASTER_PORT", "RANK", "LOCAL_RANK", "WORLD_SIZE"):
+        os.environ.pop(name, None)
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    try:
+        _work(job, folder, *map(int, share))
+    except PausedError as pause:
+        # Any other status would have srun kill the ranks that are still closing their logs.
+        log.info("%s", pause)
+    except CruxtuneError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return error.exit_status
+    return 0
+
+
+def _outlast_preemption(stop_flag: Path | None) -> None:
+    """Use the grace time, which SLURM announces with SIGTERM to every process of a task.
+
+    Training saves and stops; other work goes on until SLURM requeues it. The signal is blocked
+    rather than handled so that child processes, the sandbox's among them, survive it too.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM})
+
+    def await_signal() -> None:
+        signal.sigwait({signal.SIGTERM})
+        if stop_flag:
+            stop_flag.touch()
+
+    threading.Thread(target=await_signal, daemon=True).start()
+
+
+def _work(job: str, folder: RunFolder, *share: int) -> None:
+    # Imported only now, since a library's threads must start with SIGTERM blocked.
+    from cruxtune.core.config.load import load_config
+    from cruxtune.pipeline import run, run_data_part
+
+    match job:
+        case "smoke":
+            from cruxtune.slurm.smoke import smoke
+
+            attempt = f"{os.environ['SLURM_JOB_ID']}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
+            smoke(load_config(folder.config), JobFolder(folder.root).root / f"smoke-{attempt}")
+        case "data" if share:
+            run_data_part(load_config(folder.config), folder, *share)
+        case "data" | "merge" | "recipe":
+            run(folder.config, folder.root, until="data")
+        case "decontam" | "train":
+            run(folder.config, folder.root, until=job)
+        case "evaluate":
+            from cruxtune.train.watch import watch
+
+            watch(folder.root)
+        case "report":
+            _report(folder.root)
+
+
+def _report(out: Path) -> None:
+    from cruxtune.analysis.report import report
+    from cruxtune.core.stages import has_begun
+
+    if (study := StudyFolder(out)).index.exists():
+        for run in read_json(study.index)["runs"]:
+            if has_begun((folder := study.run(run["name"])).train):
+                report(folder.root)
+    log.info("Wrote %s", report(out))
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

@@ -1,0 +1,98 @@
+"""Say where the jobs of a run or a study stand, and end them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_json
+from cruxtune.core.layout import RunFolder, StudyFolder
+from cruxtune.core.metrics import Metric, read_metrics
+from cruxtune.slurm import client
+from cruxtune.slurm.folder import JOB_NAMES, JobFolder, JobName, job_folder
+from cruxtune.slurm.logs import read_ending
+
+
+@dataclass(frozen=True)
+class JobStatus:
+    name: JobName
+    id: str
+    run: str | None
+    """The name of a study's run that the job works on."""
+    state: str
+    """`done`, `failed`, `cancelled`, `not run`, or while it is live SLURM's word in lower case."""
+    reason: str | None
+    """Why it is pending, or the likely cause of its failure."""
+    log: Path | None
+
+
+@dataclass(frozen=True)
+class RunStatus:
+    name: str
+    step: int
+    """The latest that has been logged."""
+    accuracy: list[Metric]
+    """pass@1 of each split and task at the latest evaluation."""
+
+
+@dataclass(frozen=True)
+class Status:
+    jobs: list[JobStatus]
+    """Those of the latest submission, and any that were started by hand and are still live."""
+    runs: list[RunStatus]
+
+
+def status(out: str | Path) -> Status:
+    """From `squeue`, the logs and the metrics. It needs no accounting database."""
+    folder = _submitted(out)
+    # Asked before the logs are read, so that the log of a job that is not listed is complete.
+    live = {queued.id: queued for queued in client.live_jobs(folder)}
+    record = read_json(folder.record) if folder.record.exists() else []
+    tasks = {id: (job["name"], run) for job in record for id, run in job["tasks"].items()}
+    tasks |= {id: (queued.job, ".") for id, queued in live.items() if id not in tasks}
+    jobs = [_job_status(folder, name, id, run, live.get(id)) for id, (name, run) in tasks.items()]
+
+    study, runs = StudyFolder(folder.out), [RunFolder(folder.out)]
+    if study.index.exists():
+        runs = [study.run(run["name"]) for run in read_json(study.index)["runs"]]
+    return Status(jobs, [_run_status(run) for run in runs])
+
+
+def cancel(out: str | Path) -> list[str]:
+    """End the live jobs of a run or a study, and no others. Return their ids."""
+    folder = job_folder(out)
+    # The last first, or the end of one job could start the next.
+    live = sorted(client.live_jobs(folder), key=lambda queued: -JOB_NAMES.index(queued.job))
+    ids = list(dict.fromkeys(queued.id.partition("_")[0] for queued in live))
+    if ids:
+        client.stop(ids)
+    else:
+        _submitted(out)
+    return ids
+
+
+def _submitted(out: str | Path) -> JobFolder:
+    folder = job_folder(out)
+    if not folder.root.is_dir():
+        raise InputError(f"Nothing was submitted in {out}. Name the --out of a `cruxtune submit`.")
+    return folder
+
+
+def _job_status(
+    folder: JobFolder, name: JobName, id: str, run: str, queued: client.Queued | None
+) -> JobStatus:
+    log = folder.log(name, id)
+    if queued:
+        state, reason = queued.state, None if queued.reason == "None" else queued.reason
+    elif log.exists():
+        ending = read_ending(log)
+        state, reason = ending.state, ending.cause
+    else:
+        state, reason = "not run", None
+    return JobStatus(name, id, Path(run).name or None, state, reason, log if log.exists() else None)
+
+
+def _run_status(folder: RunFolder) -> RunStatus:
+    metrics = read_metrics(folder.metrics)
+    scores = [metric for metric in metrics if metric.metric == "pass@1"]
+    latest = [score for score in scores if score.step == scores[-1].step]
+    return RunStatus(folder.root.name, metrics[-1].step if metrics else 0, latest)

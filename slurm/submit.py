@@ -1,0 +1,205 @@
+"""Submit a run or a study, once all that could waste its wait in the queue has been checked."""
+
+import logging
+import os
+import shutil
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from cruxtune.core.config.cluster import ClusterConfig, parse_time
+from cruxtune.core.config.grid import Point, load_grid
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import make_folder, write_json, write_text
+from cruxtune.core.stages import exclusive, has_ended
+from cruxtune.pipeline import prepare
+from cruxtune.slurm import client
+from cruxtune.slurm.chain import Job, chain_jobs
+from cruxtune.slurm.fetch import fetch_data_source, fetch_model, hub_cache
+from cruxtune.slurm.folder import JobFolder, JobName, job_folder
+from cruxtune.slurm.scripts import Script, render
+from cruxtune.slurm.timing import Timing, check_time_limit, time_training
+from cruxtune.study import Run, lay_out, place_runs
+from cruxtune.train.hardware import GIB
+from cruxtune.train.plan import Plan, plan, refuse_misfit
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class SubmittedJob:
+    name: JobName
+    script: Path
+    id: str | None
+    """None in a dry run."""
+
+
+def submit(
+    config: str | Path,
+    out: str | Path,
+    *,
+    overrides: Iterable[str] = (),
+    cluster: str | Path | None = None,
+    dry_run: bool = False,
+    smoke: bool = False,
+) -> list[SubmittedJob]:
+    """Submit the unfinished stages of a run, or of a config with a `grid`, as dependent jobs.
+
+    `cluster` is the site's profile, by default CRUXTUNE_CLUSTER. `dry_run` only writes the config
+    and the scripts. `smoke` puts a short test of the training nodes before all other jobs.
+    """
+    folder = job_folder(out)
+    runs = place_runs(_load(config, overrides, cluster), folder.out)
+    site = runs[0].config.cluster
+    if not dry_run or (folder.root.exists() and client.is_installed()):
+        _refuse_if_live(folder)
+    jobs = chain_jobs(runs, folder.out, smoke=smoke)
+    with hub_cache(site.model_cache):
+        timing = _plan(runs, folder, dry_run=dry_run)
+        scripts = {job.name: render(job, folder, site, timing) for job in jobs}
+        for job in jobs:
+            _check(job, scripts[job.name], site, timing, dry_run=dry_run)
+        if not dry_run:
+            runs = [_fetch(run) for run in runs]
+        with exclusive(folder.root):
+            if not dry_run:
+                _refuse_if_live(folder)  # Fetching can take an hour.
+            _write(runs, scripts, folder, dry_run=dry_run)
+            ids = {} if dry_run else _start(jobs, scripts, folder)
+    return [SubmittedJob(job.name, folder.script(job.name), ids.get(job.name)) for job in jobs]
+
+
+def _load(config: str | Path, overrides: Iterable[str], profile: str | Path | None) -> list[Point]:
+    overrides, profile = list(overrides), profile or os.environ.get("CRUXTUNE_CLUSTER")
+    path = Path(profile).expanduser() if profile else None
+    points = load_grid(config, overrides, profile=path)
+    if points[0].config.cluster.gpus_per_node is None:
+        # The GPUs of a login node say nothing about those of a job.
+        log.warning("Training will be on the CPU. For GPUs, set cluster.gpus_per_node.")
+        return load_grid(config, [*overrides, "cluster.gpus_per_node=0"], profile=path)
+    return points
+
+
+def _refuse_if_live(folder: JobFolder) -> None:
+    if live := client.live_jobs(folder):
+        raise InputError(
+            f"{folder.out} has jobs in the queue, such as {live[0].job} ({live[0].id}, "
+            f"{live[0].state}). Watch them with `cruxtune status`, or end them with "
+            "`cruxtune cancel`."
+        )
+
+
+def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
+    configs = [run.config for run in runs if not has_ended(run.folder.train)]
+    try:
+        plans = [plan(config) for config in configs]
+    except InputError as error:
+        if not dry_run:
+            raise
+        log.warning("The scripts' timings are guesses, since the model is not at hand. %s", error)
+        return Timing()
+    if not plans:
+        return Timing()
+    for config in configs:
+        refuse_misfit(config)
+    _describe(max(plans, key=lambda found: found.total_seconds), configs[0].cluster)
+    nearest = next(path for path in (folder.out, *folder.out.parents) if path.exists())
+    needed, free = sum(found.disk_gib for found in plans), shutil.disk_usage(nearest).free / GIB
+    if needed > free:
+        log.warning("Checkpoints may take %.0f GiB, and %s has %.0f free.", needed, nearest, free)
+    return time_training(plans)
+
+
+def _describe(found: Plan, site: ClusterConfig) -> None:
+    hours = found.total_seconds / 3600
+    log.info("%s on %s: about %.1f h of training.", found.model, found.hardware, hours)
+    if site.gpus_per_node and not site.host_memory_gib:
+        log.warning(
+            "Each node needs about %.0f GiB of memory, and gets the site's default. To ask for it, "
+            "set cluster.host_memory_gib.",
+            found.host_gib_per_node,
+        )
+
+
+def _check(job: Job, script: Script, site: ClusterConfig, timing: Timing, *, dry_run: bool) -> None:
+    limit = parse_time(job.resources.time_limit or "")
+    try:
+        partition = None if dry_run else client.try_out(script.text, script.options)
+    except client.RefusedError as error:
+        asked = " ".join(option for option in script.options[3:] if option != "--requeue")
+        raise InputError(
+            f"SLURM would refuse the {job.name} job ({error}). It asks for {asked}. Correct the "
+            "cluster's profile; `sinfo` shows what there is."
+        ) from None
+    # --test-only passes such a job, which then stays pending for ever. A QOS may lift the limit.
+    if partition and limit and limit > (partition.longest_time or limit):
+        message = (
+            f"The {job.name} job asks for more time than the {(partition.longest_time or 0) // 60} "
+            f"minutes that partition {partition.name} allows. Lower its time_limit."
+        )
+        if not job.resources.qos:
+            raise InputError(message)
+        log.warning(message)
+    limit = limit or (partition.default_time if partition else None)
+    if job.name == "train" and limit:
+        check_time_limit(timing, limit, site.max_requeues)
+
+
+def _fetch(run: Run) -> Run:
+    if not has_ended(run.homes["data"]):
+        fetch_data_source(run.config)
+    return run if has_ended(run.folder.train) else replace(run, config=fetch_model(run.config))
+
+
+def _write(
+    runs: Sequence[Run], scripts: dict[JobName, Script], folder: JobFolder, *, dry_run: bool
+) -> None:
+    with exclusive(folder.out):
+        lay_out(runs, folder.out)
+        if not dry_run:
+            for run in runs:
+                prepare(run.config, run.folder)
+    make_folder(folder.logs)
+    for name, script in scripts.items():
+        write_text(folder.script(name), script.text)
+
+
+def _start(
+    jobs: Sequence[Job], scripts: dict[JobName, Script], folder: JobFolder
+) -> dict[JobName, str]:
+    """Submit all of the jobs or none."""
+    ids: dict[JobName, str] = {}
+    try:
+        for job in jobs:
+            script = scripts[job.name]
+            ids[job.name] = client.start(script.text, script.options, _dependency(job, ids))
+            if job.name == "evaluate" and "train" in ids:
+                _pair_tasks(job, jobs[jobs.index(job) - 1], ids)
+        if jobs:
+            write_json(folder.record, [_record(job, ids[job.name], folder) for job in jobs])
+    except BaseException:
+        if ids:
+            client.stop(list(reversed(ids.values())))
+        raise
+    return ids
+
+
+def _dependency(job: Job, ids: dict[JobName, str]) -> str:
+    return ",".join(f"{kind}:{ids[name]}" for kind, name in job.after)
+
+
+def _pair_tasks(evaluate: Job, train: Job, ids: dict[JobName, str]) -> None:
+    """Let each run's evaluation start with its own training, not with that of the last run."""
+    for index in sorted({*evaluate.indices} & {*train.indices}):
+        own = _dependency(evaluate, {**ids, "train": f"{ids['train']}_{index}"})
+        with suppress(client.RefusedError):  # It has started already.
+            client.set_dependency(f"{ids['evaluate']}_{index}", own)
+
+
+def _record(job: Job, job_id: str, folder: JobFolder) -> dict[str, object]:
+    """The job's name, and for each of its tasks' ids the folder that it works on."""
+    folders = {f"{job_id}_{index}": job.folders[index // job.parts] for index in job.indices}
+    tasks = folders or {job_id: job.folders[0]}
+    relative = {task: str(path.relative_to(folder.out)) for task, path in tasks.items()}
+    return {"name": job.name, "tasks": relative}
