@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.survey import Survey
+from cruxtune.programs.syntax import parse
 
 if TYPE_CHECKING:
     from cruxtune.core.benchmark import Benchmark
@@ -71,10 +72,8 @@ def profile_samples(samples: Iterable[Sample]) -> Profile:
             profile.add_pairs(pairs)
             continue
         seen.add(sample.code)
-        try:
-            features = Survey(ast.parse(sample.code)).features(sample.function_name)
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            features = []
+        tree = parse(sample.code)
+        features = Survey(tree).features(sample.function_name) if tree else []
         profile.add(sample.code, pairs, features=features)
     return profile
 

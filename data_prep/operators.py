@@ -100,7 +100,7 @@ def add_operator_checks(survey: Survey) -> None:
             operation.left = _call(_LEFT, [operation.left], _place(operation))
     for update in survey.nodes(ast.AugAssign):
         place = _place(update)
-        method = ast.Constant(_METHODS[type(update.op)], **place)
+        method = ast.Constant(_METHODS[type(update.op)], None, **place)
         operands = [method, _current_value(update.target, place), update.value]
         update.value = _call(_CHECK, operands, place)
 

@@ -1,8 +1,6 @@
 """The paper's recipe: a model writes functions and inputs, and execution gives the outputs."""
 
-import ast
 import time
-import warnings
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -20,6 +18,7 @@ from cruxtune.data_prep import recipe_prompts as prompts
 from cruxtune.data_prep.sifting import Candidate, sift
 from cruxtune.inference.generator import Prompt, Sampling
 from cruxtune.inference.opening import open_generator
+from cruxtune.programs.syntax import parse
 
 PROMPTS_AT_ONCE = 4096
 SECONDS_BETWEEN_SAVES = 20
@@ -53,7 +52,7 @@ def write_with_model(
         "samples": counts["samples"] / (functions * inputs),
     }
     summary = {
-        "source": "model",
+        "source": "recipe",
         "model": config.model,
         "asked": functions,
         "yield": shares,
@@ -74,12 +73,9 @@ def parse_completion(text: str) -> tuple[str, list[str]]:
 
 
 def _arguments(line: str) -> str | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            (statement,) = ast.parse(line).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return None
-    call = (find_pair(statement, {"f"}, line) or {}).get("input")
+    tree = parse(line)
+    pair = find_pair(tree.body[0], {"f"}, line) if tree and tree.body else None
+    call = pair["input"] if pair else None
     return call and call[call.index("(") + 1 : -1]
 
 
@@ -142,5 +138,5 @@ def _candidates(texts: list[str], inputs: int, seed: int) -> Iterator[Candidate]
         else:
             seen.add(code)
             for index, arguments in enumerate(calls[:inputs]):
-                sample = Sample(f"model_{number}_{index}", code, arguments, "", extra=labels)
+                sample = Sample(f"recipe_{number}_{index}", code, arguments, "", extra=labels)
                 yield Row(number + 1, sample.to_row()), sample

@@ -40,8 +40,9 @@ class Survey:
         self._by_type: defaultdict[type, list[ast.AST]] = defaultdict(list)
         queue = [tree]
         for node in queue:
-            self._by_type[type(node)].append(node)
-            for name in _child_fields(type(node)):
+            kind: type = type(node)
+            self._by_type[kind].append(node)
+            for name in _child_fields(kind):
                 child = getattr(node, name)
                 if type(child) is list:
                     queue += child

@@ -66,7 +66,7 @@ def _undefined_names(code: str) -> set[str]:
             module = symtable.symtable(code, "<function>", "exec")
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return set()
-    used, defined, tables = set(), set(vars(builtins)), [module]
+    used, defined, tables = set[str](), set(vars(builtins)), [module]
     for table in tables:
         tables += table.get_children()
         for symbol in table.get_symbols():
