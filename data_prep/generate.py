@@ -9,9 +9,9 @@ from pydantic import ValidationError
 from cruxtune.core.benchmark import named_benchmark
 from cruxtune.core.config.data import DataConfig, Difficulty
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import make_folder, read_json
+from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
-from cruxtune.core.stages import claim, run_stage
+from cruxtune.core.stages import claim, exclusive, run_stage
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 
 
@@ -51,8 +51,9 @@ def generate(
     )
     out, settings = Path(out), {"command": "generate", **data_settings(config)}
     if shard:
-        claim(make_folder(out), settings)
-        build_shards(config, out, part=shard[0], parts=shard[1], workers=workers)
+        with exclusive(out, shared=True):
+            claim(out, settings)
+            build_shards(config, out, part=shard[0], parts=shard[1], workers=workers)
         return None
     compared = named_benchmark(benchmark)
     run_stage(out, settings, lambda: build_data(config, out, benchmark=compared, workers=workers))

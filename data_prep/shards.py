@@ -87,7 +87,7 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
         "functions": profile.functions,
         "samples": profile.samples,
         "rejected": sum(rejected.values()),
-        "filters": sorted(shards.config.filters.resolve("paper")),
+        "reasons": dict(sorted(rejected.items())),
         "card": data_card(profile, rejected, benchmark),
     }
     write_json(shards.out / "summary.json", summary)

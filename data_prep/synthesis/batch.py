@@ -26,11 +26,10 @@ class Synthesised(NamedTuple):
 
 def synthesise(payload: dict[str, Any]) -> list[Synthesised]:
     """A function depends on the settings and its own number, never on the batch that it is in."""
+    seed, inputs, difficulty = payload["seed"], payload["inputs"], payload["difficulty"]
     filters = frozenset(payload["filters"])
     return [
-        _function(
-            Dice(f"{payload['seed']}:{number}"), payload["inputs"], payload["difficulty"], filters
-        )
+        _function(Dice(f"{seed} {difficulty} {number}"), inputs, difficulty, filters)
         for number in range(*payload["numbers"])
     ]
 
@@ -49,6 +48,8 @@ def _function(dice: Dice, inputs: int, difficulty: str, filters: frozenset[str])
                 if len(f"{code}\nassert f({call}) == {output}") not in lengths:
                     raise RejectedError("length", "is too short or too long")
             function = Function(code, filters)
+            if function.survey.bound_names - function.survey.read_names - {"f", "_"}:
+                raise RejectedError("unused_variable", "never reads one of its variables")
             pairs = [(call, function.run(call)) for call in calls]
             return Synthesised(code, pairs, function.features, rejected)
         except DeadEndError:

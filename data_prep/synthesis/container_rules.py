@@ -59,7 +59,7 @@ EXPRESSIONS: Listing = {
         (0.4, "list(dict.fromkeys($x))", "S", "unique distinct"),
         (0.3, "sorted(set($x))", "S", "unique distinct"),
         (0.3, "len(set($x))", "int", "distinct n"),
-        (0.7, "dict.fromkeys($x, $number)", "dict<T,int>"),
+        (0.45, "dict.fromkeys($x, $number)", "dict<T,int>"),
         (0.3, "dict(enumerate($x))", "dict<int,T>", "by_index table"),
         (0.2, "dict(zip($x, $x[1:]))", "dict<T,T>", "following links"),
         (0.2, "tuple($x)", "any"),
@@ -116,7 +116,7 @@ EXPRESSIONS: Listing = {
         (0.7, "{@v: @k for @k, @v in $x.items()}", "dict<T,K>", "inverse flipped"),
         (0.5, "['{}={}'.format(@k, @v) for @k, @v in $x.items()]", "list<str>", "parts entries"),
     ],
-    ("dict<str,*", "format"): [(0.5, "$field.format_map($x)", "str", "text line message")],
+    ("dict<str,*", "format"): [(1.5, "$field.format_map($x)", "str", "text line message")],
 }
 
 TESTS: Listing = {
@@ -126,8 +126,8 @@ TESTS: Listing = {
         (0.6, "len($x) >= $size", "bool"),
         (0.4, "len($x) <= $size", "bool"),
         (0.5, "len($x) == $size", "bool"),
-        (0.8, "len($x) % 2 == 0", "bool"),
-        (0.3, "len($x) % 2 == 1", "bool"),
+        (0.35, "len($x) % 2 == 0", "bool"),
+        (0.12, "len($x) % 2 == 1", "bool"),
         (1, "not $x", "bool"),
         (0.6, "len($x) > len($twin)", "bool"),
         (0.8, "$x == $twin", "bool"),

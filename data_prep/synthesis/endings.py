@@ -1,103 +1,119 @@
 """The ways in which a function returns, early or at its end."""
 
-from cruxtune.data_prep.synthesis.comprehensions import (
-    comprehension,
-    loop_condition,
-    loop_value,
-    narrow,
-)
-from cruxtune.data_prep.synthesis.expressions import chain, condition, constant, derive, sides
+from typing import Any, NamedTuple
+
+from cruxtune.data_prep.synthesis.comprehensions import comprehension
+from cruxtune.data_prep.synthesis.expressions import chain, condition, derive, fork
 from cruxtune.data_prep.synthesis.kinds import Kind, is_container
 from cruxtune.data_prep.synthesis.roles import fill
-from cruxtune.data_prep.synthesis.scope import Scope, Step, Term, indent, require
+from cruxtune.data_prep.synthesis.scope import DeadEndError, Scope, Step, Term, block, require
 from cruxtune.data_prep.synthesis.statements import tested
 from cruxtune.data_prep.synthesis.walks import for_walk
 
 _RESULTS = "str int any bytes list<* dict<*"
+_DEFAULTS: dict[str, tuple[Any, ...]] = {
+    "int": (-1, -1, 0),
+    "bool": (False, False, True),
+    "list": ([],),
+    "dict": ({},),
+}
 
 
-def as_it_is(scope: Scope) -> list[str]:
+class Ending(NamedTuple):
+    lines: list[str]
+    kind: Kind
+
+
+def as_it_is(scope: Scope) -> Ending:
     require(scope.subject.kind != "list<char>" or scope.dice.chance(0.3))
-    return [f"return {scope.focus}"]
+    return _returning(scope.subject)
 
 
-def derived(scope: Scope) -> list[str]:
-    return [f"return {chain(scope, scope.subject, _RESULTS).text}"]
+def derived(scope: Scope) -> Ending:
+    return _returning(chain(scope, scope.subject, _RESULTS))
 
 
-def comprehended(scope: Scope) -> list[str]:
-    return [f"return {comprehension(scope, scope.subject).text}"]
+def comprehended(scope: Scope) -> Ending:
+    return _returning(comprehension(scope, scope.subject))
 
 
-def verdict(scope: Scope) -> list[str]:
-    return [f"return {condition(scope, tested(scope)).text}"]
+def verdict(scope: Scope) -> Ending:
+    return _returning(condition(scope, tested(scope)))
 
 
-def together(scope: Scope) -> list[str]:
+def together(scope: Scope) -> Ending:
     """The subject in a tuple with what was set aside, or with something about it."""
     others = list(scope.unread) or [derive(scope, scope.subject, "int").text]
-    require(scope.unread or scope.dice.chance(0.5))
     items = [scope.focus, *others] if scope.dice.chance(0.6) else [*others, scope.focus]
-    return [f"return {', '.join(items)}"]
+    return Ending([f"return {', '.join(items)}"], "any")
 
 
-def either(scope: Scope) -> list[str]:
+def either(scope: Scope) -> Ending:
     """One of two results of the same kind."""
     dice = scope.dice
-    test = condition(scope, tested(scope))
-    holds, fails = (scope.rows(rows) for rows in sides(scope, test))
+    test, holds, fails = fork(scope, tested(scope))
     first = chain(holds, holds.subject, _RESULTS)
-    if first.kind == scope.subject.kind and dice.chance(0.4):
-        second = fails.subject
-    elif len(fails.origins) < len(holds.origins) and dice.chance(0.5):
-        second = _default(fails, first.kind)
-    else:
-        second = derive(fails, fails.subject, first.kind)
-    require(first.text != second.text)
-    if len(test.text + first.text + second.text) < 50 and dice.chance(0.3):
-        return [f"return {first.text} if {test.text} else {second.text}"]
-    last = [f"return {second.text}"]
-    last = ["else:", *indent(last)] if dice.chance(0.35) else last
-    return [f"if {test.text}:", f"    return {first.text}", *last]
+    second = alternative(fails, first.kind)
+    require(first.text != second)
+    if len(test + first.text + second) < 50 and dice.chance(0.3):
+        return Ending([f"return {first.text} if {test} else {second}"], first.kind)
+    last = [f"return {second}"]
+    last = block("else", last) if dice.chance(0.35) else last
+    return Ending(block(f"if {test}", [f"return {first.text}"]) + last, first.kind)
 
 
-def search(scope: Scope) -> list[str]:
+def search(scope: Scope) -> Ending:
     """Return from inside a loop at the first item that passes a test."""
-    walk = for_walk(scope, scope.subject)
-    test = loop_condition(walk)
-    holds, _ = sides(walk.scope, test)
-    found = narrow(walk, holds, test.text)
-    hits, inputs = len(set(found.scope.origins)), len(scope.origins)
-    require(0.4 * inputs <= hits < inputs)
-    if scope.dice.chance(0.35):
-        answer = scope.dice.chance(0.4)
-        value, default = constant(scope, answer, "bool"), constant(scope, not answer, "bool")
+    walk, dice = for_walk(scope, scope.subject), scope.dice
+    test, found, _ = walk.fork()
+    require(0.4 * len(scope.origins) <= len(set(found.scope.origins)) < len(scope.origins))
+    if dice.chance(0.35):
+        answer = dice.chance(0.4)
+        hit, miss, kind = str(answer), str(not answer), "bool"
     else:
-        value = loop_value(found, plain=0.6)
-        if walk.key and walk.key.kind == "int" and scope.dice.chance(0.5):
-            value = walk.key
-        default = _default(scope, value.kind)
-    require(set(found.scope.after_reading(value.text).unread) <= set(scope.unread))
-    body = [f"if {test.text}:", f"    return {value.text}"]
-    return [f"{walk.head}:", *indent(body), f"return {default.text}"]
+        by_index = walk.key and walk.key.kind == "int" and dice.chance(0.5)
+        value = walk.key if walk.key and by_index else found.value(plain=0.6)
+        hit, miss, kind = value.text, _default(scope, value.kind), value.kind
+    body = block(f"if {test}", [f"return {hit}"])
+    require(walk.is_used_by(body, scope))
+    return Ending([*walk.around(body), f"return {miss}"], kind)
 
 
 def early_return(scope: Scope) -> Step:
-    """Deal with a few inputs at once, and carry on with the rest."""
+    """Let a few inputs leave at once. What they return waits until the ending's kind is known."""
     require(len(scope.origins) == scope.draft.inputs)
-    test = condition(scope, tested(scope))
-    leave, stay = sides(scope, test)
-    require(len(leave) < len(stay))
-    gone, subject = scope.rows(leave), scope.subject
-    if is_container(subject.kind) and all(gone.subject.values) and scope.dice.chance(0.45):
-        value = derive(gone, gone.subject, subject.kind)
+    subject = scope.subject
+    empty = [row for row, value in enumerate(subject.values) if not value]
+    if empty and is_container(subject.kind):
+        test = scope.dice.pick(("not {}", "not {}", "len({}) == 0")).format(subject.text)
+        stay = [row for row, value in enumerate(subject.values) if value]
+        leaving, staying = scope.rows(empty), scope.rows(stay)
     else:
-        value = subject if scope.dice.chance(0.5) else _default(gone, subject.kind)
-    return Step([f"if {test.text}:", f"    return {value.text}"], scope.rows(stay))
+        test, leaving, staying = fork(scope, tested(scope))
+    require(len(leaving.origins) < len(staying.origins))
+    return Step([f"if {test}:"], staying, leaving)
 
 
-def _default(scope: Scope, kind: Kind) -> Term:
-    if kind in ("str", "char") and scope.dice.chance(0.85):
-        return fill(scope, "label", scope.subject, computed=False)
-    value = {"int": scope.dice.pick((-1, -1, 0)), "list": [], "dict": {}}.get(kind[:4].strip("<"))
-    return constant(scope, None if scope.dice.chance(0.1) else value, kind)
+def alternative(scope: Scope, kind: Kind) -> str:
+    """Another result of `kind`: the subject, something made from it, or a constant."""
+    subject, dice = scope.subject, scope.dice
+    if subject.kind == kind and dice.chance(0.4):
+        return subject.text
+    if all(subject.values) and dice.chance(0.65 if len(scope.origins) < 3 else 0.95):
+        try:
+            return derive(scope, subject, kind).text
+        except DeadEndError:
+            pass
+    return _default(scope, kind)
+
+
+def _returning(term: Term) -> Ending:
+    return Ending([f"return {term.text}"], term.kind)
+
+
+def _default(scope: Scope, kind: Kind) -> str:
+    if scope.dice.chance(0.08):
+        return "None"
+    if kind in ("str", "char"):
+        return fill(scope, "label", scope.subject, computed=False).text
+    return repr(scope.dice.pick(_DEFAULTS.get(kind.partition("<")[0], (None,))))

@@ -4,7 +4,7 @@ from typing import Any
 
 from cruxtune.data_prep.synthesis import container_rules, text_rules
 from cruxtune.data_prep.synthesis.kinds import is_container, resolve
-from cruxtune.data_prep.synthesis.rules import COMPARISON, NEGATION, Rule, RuleBook
+from cruxtune.data_prep.synthesis.rules import LOOSEST, NEGATION, Rule, RuleBook
 from cruxtune.data_prep.synthesis.scope import (
     ATOM,
     DeadEndError,
@@ -29,9 +29,11 @@ def derive(scope: Scope, subject: Term, wanted: str = "*") -> Term:
 
 def chain(scope: Scope, subject: Term, wanted: str = "*") -> Term:
     """One rule applied to `subject`, or now and then two."""
-    if is_container(subject.kind) and scope.dice.chance(0.3):
-        subject = derive(scope, subject, "str list<* dict<*")
-    return derive(scope, subject, wanted)
+    if not is_container(subject.kind) or scope.dice.chance(0.65):
+        return derive(scope, subject, wanted)
+    term = derive(scope, derive(scope, subject, "str list<* dict<*"), wanted)
+    require_change(subject.values, term.values)
+    return term
 
 
 def condition(scope: Scope, subject: Term) -> Term:
@@ -45,14 +47,19 @@ def condition(scope: Scope, subject: Term) -> Term:
     return test
 
 
-def sides(scope: Scope, test: Term) -> tuple[list[int], list[int]]:
+def fork(scope: Scope, subject: Term) -> tuple[str, Scope, Scope]:
+    """A test of `subject`, the scope where it holds, and the scope where it fails."""
+    test = condition(scope, subject)
+    holds, fails = sides(test)
+    return test.text, scope.rows(holds), scope.rows(fails)
+
+
+def sides(test: Term) -> tuple[list[int], list[int]]:
     """The rows where `test` holds, and those where it fails."""
-    rows = range(len(scope.origins))
-    return [r for r in rows if test.values[r]], [r for r in rows if not test.values[r]]
-
-
-def constant(scope: Scope, value: Any, kind: str) -> Term:
-    return Term(repr(value), kind, [value] * len(scope.origins), ATOM)
+    holds = [row for row, value in enumerate(test.values) if value]
+    fails = [row for row, value in enumerate(test.values) if not value]
+    require(holds and fails)
+    return holds, fails
 
 
 def _apply(book: RuleBook, scope: Scope, subject: Term, wanted: str) -> Term:
@@ -63,6 +70,8 @@ def _apply(book: RuleBook, scope: Scope, subject: Term, wanted: str) -> Term:
     require_lively(values, kind)
     if kind == subject.kind:
         require_change(subject.values, values)
+    elif rule.family == "search" and kind == "int":
+        require(5 * (values.count(-1) + values.count(0)) <= 2 * len(values))
     elif rule.family in ("split", "lines"):
         require_change([[text] for text in subject.values], values)
     if subject.before is not None:
@@ -87,6 +96,7 @@ def _require_last_step_to_matter(
 def _test(scope: Scope, subject: Term) -> Term:
     if is_container(subject.kind) and scope.dice.chance(0.25):
         subject = _apply(EXPRESSIONS, scope, subject, "int char")
+        require(subject.family != "length")  # The tests of a length are written out.
     test = _apply(TESTS, scope, subject, "*")
     if test.binding == ATOM and scope.dice.chance(0.2):
         return Term(f"not {test.text}", "bool", [not value for value in test.values], NEGATION)
@@ -99,4 +109,4 @@ def _compound(scope: Scope, subject: Term, first: Term) -> Term:
     values = list(map(combine, first.values, second.values))
     require(values != first.values and values != second.values)
     require_lively(values, "bool")
-    return Term(f"{first.text} {word} {second.text}", "bool", values, COMPARISON - 3)
+    return Term(f"{first.text} {word} {second.text}", "bool", values, LOOSEST)

@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from cruxtune.data_prep.synthesis import endings, loops, statements
+from cruxtune.data_prep.synthesis import accumulators, endings, loops, statements
 from cruxtune.data_prep.synthesis.dice import Dice, Odds
+from cruxtune.data_prep.synthesis.endings import Ending
 from cruxtune.data_prep.synthesis.kinds import is_container
-from cruxtune.data_prep.synthesis.scope import Draft, Scope, Step, Term, indent, require
+from cruxtune.data_prep.synthesis.scope import Draft, Scope, Step, Term, indent, mentions, require
 from cruxtune.data_prep.synthesis.themes import THEMES, Palette, Theme
 
 
@@ -20,35 +21,39 @@ class Level(NamedTuple):
 
 
 LEVELS = {
-    "easy": Level(steps=(1, 1, 2), size=5, loops=0.4),
-    "medium": Level(steps=(1, 1, 1, 2, 2, 2, 3), size=6, loops=1),
-    "hard": Level(steps=(3, 3, 4, 5), size=8, loops=2),
+    "easy": Level(steps=(0, 1, 1, 1), size=5, loops=0.4),
+    "medium": Level(steps=(0, 1, 1, 1, 1, 2, 2, 2, 2, 2, 3, 3), size=6, loops=1),
+    "hard": Level(steps=(3, 4, 4, 5), size=7, loops=2),
 }
 
 _STEPS = {
     name: Odds[Callable[[Scope], Step]]([
         (5, statements.assign),
         (1.3, statements.assign_comprehension),
-        (1.6, statements.measure),
+        (2.2, statements.measure),
         (3.5, statements.update),
-        (2, statements.unpack),
+        (1.2, statements.update_copy),
+        (1.5, statements.unpack),
         (2.6, statements.branch),
         (0.3, statements.guarded_update),
         (2, endings.early_return),
-        (7 * level.loops, loops.accumulate),
-        (1.2 * level.loops, loops.accumulate_while),
+        (7 * level.loops, accumulators.accumulate),
+        (1.2 * level.loops, accumulators.accumulate_while),
         (1.5 * level.loops, loops.rewrite_items),
+        (0.5 * level.loops, accumulators.separate),
         (2 * level.loops, loops.sweep),
+        (0.5 * level.loops, loops.repeat),
+        (0.5 * level.loops, loops.scan),
         (0.8 * level.loops, loops.trim),
         (1.2 * level.loops, statements.while_update),
     ])
     for name, level in LEVELS.items()
 }  # fmt: skip
-_ENDINGS = Odds[Callable[[Scope], list[str]]]([
+_ENDINGS = Odds[Callable[[Scope], Ending]]([
     (6, endings.derived),
     (1.5, endings.comprehended),
     (1, endings.verdict),
-    (0.3, endings.together),
+    (0.15, endings.together),
     (2, endings.either),
     (1.8, endings.search),
 ])  # fmt: skip
@@ -83,17 +88,20 @@ def compose(dice: Dice, inputs: int, difficulty: str, length: int, limited: bool
     scope = Scope(draft, list(range(inputs)), {first.text: first}, first.text)
     # The first argument, an output as long, and the words around them and the other arguments.
     room = length - 2 * max(len(repr(value)) for value in first.values) - 45
-    steps: list[list[str]] = []
+    steps: list[Step] = []
     for _ in range(dice.pick(level.steps)):
-        if steps and room < 60:
+        if len(steps) >= max(1, min(level.steps)) and room < 60:
             break
-        lines, scope = draft.attempt(8, _step, scope, _STEPS[difficulty], room - 20)
-        room -= _width(lines)
-        steps.append(lines)
-    steps.append(draft.attempt(8, _ending, scope, steps, room))
+        steps.append(draft.attempt(8, _step, scope, _STEPS[difficulty], room - 20))
+        scope, room = steps[-1].scope, room - _width(steps[-1].lines)
+    ending = draft.attempt(8, _ending, scope, steps, room)
+    for lines, _, leaving in steps:
+        if leaving:
+            lines += indent([f"return {endings.alternative(leaving, ending.kind)}"])
     parameters = [term for _, term in draft.parameters]
     arguments = list(zip(*(term.values for term in parameters), strict=True))
-    return Program([term.text for term in parameters], steps, arguments)
+    bodies = [*(step.lines for step in steps), ending.lines]
+    return Program([term.text for term in parameters], bodies, arguments)
 
 
 def _first_arguments(palette: Palette, theme: Theme, count: int) -> list[Any]:
@@ -110,26 +118,39 @@ def _first_arguments(palette: Palette, theme: Theme, count: int) -> list[Any]:
 
 
 def _step(scope: Scope, steps: Odds[Callable[[Scope], Step]], room: int) -> Step:
-    lines, after = scope.dice.weighted(steps)(scope)
+    lines, after, leaving = scope.dice.weighted(steps)(scope)
     require(_width(lines) <= room)
     # What was set aside is used by the very next step, as a reader would expect.
     left = scope.after_reading("\n".join(lines)).unread
     require(len(left) < len(scope.unread) or not left or scope.dice.chance(0.15))
     unread = tuple(name for name in after.unread if name in left or name not in scope.unread)
-    return Step(lines, after._replace(unread=unread))
+    return Step(lines, after._replace(unread=unread), leaving)
 
 
-def _ending(scope: Scope, steps: list[list[str]], room: int) -> list[str]:
-    # A loop or a branch often builds the result itself; after one plain line there is more to do.
-    finished = len(steps[-1]) > 2 or (len(steps) > 1 and not steps[-1][-1].startswith("    return"))
-    if finished and not scope.unread and scope.dice.chance(0.5):
-        lines = endings.as_it_is(scope)
-    elif scope.unread and scope.dice.chance(0.08):
-        lines = endings.together(scope)
+def _ending(scope: Scope, steps: list[Step], room: int) -> Ending:
+    dice = scope.dice
+    if not steps:
+        write = dice.pick((endings.comprehended, endings.either, endings.search))
+    elif scope.unread:
+        write = (
+            endings.together if len(steps) > 1 and dice.chance(0.04) else dice.weighted(_ENDINGS)
+        )
     else:
-        lines = scope.dice.weighted(_ENDINGS)(scope)
-    require(_width(lines) <= room and not scope.after_reading("\n".join(lines)).unread)
-    return lines
+        write = endings.as_it_is if dice.chance(_completeness(steps)) else dice.weighted(_ENDINGS)
+    ending = write(scope)
+    text = "\n".join(ending.lines)
+    require(_width(ending.lines) <= room and not scope.after_reading(text).unread)
+    # A number that was set aside may speak for the subject; a piece of it may not.
+    require(mentions(text, scope.focus) or scope.variables[scope.unread[0]].kind == "int")
+    return ending
+
+
+def _completeness(steps: list[Step]) -> float:
+    """How likely it is that the last step has left the result in a variable."""
+    lines, scope, leaving = steps[-1]
+    if leaving or (len(steps) == 1 and len(lines) == 1):
+        return 0
+    return 0.12 if len(lines) == 1 and lines[0].startswith(f"{scope.focus} = ") else 0.55
 
 
 def _width(lines: list[str]) -> int:

@@ -14,6 +14,7 @@ from cruxtune.data_prep.synthesis.scope import (
     DeadEndError,
     Scope,
     Term,
+    mentions,
     require,
 )
 from cruxtune.data_prep.synthesis.themes import Palette
@@ -23,6 +24,7 @@ _MISS_RATE = 0.12
 _FILLERS = "**--__..##00xx+=~!?"
 _GLUES = (" ", " ", "-", ",", ", ", "_", "/", ":", ".", "|", "+", "; ")
 _CLASSES = ("aeiou", "aeiou", "aeiouAEIOU", "0123456789", "abc", "xyz", ".,!?", " -_", "01")
+_TAGS = ("ab", "xx", "--", "...", "end", "new", "ok", "id", "un", "re", "ing", "ed", "42", "<>")
 _LABELS = ("none", "empty", "invalid", "error", "unknown", "ok", "no", "yes", "n/a", "?", "-", "")
 
 
@@ -68,6 +70,12 @@ def _others(p: Palette, container: Any) -> Any:
     return {key: _like(p, _member(p, container.values())) for key in members}
 
 
+def _peer(p: Palette, item: Any) -> Any:
+    if p.dice.chance(0.75):
+        return item
+    return item + p.dice.pick((1, 2)) if isinstance(item, int) else _like(p, item)
+
+
 def _around(p: Palette, item: Any) -> Any:
     """A container that may well hold `item`."""
     if isinstance(item, str) and len(item) == 1:
@@ -107,7 +115,7 @@ ROLES = {
     "ends": Role("str", "chars chars junk to_strip",
         lambda p, x: "".join(dict.fromkeys(x[0] + x[-1] + p.dice.pick(x))), 0.3),
     "new": Role("str", "new replacement repl extra",
-        lambda p, x: p.dice.pick(_FILLERS) if p.dice.chance(0.7) else p.word()[:3], 0.7),
+        lambda p, x: p.dice.pick(_FILLERS) if p.dice.chance(0.7) else p.dice.pick(_TAGS), 0.7),
     "fill": Role("char", "fill pad filler symbol mark", lambda p, x: p.dice.pick(_FILLERS), 0.8),
     "glue": Role("str", "sep separator glue joiner", lambda p, x: p.dice.pick(_GLUES), 0.85),
     "word": Role("str", "name word value label", lambda p, x: p.cased_word(), 0.3),
@@ -121,12 +129,13 @@ ROLES = {
     "cut": Role("int", "n k count pos size",
         lambda p, x: p.dice.between(1, min(5, max(1, len(x) - 1))), 0.55, (_HALF,)),
     "few": Role("int", "n k count times", lambda p, x: p.dice.between(1, 3), 0.75),
+    "times": Role("int", "n times count rounds", lambda p, x: p.dice.between(1, 3), 0.15),
     "factor": Role("int", "k n factor step", lambda p, x: p.dice.pick((2, 2, 3)), 0.8),
     "tab": Role("int", "size tabsize width", lambda p, x: p.dice.pick((1, 2, 3, 4, 4)), 0.5),
     "number": Role("int", "default value n", lambda p, x: p.dice.pick((0, 0, 1, -1, 5, 10)), 0.8),
     "bound": Role("int", "limit threshold target bound k",
         lambda p, x: x + p.dice.between(-1, 1), 0.55),
-    "peer": Role("S", "target value other wanted", _often(lambda p, x: x), 0.35),
+    "peer": Role("S", "target value other wanted", _peer, 0.35),
     "unlike": Role("S", "default new_value replacement other", _like, 0.6),
     "around": Role("list<S>", "allowed keep banned targets known", _around, 0.2),
     "among": Role("str", "chars letters allowed symbols", _around, 0.5),
@@ -143,6 +152,8 @@ ROLES = {
         lambda p, x: _like(p, _member(p, x.values())), 0.5),
 }
 # fmt: on
+_AKIN = {"part": "char", "extreme": "member", "item": "member", "anykey": "key", "cut": "index"}
+"""Roles that one parameter can play in turn without its name becoming a lie."""
 
 
 def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) -> Term:
@@ -154,12 +165,13 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
     if computed:
         for name in scope.unread:
             variable = scope.variables[name]
-            if serves_as(variable.kind, kind) and name != subject.text and dice.chance(0.9):
+            if _can_be(variable, role_name, kind) and name != subject.text:
                 return variable
     for made_for, parameter in scope.draft.parameters:
-        # A parameter that was assigned to no longer holds what it was drawn for.
-        fits = parameter.kind == kind and parameter.text not in (*scope.variables, subject.text)
-        if fits and dice.chance(0.6 if made_for == role_name else 0.15):
+        fits = parameter.kind == kind and _AKIN.get(made_for, made_for) == _AKIN.get(
+            role_name, role_name
+        )
+        if fits and parameter.text != subject.text and dice.chance(0.6):
             return scope.spread(parameter)
     try:
         if computed and role.derived and subject.binding > ATOM and dice.chance(0.12):
@@ -167,7 +179,7 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
             values = list(map(compute, subject.values))
             return Term(form.format(subject.text), kind, values, ATOM - 2 * ("//" in form))
         arity = len(scope.draft.parameters)
-        if arity < MAX_PARAMETERS and not dice.chance(role.literal ** (1 / arity**2)):
+        if arity < MAX_PARAMETERS and not dice.chance(role.literal ** (0.8 / arity**2)):
             return _parameter(scope, role_name, subject, kind)
         value = role.draw(scope.draft.palette, dice.pick(subject.values))
     except (IndexError, ValueError):
@@ -176,13 +188,17 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
     return Term(text, kind, [value] * len(subject.values), ATOM)
 
 
+def _can_be(variable: Term, role: str, kind: Kind) -> bool:
+    return serves_as(variable.kind, kind) and (not variable.roles or role in variable.roles.split())
+
+
 def _relative(scope: Scope, subject: Term, *, same_kind: bool) -> Term:
     """Another variable of the subject's kind, or else a sequence of items of that kind."""
     found = [
         variable
         for name, variable in scope.variables.items()
-        if name not in subject.text and (
-            serves_as(variable.kind, subject.kind) if same_kind
+        if not mentions(subject.text, name) and (
+            _can_be(variable, "twin", subject.kind) if same_kind
             else is_sequence(variable.kind) and parts(variable.kind)[1] == subject.kind
         )
     ]  # fmt: skip

@@ -30,15 +30,23 @@ Entry = tuple[float, str, str] | tuple[float, str, str, str]
 Listing = Mapping[tuple[str, str], Iterable[Entry]]
 """Entries by the kinds of subject that they take and by their family."""
 
-NEGATION, COMPARISON, SUM, PRODUCT = 4, 5, 6, 7
+LOOSEST, NEGATION, COMPARISON, SUM, PRODUCT = 1, 4, 5, 6, 7
 
 _HOLE = re.compile(r"[$@][a-z]+")
+_CLUMSY = re.compile(
+    r"""
+      (?<![\w\])])\d+\ [-+*]\ \d | '\ \*\ \d | len\(' | '\.upper   # sums that a person would do
+    | len\([^()]*\ \+                                           # the length of a sum
+    | \w\(list\(                                                # a list that is not needed
+    | :[^][]*\]\[                                               # a subscript of a slice
+    """,
+    re.VERBOSE,
+)
 _FRESH_NAMES = {
     "@i": "i i j idx", "@k": "k key", "@v": "v value val", "@e": "e x item el", "@c": "c ch",
     "@head": "head left before first start", "@tail": "tail right after rest end",
     "@mark": "sep mid found", "@taken": "last item removed top value",
     "@front": "first head front item", "@pos": "pos idx index position", "@map": "table trans",
-    "@copy": "result copy backup new out",
 }  # fmt: skip
 
 
@@ -80,7 +88,9 @@ class Rule:
     def write(self, scope: Scope, terms: list[Term]) -> tuple[str, dict[str, str]]:
         """The rule's text, and the name given to each fresh variable."""
         names = {hole: scope.draft.name(_FRESH_NAMES[hole]) for hole in self.fresh}
-        return self.layout.format(*[term.text for term in terms], *names.values()), names
+        text = self.layout.format(*[term.text for term in terms], *names.values())
+        require(not _CLUMSY.search(text))
+        return text, names
 
 
 class RuleBook:
@@ -94,7 +104,7 @@ class RuleBook:
 
     def choose(self, scope: Scope, subject: Term, wanted: str = "*") -> Rule:
         """A rule for `subject` with a result of a `wanted` kind."""
-        favours = scope.draft.favours if scope.dice.chance(0.4) else ""
+        favours = scope.draft.favours if scope.dice.chance(0.5) else ""
         odds = self._matching(subject.kind, wanted, favours)
         if not odds.options:
             odds = self._matching(subject.kind, wanted, "")
@@ -169,7 +179,7 @@ def _binding(node: ast.AST) -> int:
         return NEGATION if isinstance(node.op, ast.Not) else PRODUCT
     if isinstance(node, ast.Compare):
         return COMPARISON
-    return 1 if isinstance(node, (ast.BoolOp, ast.IfExp)) else ATOM
+    return LOOSEST if isinstance(node, (ast.BoolOp, ast.IfExp)) else ATOM
 
 
 def _demands(tree: ast.AST) -> Iterator[tuple[str, int]]:
@@ -183,7 +193,7 @@ def _demands(tree: ast.AST) -> Iterator[tuple[str, int]]:
             elif isinstance(parent, (ast.Attribute, ast.Subscript)) and child is parent.value:
                 yield child.id, ATOM
             else:
-                yield child.id, _binding(parent) + 1 if _binding(parent) < ATOM else 2
+                yield child.id, _binding(parent) + 1 if _binding(parent) < ATOM else LOOSEST + 1
 
 
 def _need(name: str, demands: list[tuple[str, int]]) -> int:

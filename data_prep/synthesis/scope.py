@@ -6,6 +6,7 @@ fails, changes nothing or gives every input the same result.
 
 import re
 from collections.abc import Callable, Iterable, Sequence
+from operator import ne
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.data_prep.synthesis.dice import Dice
@@ -41,6 +42,8 @@ class Term(NamedTuple):
     """The values without that rule, if it kept the kind. The next rule must tell them apart."""
     names: str = ""
     """Names that would suit a variable holding it."""
+    roles: str = ""
+    """The roles that such a variable may fill as an operand; any, if there are none."""
 
 
 class Draft:
@@ -111,7 +114,9 @@ class Scope(NamedTuple):
         return Scope(self.draft, origins, variables, self.focus, self.unread)
 
     def bind(self, name: str, term: Term, *, focus: bool = False) -> "Scope":
-        variable = Term(name, term.kind, term.values, NAME, term.family, term.before)
+        variable = Term(
+            name, term.kind, term.values, NAME, term.family, term.before, "", term.roles
+        )
         variables = self.variables | {name: variable}
         return Scope(
             self.draft, self.origins, variables, name if focus else self.focus, self.unread
@@ -126,19 +131,22 @@ class Scope(NamedTuple):
         unread = tuple(name for name in self.unread if not mentions(text, name))
         return Scope(self.draft, self.origins, self.variables, self.focus, unread)
 
-    def run(self, lines: Iterable[str], result: str) -> list[Any]:
-        """Execute `lines` in every row, on copies of the variables, and give `result`'s values."""
+    def run(self, lines: Iterable[str], *results: str) -> list[list[Any]]:
+        """Execute `lines` in every row, on copies of the variables, and evaluate `results`."""
         variables = self.visible()
-        body = "\n ".join([*lines, f"return {result}"])
+        body = "\n ".join([*lines, f"return [{', '.join(results)}]"])
         namespace: dict[str, Any] = {}
         exec(f"def step({', '.join(variables)}):\n {body}", namespace)
-        return evaluate(namespace["step"], [copies(term) for term in variables.values()])
+        rows = evaluate(namespace["step"], [copies(term) for term in variables.values()])
+        return [list(column) for column in zip(*rows, strict=True)]
 
 
 class Step(NamedTuple):
     lines: list[str]
     scope: Scope
     """What holds after the lines."""
+    leaving: Scope | None = None
+    """The rows that return early, if the lines end with the test for that."""
 
 
 def mentions(text: str, name: str) -> bool:
@@ -146,8 +154,8 @@ def mentions(text: str, name: str) -> bool:
 
 
 def take(term: Term, rows: Sequence[int]) -> Term:
-    values = term.values
-    return Term(term.text, term.kind, [values[row] for row in rows], term.binding, term.family)
+    values = list(map(term.values.__getitem__, rows))
+    return Term(term.text, term.kind, values, term.binding, term.family, None, "", term.roles)
 
 
 def copies(term: Term) -> list[Any]:
@@ -174,6 +182,10 @@ def indent(lines: Iterable[str]) -> list[str]:
     return [f"    {line}" for line in lines]
 
 
+def block(head: str, body: Iterable[str]) -> list[str]:
+    return [f"{head}:", *indent(body)]
+
+
 def require(condition: object) -> None:
     if not condition:
         raise DeadEndError
@@ -186,7 +198,7 @@ def require_lively(values: list[Any], kind: Kind) -> None:
         require(rows < 2 or rows <= 8 * values.count(True) <= 7 * rows)
         return
     require(rows < 3 or values.count(values[0]) < rows)
-    require(5 * sum([value in _BLANKS for value in values]) <= (3 if kind == "int" else 2) * rows)
+    require(5 * sum(map(_BLANKS.__contains__, values)) <= (3 if kind == "int" else 2) * rows)
     if kind == "int":
         require(max(map(abs, values)) <= _MAX_NUMBER)
     elif kind != "any":
@@ -194,7 +206,7 @@ def require_lively(values: list[Any], kind: Kind) -> None:
 
 
 def require_change(before: list[Any], after: list[Any], share: float = 0.5) -> None:
-    changed = sum([old != new for old, new in zip(before, after, strict=True)])
+    changed = sum(map(ne, before, after))
     # Dicts that hold the same items in another order compare equal, yet print differently.
     if not changed and type(after[0]) is dict:
         changed = sum([list(old) != list(new) for old, new in zip(before, after, strict=True)])

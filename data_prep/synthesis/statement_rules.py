@@ -35,7 +35,7 @@ UPDATES: Listing = {
         (0.6, "$x.append($x.pop(0))", ""),
         (0.6, "$x.insert($index, $x.pop())", ""),
         (0.6, "$x[0], $x[-1] = $x[-1], $x[0]", ""),
-        (0.3, "$x[:$cut] = $x[:$cut][::-1]", ""),
+        (0.3, "$x[:$cut] = reversed($x[:$cut])", ""),
     ],
     ("list<str> list<list<*", "order"): [(1, "$x.sort(key=len)", "")],
     ("list<int>", "order"): [(0.3, "$x.sort(key=abs)", "")],
@@ -124,10 +124,10 @@ WHILE_LOOPS: Listing = {
 # The result lists the variables defined, with their kinds. A `*` marks the one to work on next.
 UNPACKINGS: Listing = {
     ("str", "split"): [
-        (1.5, "@head, _, @tail = $x.partition($sep)", "*@head:S @tail:S"),
-        (1.2, "@head, _, @tail = $x.rpartition($sep)", "@head:S *@tail:S"),
-        (0.6, "@head, @mark, @tail = $x.partition($char)", "@head:S @mark:S *@tail:S"),
-        (0.6, "@head, @mark, @tail = $x.rpartition($char)", "*@head:S @mark:S @tail:S"),
+        (1, "@head, _, @tail = $x.partition($sep)", "*@head:S @tail:S"),
+        (0.8, "@head, _, @tail = $x.rpartition($sep)", "@head:S *@tail:S"),
+        (0.3, "@head, @mark, @tail = $x.partition($char)", "@head:S @mark:S *@tail:S"),
+        (0.3, "@head, @mark, @tail = $x.rpartition($char)", "*@head:S @mark:S @tail:S"),
         (0.6, "@head, @tail = $x.split($sep, 1)", "*@head:S @tail:S"),
         (0.5, "@head, @tail = $x.rsplit($sep, 1)", "@head:S *@tail:S"),
     ],
@@ -145,10 +145,17 @@ UNPACKINGS: Listing = {
         (0.7, "@taken = $x.pop($index)", "@taken:T"),
     ],
     (_FLAT, "unpack"): [(0.4, "@front, *@tail = $x", "@front:T *@tail:S")],
-    ("list<* dict<*", "copy"): [(2.5, "@copy = $x.copy()", "*@copy:S")],
     ("dict<*", "shrink"): [
         (1.5, "@k, @v = $x.popitem()", "@k:K @v:T"),
         (1.5, "@v = $x.pop($key, $value)", "@v:T"),
         (0.8, "@v = $x.setdefault($anykey, $value)", "@v:T"),
     ],
 }
+
+# The kinds of subject, the operand's role, a line that fails if the operand is missing, and how.
+RISKS = (
+    ("list<*", "member", "{x}.remove({operand})", "ValueError"),
+    ("list<* str", "member", "{x} = {x}[{x}.index({operand}):]", "ValueError"),
+    ("str", "part", "{x} = {x}[:{x}.rindex({operand})]", "ValueError"),
+    ("dict<*", "anykey", "del {x}[{operand}]", "KeyError"),
+)

@@ -1,8 +1,8 @@
-"""Steps without a loop: assignments, mutations and branches."""
+"""Steps without a `for` loop: assignments, mutations and branches."""
 
 from cruxtune.data_prep.synthesis import statement_rules
 from cruxtune.data_prep.synthesis.comprehensions import comprehension
-from cruxtune.data_prep.synthesis.expressions import chain, condition, derive, sides
+from cruxtune.data_prep.synthesis.expressions import chain, derive, fork
 from cruxtune.data_prep.synthesis.kinds import is_container, is_mutable, matches, resolve
 from cruxtune.data_prep.synthesis.roles import fill
 from cruxtune.data_prep.synthesis.rules import RuleBook
@@ -10,7 +10,7 @@ from cruxtune.data_prep.synthesis.scope import (
     Scope,
     Step,
     Term,
-    indent,
+    block,
     require,
     require_change,
     require_lively,
@@ -19,6 +19,16 @@ from cruxtune.data_prep.synthesis.scope import (
 UPDATES = RuleBook(statement_rules.UPDATES)
 WHILE_LOOPS = RuleBook(statement_rules.WHILE_LOOPS)
 UNPACKINGS = RuleBook(statement_rules.UNPACKINGS)
+
+_MEASURES = {
+    "length": "width size index cut bound item value number twin",
+    "search": "index cut item bound twin",
+    "item": "char part member extreme item new key value twin",
+    "reduce": "item member extreme bound value twin",
+    "longest": "item member extreme twin",
+}
+"""The families of rule whose result is worth setting aside, and the roles that it may fill."""
+_PIECE_ROLES = "new word item member other anykey value index few twin"
 
 
 def assign(scope: Scope) -> Step:
@@ -36,17 +46,33 @@ def measure(scope: Scope) -> Step:
     """Set aside a length, a position or an item of the subject for a later step."""
     require(is_container(scope.subject.kind) and not scope.unread)
     term = derive(scope, scope.subject, "int char" if scope.subject.kind == "str" else "int str")
+    require(term.family in _MEASURES)
     name = scope.draft.name(term.names, term.kind)
-    return Step([f"{name} = {term.text}"], scope.bind(name, term).owing(name))
+    after = scope.bind(name, term._replace(roles=_MEASURES[term.family]))
+    return Step([f"{name} = {term.text}"], after.owing(name))
 
 
 def update(scope: Scope) -> Step:
     """One line that changes the subject and leaves its kind."""
     subject = scope.subject
-    if scope.dice.chance(0.85 if is_mutable(subject.kind) else 0.15):
+    if scope.dice.chance(0.15 if subject.kind == "str" else 0.85):
         return _apply(UPDATES, scope)
     term = derive(scope, subject, subject.kind)
-    return Step([f"{subject.text} = {term.text}"], scope.bind(subject.text, term))
+    line = f"{subject.text} = {term.text}"
+    if term.text.startswith(f"{subject.text} ") and term.text.count(" ") == 2:
+        name, operator, operand = term.text.split(" ")
+        line = f"{name} {operator}= {operand}"
+    return Step([line], scope.bind(subject.text, term))
+
+
+def update_copy(scope: Scope) -> Step:
+    """Change a copy of the subject, which leaves the original at hand for later steps."""
+    require(is_mutable(scope.subject.kind))
+    name = scope.draft.name("result copy new out updated")
+    after = scope.bind(name, scope.subject, focus=True)
+    lines, after, _ = _apply(UPDATES, after)
+    after = after.owing(scope.focus) if scope.dice.chance(0.4) else after
+    return Step([f"{name} = {scope.focus}.copy()", *lines], after)
 
 
 def unpack(scope: Scope) -> Step:
@@ -59,34 +85,35 @@ def while_update(scope: Scope) -> Step:
 
 
 def branch(scope: Scope) -> Step:
-    """Update the subject in one way or another, or only if a test holds."""
-    test = condition(scope, tested(scope))
-    holds, fails = sides(scope, test)
-    lines = [f"if {test.text}:", *indent(_arm(scope.rows(holds)))]
-    if scope.dice.chance(0.45):
-        otherwise = indent(_arm(scope.rows(fails)))
-        require(otherwise != lines[1:])
-        lines += ["else:", *otherwise]
-    return rerun(scope, lines, share=0.2)
+    """Update the subject only if a test holds, or in one of two or three ways."""
+    test, holds, fails = fork(scope, tested(scope))
+    arms = {f"if {test}": _arm(holds)}
+    if len(fails.origins) > 2 and scope.dice.chance(0.15):
+        test, holds, fails = fork(fails, tested(fails))
+        arms[f"elif {test}"] = _arm(holds)
+    if scope.dice.chance(0.4):
+        arms["else"] = _arm(fails)
+    require(len({arm[0] for arm in arms.values()}) == len(arms))
+    return rerun(scope, [line for head, arm in arms.items() for line in block(head, arm)], 0.2)
 
 
 def guarded_update(scope: Scope) -> Step:
     """An update that fails for some inputs, with the exception caught."""
     subject = scope.subject
-    forms = next((forms for kinds, forms in _RISKS.items() if matches(subject.kind, kinds)), ())
-    require(forms)
-    role, line, error = scope.dice.pick(forms)
+    risks = [risk for kinds, *risk in statement_rules.RISKS if matches(subject.kind, kinds)]
+    require(risks)
+    role, form, error = scope.dice.pick(risks)
     operand = fill(scope, role, subject, computed=False)
     found = [part in whole for part, whole in zip(operand.values, subject.values, strict=True)]
     require_lively(found, "bool")
     fallback = _arm(scope.rows([row for row, hit in enumerate(found) if not hit]))
-    attempt = line.format(x=subject.text, operand=operand.text)
-    return rerun(scope, ["try:", f"    {attempt}", f"except {error}:", *indent(fallback)])
+    line = form.format(x=subject.text, operand=operand.text)
+    return rerun(scope, block("try", [line]) + block(f"except {error}", fallback))
 
 
 def tested(scope: Scope) -> Term:
     """What a test should look at: a value that was set aside, else the subject."""
-    if scope.unread and scope.dice.chance(0.7):
+    if scope.unread and scope.dice.chance(0.5):
         return scope.variables[scope.dice.pick(scope.unread)]
     return scope.subject
 
@@ -94,7 +121,7 @@ def tested(scope: Scope) -> Term:
 def rerun(scope: Scope, lines: list[str], share: float = 0.5) -> Step:
     """Run `lines`, which must change the subject in a `share` of the rows."""
     subject = scope.subject
-    values = scope.run(lines, subject.text)
+    (values,) = scope.run(lines, subject.text)
     require_lively(values, subject.kind)
     require_change(subject.values, values, share)
     changed = Term(subject.text, subject.kind, values, before=subject.values)
@@ -102,7 +129,7 @@ def rerun(scope: Scope, lines: list[str], share: float = 0.5) -> Step:
 
 
 def _arm(scope: Scope) -> list[str]:
-    if is_mutable(scope.subject.kind) and scope.dice.chance(0.04):
+    if is_mutable(scope.subject.kind) and scope.dice.chance(0.08):
         return [f"{scope.focus}.clear()"]
     step = scope.draft.attempt(3, update, scope)
     if scope.dice.chance(0.12):
@@ -125,27 +152,16 @@ def _apply(book: RuleBook, scope: Scope) -> Step:
     if not columns:
         require_change(subject.values, values)
     text, names = rule.write(scope, terms)
-    after = scope.bind(subject.text, Term("", subject.kind, values, family=rule.family))
-    if not columns:
-        changed = Term("", subject.kind, values, family=rule.family, before=subject.values)
-        after = scope.bind(subject.text, changed)
+    before = None if columns else subject.values
+    scope = scope.bind(
+        subject.text, Term("", subject.kind, values, family=rule.family, before=before)
+    )
     for defined, column in zip(rule.result.split(), columns, strict=True):
-        hole, form = defined.split(":")
-        name, kind = names[hole.lstrip("*")], resolve(form, subject.kind)
-        require_lively(column, kind) if hole != "@mark" else None
-        after = after.bind(name, Term(name, kind, column), focus=hole[0] == "*")
-        after = after if hole[0] == "*" else after.owing(name)
-    return Step(text.split("\n"), after)
-
-
-_RISKS = {
-    "list<*": (
-        ("member", "{x}.remove({operand})", "ValueError"),
-        ("member", "{x} = {x}[{x}.index({operand}):]", "ValueError"),
-    ),
-    "str": (
-        ("part", "{x} = {x}[{x}.index({operand}):]", "ValueError"),
-        ("char", "{x} = {x}[:{x}.rindex({operand}) + 1]", "ValueError"),
-    ),
-    "dict<*": (("anykey", "del {x}[{operand}]", "KeyError"),),
-}
+        hole, form = defined.removeprefix("*").split(":")
+        name, kind, leads = names[hole], resolve(form, subject.kind), defined.startswith("*")
+        if hole != "@mark":
+            require_lively(column, kind)
+        term = Term(name, kind, column, roles="glue new fill" if hole == "@mark" else _PIECE_ROLES)
+        scope = scope.bind(name, term, focus=leads)
+        scope = scope if leads else scope.owing(name)
+    return Step(text.split("\n"), scope)

@@ -10,7 +10,7 @@ EXPRESSIONS: Listing = {
     ("str char", "case"): [
         (3, "$x.lower()", "S"),
         (3, "$x.upper()", "S"),
-        (1.2, "$x.swapcase()", "S"),
+        (0.8, "$x.swapcase()", "S"),
         (0.7, "$x.casefold()", "S"),
     ],
     ("str", "case"): [
@@ -79,7 +79,7 @@ EXPRESSIONS: Listing = {
     ("str", "fill"): [
         (0.15, "$x.format($word)", "S", "message filled"),
         (0.05, "$x.format(name=$word)", "S", "message filled"),
-        (0.15, "$x.format_map({'name': $word})", "S", "message filled"),
+        (0.25, "$x.format_map({'name': $word})", "S", "message filled"),
     ],
     ("str", "tabs"): [(0.3, "$x.expandtabs($tab)", "S", "expanded line")],
     ("str", "lines"): [
@@ -103,7 +103,7 @@ EXPRESSIONS: Listing = {
         (0.3, "''.join(reversed($x))", "S", "backwards rev"),
         (0.5, "$x.encode()", "bytes", "data raw encoded"),
         (0.3, "$x.encode('utf-8')", "bytes", "data raw encoded"),
-        (0.3, "dict.fromkeys($x, $number)", "dict<char,int>", "counts seen table"),
+        (0.15, "dict.fromkeys($x, $number)", "dict<char,int>", "counts seen table"),
         (0.3, "''.join(dict.fromkeys($x))", "S", "unique distinct"),
         (1, "int($x)", "int"),
     ],
@@ -166,18 +166,17 @@ EXPRESSIONS: Listing = {
 
 TESTS: Listing = {
     ("str char", "class"): [
-        (1.6, "$x.isdigit()", "bool"),
+        (2.2, "$x.isdigit()", "bool"),
         (1.6, "$x.isalpha()", "bool"),
         (1.5, "$x.isupper()", "bool"),
         (1.5, "$x.islower()", "bool"),
         (1.1, "$x.isalnum()", "bool"),
-        (0.9, "$x.isspace()", "bool"),
-        (0.7, "$x.isnumeric()", "bool"),
-        (0.7, "$x.isdecimal()", "bool"),
-        (0.6, "$x.isascii()", "bool"),
-        (0.6, "$x.isprintable()", "bool"),
+        (1, "$x.isnumeric()", "bool"),
+        (1, "$x.isdecimal()", "bool"),
     ],
-    ("str", "class"): [(1.2, "$x.istitle()", "bool"), (0.8, "$x.isidentifier()", "bool")],
+    ("str char", "ascii"): [(1.5, "$x.isascii()", "bool")],
+    ("str char", "blank"): [(0.9, "$x.isspace()", "bool"), (1.6, "$x.isprintable()", "bool")],
+    ("str", "class"): [(1.6, "$x.istitle()", "bool"), (1.6, "$x.isidentifier()", "bool")],
     ("str", "affix"): [(3, "$x.startswith($prefix)", "bool"), (3, "$x.endswith($suffix)", "bool")],
     ("str", "search"): [
         (2.5, "$part in $x", "bool"),

@@ -49,6 +49,9 @@ class Palette:
         case = self.dice.pick((str.lower, str.lower, str.title, str.title, str.upper))
         return case(self.word())
 
+    def foreign(self) -> str:
+        return self.dice.pick(FOREIGN)
+
     def token(self) -> str:
         return self.dice.pick((self.word, self.cased_word, self.digits, self.short_code))()
 
@@ -94,9 +97,14 @@ def _assorted(p: Palette) -> str:
         p.word, p.cased_word, p.cased_word, p.digits, p.digits, p.short_code,
         lambda: p.joined(p.dice.pick(" _-\t\n"), p.token),
         lambda: p.run("   \t\n", 1, 3),
-        lambda: p.dice.pick(FOREIGN),
+        p.foreign,
     )  # fmt: skip
     return p.dice.pick(choices)()
+
+
+def _spaced(p: Palette) -> str:
+    gap = p.dice.pick(("\t", "\n", " ", "  "))
+    return gap * 2 if p.dice.chance(0.2) else p.word() + gap + p.token()
 
 
 def _template(p: Palette, field: str) -> str:
@@ -130,15 +138,17 @@ THEMES: Odds[Theme] = Odds((weight, Theme(*fields)) for weight, *fields in (
     (2, "str", f"{_TEXT} digits number code", lambda p: p.run(DIGITS + "00", 2, p.size), "pad"),
     (3, "str", f"{_TEXT} line label", _padded, "strip"),
     (6, "str", f"{_TEXT} value token", _assorted, "class"),
+    (2.5, "str", f"{_TEXT} name word", lambda p: p.dice.pick((p.foreign, p.cased_word))(), "ascii"),
+    (2.5, "str", f"{_TEXT} line", _spaced, "blank"),
     (2, "str", "text text content lines", lambda p: p.joined("\n", p.token), "lines"),
-    (1, "str", "text line row", lambda p: p.joined("\t", p.token), "tabs"),
+    (1.5, "str", "text line row", lambda p: p.joined("\t", p.token), "tabs"),
     (1, "str", "name full_name person", lambda p: " ".join(p.dice.several(PEOPLE, 2, 3)), "split"),
     (1, "str", "path filename name",
         lambda p: f"{p.joined('/', p.word)}.{p.dice.pick(EXTENSIONS)}", "split affix"),
     (0.5, "str", "email address",
         lambda p: f"{p.dice.pick(PEOPLE).lower()}@{p.word()}.{p.dice.pick(DOMAINS)}", "split"),
     (0.7, "str", "template fmt pattern text", lambda p: _template(p, "{}"), "fill"),
-    (0.7, "str", "template fmt pattern text", lambda p: _template(p, "{name}"), "fill"),
+    (1, "str", "template fmt pattern text", lambda p: _template(p, "{name}"), "fill"),
     (22, "list<int>", _NUMS, Palette.numbers),
     (5, "list<str>", "words words items strings lst", lambda p: p.many(p.word, 1)),
     (3, "list<str>", "tokens items values parts", lambda p: p.many(p.token, 1)),

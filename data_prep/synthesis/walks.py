@@ -1,12 +1,22 @@
 """Ways to go over a value: the head of a loop or comprehension, and the scope inside it."""
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from cruxtune.data_prep.synthesis.dice import Odds
-from cruxtune.data_prep.synthesis.expressions import derive
-from cruxtune.data_prep.synthesis.kinds import Kind, is_sequence, matches, parts
-from cruxtune.data_prep.synthesis.scope import ATOM, NAME, Scope, Term, require
+from cruxtune.data_prep.synthesis.expressions import condition, derive, sides
+from cruxtune.data_prep.synthesis.kinds import Kind, is_sequence, parts
+from cruxtune.data_prep.synthesis.scope import (
+    ATOM,
+    NAME,
+    Scope,
+    Term,
+    block,
+    mentions,
+    require,
+    take,
+)
 from cruxtune.data_prep.synthesis.vocabulary import item_names_for
 
 _INDEX_NAMES = "i i i idx j"
@@ -25,6 +35,37 @@ class Walk(NamedTuple):
     first: tuple[str, ...] = ()
     last: tuple[str, ...] = ()
     """With `before` and `first`, the lines that drive a `while` loop."""
+
+    def around(self, body: list[str]) -> list[str]:
+        return [*self.before, *block(self.head, [*self.first, *body, *self.last])]
+
+    def value(self, *, plain: float, wanted: str = "int char str list<int>") -> Term:
+        """Something made from the item; with probability `plain`, the item or its key as it is."""
+        dice = self.scope.dice
+        if not dice.chance(plain):
+            return derive(self.scope, self.item, wanted)
+        unused_key = self.key and self.key.text in self.scope.unread
+        return self.key if self.key and unused_key and dice.chance(0.6) else self.item
+
+    def fork(self) -> tuple[str, "Walk", "Walk"]:
+        """A test of the item or its key, and the walk as seen from either side of it."""
+        scope, key = self.scope, self.key
+        on_key = key and scope.dice.chance(0.4 if key.text in scope.unread else 0.15)
+        test = condition(scope, key if key and on_key else self.item)
+        scope = scope.after_reading(test.text)
+        holds, fails = (
+            self._replace(
+                scope=scope.rows(rows), item=take(self.item, rows), key=key and take(key, rows)
+            )
+            for rows in sides(test)
+        )
+        return test.text, holds, fails
+
+    def is_used_by(self, body: list[str], outer: Scope) -> bool:
+        """Whether `body` reads both of the variables that the head may define."""
+        text = "\n".join(body)
+        owed = [name for name in self.scope.unread if name not in outer.unread]
+        return self.item.text in text and all(mentions(text, name) for name in owed)
 
 
 def for_walk(scope: Scope, subject: Term) -> Walk:
@@ -47,6 +88,8 @@ def while_walk(scope: Scope, subject: Term) -> Walk:
         walk = _over_pairs(scope, "", items, parts(subject.kind))
         targets = walk.head.removeprefix("for ").removesuffix(" in ")
         return walk._replace(head=f"while {name}", first=(f"{targets} = {name}.popitem()",))
+    if subject.kind == "int":
+        return _over_digits(scope, subject)
     require(is_sequence(subject.kind))
     if subject.kind != "str" and dice.chance(0.55):
         walk = _over_items(scope, name, subject.values, parts(subject.kind)[1])
@@ -78,7 +121,7 @@ def _over_items(scope: Scope, text: str, sequences: list[Any], kind: Kind) -> Wa
     return Walk(f"for {name} in {text}", inner.bind(name, item), item)
 
 
-def _plain(scope: Scope, subject: Term) -> Walk:
+def plain_walk(scope: Scope, subject: Term) -> Walk:
     return _over_items(scope, subject.text, subject.values, parts(subject.kind)[1])
 
 
@@ -87,7 +130,7 @@ def _prepared(scope: Scope, subject: Term) -> Walk:
     wanted = "list<str>" if subject.kind == "str" and scope.dice.chance(0.75) else subject.kind
     source = derive(scope, subject, wanted)
     require(source.binding >= ATOM and not source.text.startswith("list("))
-    return _plain(scope, source)
+    return plain_walk(scope, source)
 
 
 def _backwards(scope: Scope, subject: Term) -> Walk:
@@ -96,9 +139,12 @@ def _backwards(scope: Scope, subject: Term) -> Walk:
 
 
 def _enumerated(scope: Scope, subject: Term) -> Walk:
-    walk = _plain(scope, subject)
+    require(subject.binding == NAME)
+    walk = plain_walk(scope, subject)
     indices = [index for value in subject.values for index in range(len(value))]
-    index = Term(scope.draft.name(_INDEX_NAMES), "int", indices)
+    index = Term(
+        scope.draft.name(_INDEX_NAMES), "int", indices, roles="few factor index cut bound twin"
+    )
     return Walk(
         f"for {index.text}, {walk.item.text} in enumerate({subject.text})",
         walk.scope.bind(index.text, index).owing(index.text),
@@ -130,7 +176,7 @@ def _over_indices(
 def _neighbours(scope: Scope, subject: Term) -> Walk:
     kind = parts(subject.kind)[1]
     require(subject.binding == NAME and kind == "int")
-    pairs = [list(zip(value, value[1:], strict=False)) for value in subject.values]
+    pairs = [list(pairwise(value)) for value in subject.values]
     text = f"zip({subject.text}, {subject.text}[1:])"
     names = scope.dice.pick((("a", "b"), ("x", "y"), ("prev", "cur")))
     return _over_pairs(scope, text, pairs, (kind, kind), names)
@@ -184,8 +230,18 @@ def _over_range(scope: Scope, subject: Term) -> Walk:
     return Walk(head, inner.bind(item.text, item), item)
 
 
-def is_walkable(kind: Kind) -> bool:
-    return matches(kind, "int str list<* dict<*")
+def _over_digits(scope: Scope, subject: Term) -> Walk:
+    name, base = subject.text, scope.dice.pick((2, 2, 3))
+    digits = [
+        [number // base**place % base for place in range(20) if base**place <= number]
+        for number in subject.values
+    ]
+    inner, values = _inside(scope, digits)
+    item = Term(scope.draft.name("digit rem r d"), "int", values)
+    first, last = f"{item.text} = {name} % {base}", f"{name} //= {base}"
+    return Walk(
+        f"while {name} > 0", inner.bind(item.text, item), item, first=(first,), last=(last,)
+    )
 
 
 _SINGULARS = frozenset({
@@ -193,7 +249,7 @@ _SINGULARS = frozenset({
     "letter", "key", "piece", "field", "chunk", "group", "string", "user", "digit",
 })  # fmt: skip
 _OVER_SEQUENCES = Odds(
-    [(10, _plain), (5, _prepared), (0.8, _backwards), (3, _enumerated), (3, _indexed),
+    [(10, plain_walk), (5, _prepared), (0.8, _backwards), (3, _enumerated), (3, _indexed),
      (0.8, _neighbours)]
 )  # fmt: skip
 _OVER_DICTS = Odds([(6, _dict_items), (3, _dict_keys), (1.5, _dict_values)])

@@ -24,7 +24,7 @@ class DataConfig(Section):
     """How many steps and loops a synthesised function has, and how long its inputs are."""
     file: str | None = None
     """What to import: a file, a folder of `.py` files or a hub data set."""
-    columns: dict[str, str] = {}
+    columns: dict[str, str] = Field(default={})
     """The columns of `file` that have unusual names, as in `code: program`."""
     filters: FilterConfig = FilterConfig()
     recipe: RecipeConfig = RecipeConfig()
