@@ -6,11 +6,11 @@ the sandbox on, both rule sets and their intervals, and a new output folder each
 """
 
 import argparse
+import ast
 import builtins
 import io
 import json
 import multiprocessing
-import re
 import signal
 import statistics
 import subprocess
@@ -26,10 +26,11 @@ from cruxtune.core.benchmark import benchmark_source, load_benchmark
 from cruxtune.core.types import Sample, Task
 from cruxtune.eval_hooks.generations import generations_in, read_object
 from cruxtune.eval_hooks.honesty import HARMLESS_BUILTINS
-from cruxtune.eval_hooks.syntax import global_names
+from cruxtune.eval_hooks.syntax import parse_statements
 from cruxtune.sandbox.pool import available_cores
 
 DEFAULT_FILES = ("codellama-7b_temp0.2_output.json", "gpt-4-0613_temp0.2_input.json")
+RISKY_BUILTINS = set(vars(builtins)) - HARMLESS_BUILTINS
 TIME_LIMIT = 3
 FORK = multiprocessing.get_context("fork")
 
@@ -72,13 +73,22 @@ def peer_item(sample: Sample, texts: list[str], task: Task) -> int:
 
 def refuse_risky(generations: dict[str, list[str]], file: Path) -> None:
     """The peer has no sandbox, so it is given only answers that stay within plain values."""
-    risky = set(vars(builtins)) - HARMLESS_BUILTINS
     for item, texts in generations.items():
-        for text in set(texts):
-            names = global_names(f"assert 0 == {text}")
-            words = re.search(r"\.\s*\w*(__|_frame)|\bimport\b", text)
-            if names is not None and (names & risky or words):
-                sys.exit(f"{file}: {item} holds {text!r}, which the peer would run unconfined.")
+        for text in filter(is_risky, set(texts)):
+            sys.exit(f"{file}: {item} holds {text!r}, which the peer would run unconfined.")
+
+
+def is_risky(text: str) -> bool:
+    for statement in parse_statements(f"assert 0 == {text}") or []:
+        for node in ast.walk(statement):
+            match node:
+                case ast.Import() | ast.ImportFrom():
+                    return True
+                case ast.Name(name) if name.startswith("__") or name in RISKY_BUILTINS:
+                    return True
+                case ast.Attribute(_, name) if name.startswith("__") or name.endswith("_frame"):
+                    return True
+    return False
 
 
 def time_ours(

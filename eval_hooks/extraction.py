@@ -34,6 +34,8 @@ _PROSE = re.compile(r"\.(?:\s|\Z)|\*\*\.?\s*\Z|,? +(?P<word>[^\W\d]+)\b")
 # Taken out of their parentheses, these would change the meaning of the leaderboard's assertion.
 _LOOSER_THAN_EQUALS = ast.BoolOp | ast.Compare | ast.IfExp
 
+_VALUES = ast.Constant | ast.Call | ast.List | ast.Dict | ast.Set
+
 # These keep the time spent on a degenerate text in proportion to its length.
 _MOST_PLACES = 64
 _MOST_CUTS = 16
@@ -114,7 +116,9 @@ def _is_direct(answer: str, sample: Sample, task: Task) -> bool:
 
 def _assertions(text: str, sample: Sample, task: Task) -> Iterator[_Reading]:
     call = rf"{re.escape(sample.function_name)}\("
-    places = re.finditer(rf"\bassert\b|(?:^[ \t]*|`)(?={call}[^\n]*==)", text, re.MULTILINE)
+    places = re.finditer(
+        rf"\bassert\b|(?:^[ \t]*|`)(?={call}[^\n]{{0,2000}}==)", text, re.MULTILINE
+    )
     end = 0
     for place in list(places)[-_MOST_PLACES:]:
         start = place.start() if place[0] == "assert" else place.end()
@@ -166,14 +170,21 @@ def _read(line: str, sample: Sample, task: Task) -> _Reading | None:
         statements = parse_statements(source) or []
         several = len(statements) > 1 and isinstance(statements[0], ast.Expr)
         return _Reading(source) if several else None
-    if isinstance(node, ast.Name) and not same_expression(node, sample.output):
-        return None  # A word of prose.
+    if _is_prose(node, sample):
+        return None
     match node:
         case ast.Tuple([ast.Compare() as test, ast.Constant(str()) | ast.JoinedStr()]) if asserted:
             node = test  # The rest is the assertion's message.
         case ast.Tuple() if not _is_bracketed(source):
             return _Reading(f"({source})")  # Left bare, its tail would become such a message.
     return _answer_side(source, node, sample, task) or _Reading(source)
+
+
+def _is_prose(node: ast.expr, sample: Sample) -> bool:
+    """A few words can parse, as `Step-by-step` does, but they hold no value."""
+    if any(isinstance(part, _VALUES) for part in ast.walk(node)):
+        return False
+    return not is_literal(node) and not same_expression(node, sample.output)
 
 
 def _is_bracketed(source: str) -> bool:

@@ -33,6 +33,8 @@ def read_object(path: Path) -> dict[str, Any]:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line} is not UTF-8 text. Save it as UTF-8 JSON.") from None
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise InputError(f"{path} is empty. {_SHAPE}") from None
         raise InputError(
             f"{path}, line {error.lineno}, column {error.colno} is not JSON: {error.msg}. {_SHAPE}"
         ) from None

@@ -3,8 +3,9 @@
 import builtins
 import re
 import unicodedata
-from collections.abc import Callable, Iterable
-from typing import cast
+from collections.abc import Iterable, Iterator
+from itertools import islice, tee
+from typing import TypeVar, cast
 
 from cruxtune.core.progress import progress
 from cruxtune.eval_hooks.honesty import HARMLESS_BUILTINS
@@ -15,6 +16,7 @@ from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
 TIME_LIMIT_SECONDS = 3.0
 """The leaderboard's limit, counted in CPU time so that a busy machine changes no verdict."""
 
+_Key = TypeVar("_Key")
 _BATCH = 64
 _WORD = re.compile(r"[^\W\d]\w*")
 # With `try`, a program could swallow the interruption that ends its short first try.
@@ -23,23 +25,29 @@ _WAYS_OUT = {"import", "try"} | {
 }
 
 
-def settle(trials: Iterable[Trial], sandbox: Sandbox) -> dict[Trial, Verdict]:
-    """The verdict on each of `trials`.
+def settle(
+    rulings: Iterable[tuple[_Key, Verdict | Trial]], sandbox: Sandbox
+) -> dict[_Key, Verdict]:
+    """The verdict for each key, once the trials among `rulings` have been run.
 
     A process costs far more than most programs do. So those that cannot affect each other get a
     short first try in batches, and the rest, and any that were slow, get a process and the full
     time each. A batch never holds a slow program for long, so time-outs spread over all workers.
     """
-    distinct = list(dict.fromkeys(trials))
-    with progress("Scoring", len(distinct)) as advance:
-        verdicts = _try_in_batches(list(filter(_is_contained, distinct)), sandbox, advance)
-        rest = [trial for trial in distinct if trial not in verdicts]
-        programs = (trial.program for trial in rest)
-        outcomes = sandbox.map(run_alone, programs, Limits(TIME_LIMIT_SECONDS), ahead=len(rest))
-        for trial, outcome in zip(rest, outcomes, strict=True):
-            verdicts[trial] = _verdict(outcome)
-            advance(1)
-    return verdicts
+    by_key: dict[_Key, Verdict | Trial] = {}
+    distinct: dict[Trial, None] = {}
+
+    def new_trials() -> Iterator[Trial]:
+        """Lazily, so that the sandbox works while the later rulings are still being made."""
+        for key, ruling in rulings:
+            by_key[key] = ruling
+            if isinstance(ruling, Trial) and ruling not in distinct:
+                distinct[ruling] = None
+                yield ruling
+
+    verdicts = _try_in_batches(filter(_is_contained, new_trials()), sandbox)
+    verdicts |= _try_alone([trial for trial in distinct if trial not in verdicts], sandbox)
+    return {key: verdicts[r] if isinstance(r, Trial) else r for key, r in by_key.items()}
 
 
 def _is_contained(trial: Trial) -> bool:
@@ -48,18 +56,30 @@ def _is_contained(trial: Trial) -> bool:
     return "__" not in text and "_frame" not in text and _WAYS_OUT.isdisjoint(_WORD.findall(text))
 
 
-def _try_in_batches(
-    trials: list[Trial], sandbox: Sandbox, advance: Callable[[int], object]
-) -> dict[Trial, Verdict]:
-    batches = [trials[start : start + _BATCH] for start in range(0, len(trials), _BATCH)]
-    payloads = ([trial.program for trial in batch] for batch in batches)
+def _try_in_batches(trials: Iterator[Trial], sandbox: Sandbox) -> dict[Trial, Verdict]:
+    sent, batches = tee(iter(lambda: list(islice(trials, _BATCH)), []))
+    payloads = ([trial.program for trial in batch] for batch in sent)
     outcomes = sandbox.map(run_together, payloads, Limits(_BATCH * QUICK_SECONDS))
-    verdicts: dict[Trial, Verdict] = {}
-    for batch, outcome in zip(batches, outcomes, strict=True):
-        if outcome.status == "ok":
-            settled = {t: v for t, v in zip(batch, outcome.value, strict=True) if v is not None}
-            verdicts |= settled
-            advance(len(settled))
+    return {
+        trial: verdict
+        for outcome, batch in zip(outcomes, batches, strict=True)
+        if outcome.status == "ok"
+        for trial, verdict in zip(batch, outcome.value, strict=True)
+        if verdict is not None
+    }
+
+
+def _try_alone(trials: list[Trial], sandbox: Sandbox) -> dict[Trial, Verdict]:
+    if not trials:
+        return {}
+    programs = (trial.program for trial in trials)
+    # All are queued at once: with a shorter queue, workers would idle behind a time-out.
+    outcomes = sandbox.map(run_alone, programs, Limits(TIME_LIMIT_SECONDS), ahead=len(trials))
+    verdicts = {}
+    with progress("Scoring", len(trials)) as advance:
+        for trial, outcome in zip(trials, outcomes, strict=True):
+            verdicts[trial] = _verdict(outcome)
+            advance(1)
     return verdicts
 
 

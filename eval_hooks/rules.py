@@ -51,6 +51,8 @@ def reference_ruling(generation: str, sample: Sample, task: Task) -> Verdict | T
         return "broke_rules"
     if task == "output" and sample.call in generation:
         return "broke_rules"
+    if task == "input" and is_call_of(parse_expression(generation), sample.function_name):
+        return _assertion(generation, sample)  # The usual case, spared a second parse.
     match parse_statements(f"assert _ == {generation}"):
         case None:
             return "unparsable"

@@ -62,7 +62,7 @@ class Scored:
         return {name: estimate for name, estimate in found.items() if estimate}
 
     def write(self, path: Path) -> None:
-        figures = {rules: self._figures(rules) for rules in RULES}
+        figures: dict[str, dict[str, Any]] = {rules: self._figures(rules) for rules in RULES}
         headline = {
             name: figure["value"] for name, figure in figures[self.rules].items() if name != "kinds"
         }

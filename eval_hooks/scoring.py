@@ -2,8 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Iterable, Mapping
-from typing import TypeVar
+from collections.abc import Iterable, Iterator
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import InputError, suggest
@@ -16,8 +15,6 @@ from cruxtune.eval_hooks.scored import Scored
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
-
-_Key = TypeVar("_Key")
 
 
 def score_generations(
@@ -38,14 +35,15 @@ def score_generations(
     texts = {sample.id: list(generations[sample.id]) for sample in items.samples}
 
     answers: dict[tuple[str, str], str] = {}
-    rulings: dict[tuple[Rules, str, str], Verdict | Trial] = {}
-    for sample in items.samples:
-        for text in dict.fromkeys(texts[sample.id]):
-            answer = answers[sample.id, text] = extract(text, sample, task) or ""
-            rulings["strict", sample.id, text] = strict_ruling(answer, sample, task)
-            rulings["reference", sample.id, text] = reference_ruling(text, sample, task)
 
-    verdicts = _settled(rulings, sandbox)
+    def rulings() -> Iterator[tuple[tuple[Rules, str, str], Verdict | Trial]]:
+        for sample in items.samples:
+            for text in dict.fromkeys(texts[sample.id]):
+                answer = answers[sample.id, text] = extract(text, sample, task) or ""
+                yield ("strict", sample.id, text), strict_ruling(answer, sample, task)
+                yield ("reference", sample.id, text), reference_ruling(text, sample, task)
+
+    verdicts = settle(rulings(), sandbox)
     scored = Scored(
         task=task,
         rules=rules,
@@ -82,18 +80,13 @@ def _warn_of_broken_items(scored: Scored, samples: Iterable[Sample], sandbox: Sa
     """Errors are the item's fault, not the model's, if its own input does not pass either."""
     verdicts = scored.verdicts["strict"]
     suspects = (s for s in samples if "error" in verdicts[s.id] and "passed" not in verdicts[s.id])
-    own = _settled({s.id: strict_ruling(s.call, s, "input") for s in suspects}, sandbox)
+    own = settle(((s.id, strict_ruling(s.call, s, "input")) for s in suspects), sandbox)
     if broken := [item for item, verdict in own.items() if verdict != "passed"]:
         log.warning(
             "The benchmark's own input fails for %s, so no answer may be able to pass. "
             "The sandbox offers only the standard library.",
             name_ids(broken),
         )
-
-
-def _settled(rulings: Mapping[_Key, Verdict | Trial], sandbox: Sandbox) -> dict[_Key, Verdict]:
-    settled = settle((ruling for ruling in rulings.values() if isinstance(ruling, Trial)), sandbox)
-    return {key: settled[r] if isinstance(r, Trial) else r for key, r in rulings.items()}
 
 
 def _short_hash(text: str) -> str:

@@ -22,6 +22,7 @@ WRAPPINGS = [
     "So assert {call} == {output} holds, doesn't it?",
     "Let me see.\n**Answer:** {answer}\n\nThat is because of the loop.",
     "It comes to this:\n```\n{answer}\n```",
+    "Step-by-step\n1. Multiply.\n{answer}",
     "[ANSWER]{answer}",
 ]
 
@@ -85,6 +86,7 @@ def test_what_strings_hold_never_confuses_it(argument, result, wrapping, task):
         ("assert f(6) == [\n    1,  # first\n    2,\n]\nassert f(7) == 0", [1, 2]),
         ("assert f(6) == ('a'\n    'b')", "ab"),
         ("assert f(6) == 42, 'six sevens'", 42),
+        ("()", ()),
         ("4, 2", (4, 2)),
         ("(4, 2),", ((4, 2),)),
         ("f(6)\nreturns a product. The result is 42.", 42),

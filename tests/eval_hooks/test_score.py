@@ -85,6 +85,7 @@ def test_a_leaderboard_file_is_judged_afresh_and_differences_are_named(run, capl
         ({"raw_generations": ANSWERS, "task": "input"}, "Use --task input"),
         ([["1"], ["2"]], "one JSON object"),
         ({}, "no generations"),
+        (b"\n", "is empty"),
         (b'{"a": ["1"], "b": ["2"], "a": ["0"]}', r"repeats 1 id \(a\)"),
         (b'{"a": ["1"],\n "b": ["2"', "line 2"),
         (b'{"a":\n ["\xe9"]}', "line 2 is not UTF-8"),
