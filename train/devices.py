@@ -20,9 +20,9 @@ def ranks_per_node(cluster: ClusterConfig) -> int:
     return gpus_per_node(cluster) or cluster.cpu_ranks
 
 
-def declare_cpu_only() -> None:
-    """Call this before anything imports DeepSpeed, which would take a GPU or warn on stdout."""
-    os.environ["DS_ACCELERATOR"] = "cpu"
+def declare_device(*, on_gpu: bool) -> None:
+    """Call this before anything imports DeepSpeed, which would guess, and warn on stdout."""
+    os.environ["DS_ACCELERATOR"] = "cuda" if on_gpu else "cpu"
 
 
 def uses_bf16(config: Config) -> bool:

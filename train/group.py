@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from torch import distributed
 
-from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.ranks import Ranks
 
@@ -51,8 +51,12 @@ def process_group(
     distributed.barrier()
     if meeting_file and ranks.rank == 0:
         meeting_file.unlink()
-    yield
-    # Not after a failure: it would wait for ranks that are themselves waiting for this one.
+    # It is not closed after a failure: that would wait for ranks that are waiting for this one.
+    try:
+        yield
+    except PausedError:
+        distributed.destroy_process_group()
+        raise
     distributed.destroy_process_group()
 
 

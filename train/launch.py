@@ -18,7 +18,7 @@ from cruxtune.core.files import read_json, write_json
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.ranks import Ranks, launched_ranks
 from cruxtune.sandbox.pool import available_cores
-from cruxtune.train.devices import declare_cpu_only, gpus_per_node, ranks_per_node, visible_gpus
+from cruxtune.train.devices import declare_device, gpus_per_node, ranks_per_node, visible_gpus
 
 LOOPBACK = "127.0.0.1"
 INTERRUPTED = 130
@@ -31,8 +31,6 @@ def train(config: Config, folder: RunFolder) -> None:
     """Fine-tune on `folder.train_samples`, evaluating on the way; or carry on doing so."""
     ranks = launched_ranks()
     check_devices(config)
-    if not gpus_per_node(config.cluster):
-        declare_cpu_only()
     with redirect_stdout(sys.stderr):  # The libraries print their notices among our results.
         if ranks:
             one_node = os.environ.get("SLURM_STEP_NUM_NODES") == "1"
@@ -42,6 +40,7 @@ def train(config: Config, folder: RunFolder) -> None:
             # DeepSpeed needs a process group even alone, which is not left in the caller's process.
             _launch_ranks(config, folder)
         else:
+            _choose_device(config)
             from cruxtune.train.fit import fit
 
             fit(config, folder)
@@ -70,7 +69,7 @@ def train_as_rank(
     meeting_file: Path | None,
     host: str,
 ) -> None:
-    on_gpu = bool(gpus_per_node(config.cluster))
+    on_gpu = _choose_device(config)
     if ranks.rank:
         logging.getLogger("cruxtune").setLevel(logging.ERROR)
 
@@ -79,6 +78,13 @@ def train_as_rank(
 
     with process_group(ranks, on_gpu=on_gpu, meeting_file=meeting_file, host=host):
         fit(config, folder)
+
+
+def _choose_device(config: Config) -> bool:
+    """Whether to train on a GPU. Call it before importing the libraries."""
+    on_gpu = bool(gpus_per_node(config.cluster))
+    declare_device(on_gpu=on_gpu)
+    return on_gpu
 
 
 def _meeting_file(folder: RunFolder) -> Path | None:

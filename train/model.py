@@ -15,7 +15,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.inference.models import load_model
 from cruxtune.inference.sources import find_model
-from cruxtune.train.devices import declare_cpu_only, visible_gpus
+from cruxtune.train.devices import declare_device, visible_gpus
 
 
 def load_trainable(config: Config, *, bf16: bool) -> Any:
@@ -87,8 +87,8 @@ def add_older_keys(path: Path) -> None:
 
 
 def save_model(model: Any, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
-    if not visible_gpus():
-        declare_cpu_only()  # Saving imports DeepSpeed, to see if the model is wrapped in it.
+    # Saving imports DeepSpeed, to see if the model is wrapped in it.
+    declare_device(on_gpu=bool(visible_gpus()))
     model.save_pretrained(folder, max_shard_size="5GB")
     add_older_keys(folder / "config.json")
     tokenizer.save_pretrained(folder)

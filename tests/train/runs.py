@@ -68,7 +68,7 @@ def save_model(folder, **architecture):
     return folder
 
 
-def make_config(model, *, evaluation=NO_EVALUATION, ranks=1, **train):
+def make_config(model, *, evaluation=NO_EVALUATION, ranks=1, gpus=0, **train):
     defaults = {
         "max_steps": 6,
         "batch_size": 22,
@@ -81,7 +81,7 @@ def make_config(model, *, evaluation=NO_EVALUATION, ranks=1, **train):
         model={"name": str(model)},
         train=defaults | train,
         eval=evaluation,
-        cluster={"gpus_per_node": 0, "cpu_ranks": ranks},
+        cluster={"gpus_per_node": gpus, "cpu_ranks": ranks},
         workers=1,
     )
 

@@ -1,0 +1,44 @@
+"""One GPU against the CPU."""
+
+import pytest
+import torch
+
+from cruxtune.train.launch import train
+from tests.train.runs import SOME_EVALUATION, copy_at_step, curve, make_config, make_run, save_model
+
+pytestmark = [
+    pytest.mark.gpu,
+    pytest.mark.slow,
+    pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device"),
+]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"precision": "fp32"},
+        {},
+        {"lora_rank": 4, "gradient_checkpointing": True},
+        {"zero_stage": 2, "offload": "optimizer"},
+        {"zero_stage": 3, "gradient_checkpointing": True},
+        {"zero_stage": 3, "lora_rank": 4, "gradient_checkpointing": True},
+        {"zero_stage": 3, "offload": "all"},
+    ],
+    ids=str,
+)
+def test_a_gpu_trains_as_the_cpu_does_and_resumes(tmp_path, settings):
+    model = save_model(tmp_path / "model")
+    on_cpu = make_run(tmp_path / "cpu")
+    # Two ranks, since a process keeps to the device that it first trained on.
+    train(make_config(model, ranks=2, lora_rank=settings.get("lora_rank", 0)), on_cpu)
+
+    config = make_config(
+        model, evaluation=SOME_EVALUATION, gpus=1, micro_batch_tokens=150, **settings
+    )
+    train(config, on_gpu := make_run(tmp_path / "gpu"))
+    tolerance = 1e-4 if "precision" in settings else 0.02
+    assert curve(on_gpu) == pytest.approx(curve(on_cpu), rel=tolerance)
+    assert len(curve(on_gpu, "pass@1")) == 3 * 3 * 2  # Steps, splits and tasks.
+
+    train(config, resumed := copy_at_step(on_gpu, 3, tmp_path / "resumed"))
+    assert curve(resumed) == pytest.approx(curve(on_gpu)[3:], rel=1e-4)
