@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 def borrowed(model: torch.nn.Module, optimizer: Any, *, gather: bool | None) -> Iterator[bool]:
     """Yield whether the weights are sharded, so that all ranks must make each forward pass.
 
-    Under ZeRO-3, `gather` says whether to put the whole model on each rank; None does so if it fits.
+    Under ZeRO-3, `gather` says whether each rank takes the whole model; None does so if it fits.
     """
     with preserved_randomness():
         if not any(hasattr(parameter, "ds_id") for parameter in model.parameters()):

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from collections import ChainMap
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from itertools import product
@@ -12,13 +13,15 @@ from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.metrics import Metric
+from cruxtune.core.progress import progress
+from cruxtune.core.prompt_styles import ASSERTION
 from cruxtune.core.types import TASKS, Split, Task
-from cruxtune.eval_hooks.asking import ask
+from cruxtune.eval_hooks.asking import report_unasked, stream_replies
 from cruxtune.eval_hooks.borrowing import borrowed, fingerprint
 from cruxtune.eval_hooks.collectives import from_all_ranks, from_first_rank, rank, world_size
 from cruxtune.eval_hooks.echo import echo_floor
-from cruxtune.eval_hooks.extraction import extract
 from cruxtune.eval_hooks.items import Items
+from cruxtune.eval_hooks.journal import write_replies
 from cruxtune.eval_hooks.scored import Scored, read_scored
 from cruxtune.eval_hooks.scoring import score_generations
 from cruxtune.inference.generator import Generator, Sampling
@@ -72,16 +75,19 @@ class StepEvaluator:
 
     def _answer(self, generator: Generator, step: int, split: Split, task: Task) -> None:
         samples = self.items.splits[split]
-        share = ask(generator, samples[rank() :: world_size()], task, self._sampling())
-        texts = {name: drawn for part in from_all_ranks(share) for name, drawn in part.items()}
+        share, own = samples[rank() :: world_size()], {}
+        with progress(f"Step {step}, {split} {task}", len(share)) as advance:
+            for sample, drawn in stream_replies(
+                generator, share, task, self._sampling(), ASSERTION
+            ):
+                own[sample.id] = drawn
+                advance(1)
+        everyones = ChainMap(*from_all_ranks(own))
         if rank() == 0:
-            answers = {
-                sample.id: [
-                    extract(text, sample, task, continued=True) or "" for text in texts[sample.id]
-                ]
-                for sample in samples
-            }
-            write_json(self._file(step, split, task, "completions"), {n: texts[n] for n in answers})
+            replies = {sample.id: everyones[sample.id] for sample in samples}
+            report_unasked(replies)
+            write_replies(self.folder.evaluation(step, split, task) / "replies.jsonl", replies)
+            answers = {item: [reply.answer for reply in drawn] for item, drawn in replies.items()}
             write_json(self._file(step, split, task, "generations"), answers)
 
     def _sampling(self) -> Sampling:

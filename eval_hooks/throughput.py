@@ -36,7 +36,7 @@ class Speedometer:
 
 
 def peak_memory_gib() -> float:
-    """The most that any rank has held so far: of GPU memory if it uses a GPU, else of the host's."""
+    """The most that any rank has held so far, on its GPU if it has one and else in RAM."""
     if torch.cuda.is_initialized():
         peak = torch.cuda.max_memory_allocated()
     else:

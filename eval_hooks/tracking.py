@@ -3,7 +3,7 @@
 import logging
 import secrets
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import groupby
 from typing import Any
 
@@ -17,8 +17,9 @@ from cruxtune.eval_hooks.scored import read_scored
 
 log = logging.getLogger(__name__)
 
-PATIENCE_SECONDS = 60.0
-"""How long the server is waited for, at the start and again at the end."""
+# How long the server is waited for. In between, nothing waits for it.
+START_SECONDS = 30.0
+FINISH_SECONDS = 120.0
 
 TABLE_COLUMNS = ["id", "code", "input", "output", "answer", "verdict"]
 
@@ -72,6 +73,8 @@ class WandbMirror:
             self._run = None
 
     def _connect(self) -> Any:
+        import wandb
+
         if self._config.mode == "online":
             try:
                 # With no mode given, WANDB_MODE and `wandb offline` are still obeyed.
@@ -83,6 +86,10 @@ class WandbMirror:
                     _first_line(error),
                     self._folder.root / "wandb" / "latest-run",
                 )
+                # wandb's service holds on to the id of a run that failed to start.
+                if wandb.run is None:
+                    with suppress(SystemExit):  # How it reports that the service had crashed.
+                        wandb.teardown()
         return self._start(mode="offline")
 
     def _start(self, **options: Any) -> Any:
@@ -106,9 +113,9 @@ class WandbMirror:
             settings=wandb.Settings(
                 console="off",
                 quiet=True,
-                login_timeout=PATIENCE_SECONDS,
-                init_timeout=PATIENCE_SECONDS,
-                finish_timeout=PATIENCE_SECONDS,
+                login_timeout=START_SECONDS,
+                init_timeout=START_SECONDS,
+                finish_timeout=FINISH_SECONDS,
             ),
             **options,
         )

@@ -12,7 +12,7 @@ LIVE_PARAMETERS = 10**9
 """The most that ZeRO-3 keeps gathered while it trains; see configs/deepspeed/zero3.json."""
 OFFLOAD_MARGIN = 1.5
 """What DeepSpeed's estimator adds to offloaded states for its buffers."""
-LABELLED_SHARE = 0.4
+LABELLED_SHARE = 0.45
 """Of a micro-batch's tokens, those that get logits."""
 GENERATION_TOKENS = 8192
 """Tokens in the largest forward pass of generation."""

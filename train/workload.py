@@ -7,10 +7,10 @@ from cruxtune.core.config.tree import Config
 from cruxtune.train.architecture import Architecture
 from cruxtune.train.hardware import Hardware
 
-# Means over synthesised functions; docs/planning.md says how they were measured.
-PROMPT_TOKENS = 65
-ANSWER_TOKENS = 10
-SHARED_EXAMPLE_TOKENS = 25
+# Means over synthesised functions, in the tokens of SmolLM2.
+PROMPT_TOKENS = 60
+ANSWER_TOKENS = 12
+SHARED_EXAMPLE_TOKENS = 27
 """An example's tokens when its function is written once for all its examples."""
 BENCHMARK_ITEMS = 800
 
