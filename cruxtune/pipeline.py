@@ -7,30 +7,25 @@ says that its folder already holds the result, and otherwise resumes from what i
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 from cruxtune.analysis.report import report, report_is_current
-from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
-from cruxtune.core.files import hash_file, write_json, write_jsonl
+from cruxtune.core.files import hash_file
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.provenance import check_folder, record_hashes, record_launch
 from cruxtune.core.ranks import launched_ranks, leading, wait_for_leader
-from cruxtune.core.samples import read_samples
 from cruxtune.core.stages import Settings, claim, exclusive, has_begun, has_ended, run_stage
-from cruxtune.data_prep.leak import leak_samples
 from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
-from cruxtune.data_prep.splits import choose_heldout
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
-from cruxtune.decontam.duplicates import resembling
 from cruxtune.decontam.stage import remove_matches
 from cruxtune.inference.sources import find_model
 from cruxtune.sandbox.pool import Sandbox
+from cruxtune.splitting import write_splits
 
 Stage = Literal["data", "decontam", "train", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -66,19 +61,12 @@ def run(
 
 
 def _lead(config: Config, folder: RunFolder, stages: tuple[Stage, ...]) -> None:
-    # All that can be wrong with the request is found before anything is written.
-    begun = check_folder(folder, config)
     to_do = _unfinished(folder, stages)
-    source = data_settings(config.data)
-    if "train" in to_do:
-        check_training(config)
-    config, benchmark = choose_benchmark(config, folder, begun)
-
+    line = _Line(config, folder, will_train="train" in to_do)
     with exclusive(folder.root):
         if to_do:
-            _record_launch(config, folder, benchmark, begun)
-        line = _Line(config, folder, benchmark)
-        line.data(source)
+            line.record_launch()
+        line.data()
         if "decontam" in stages:
             line.decontam()
         if "train" in stages:
@@ -95,102 +83,59 @@ def _follow(config: Config, folder: RunFolder) -> None:
         _train(config, folder)
 
 
-def prepare(config: Config, folder: RunFolder) -> None:
-    """Tie the folder to its config and benchmark, so that jobs with no network can take over."""
-    begun = check_folder(folder, config)
-    source = data_settings(config.data)
-    config, benchmark = choose_benchmark(config, folder, begun)
-    if not has_ended(folder.train):
-        _record_launch(config, folder, benchmark, begun)
-    line = _Line(config, folder, benchmark)
-    claim(folder.data, line.data_settings(source))
-    if has_begun(folder.train):
-        claim(folder.train, line.train_settings())
-
-
-def run_data_part(config: Config, folder: RunFolder, part: int, parts: int) -> None:
-    """Do one share of the data stage while other jobs do theirs. `run` then merges the shares."""
-    if check_folder(folder, config) is None:
-        prepare(config, folder)
-    with exclusive(folder.data, shared=True):
-        build_shards(config.data, folder.data, part=part, parts=parts, workers=config.workers)
-
-
-def _record_launch(
-    config: Config, folder: RunFolder, benchmark: Benchmark, begun: dict[str, Any] | None
-) -> None:
-    with Sandbox(1) as sandbox:
-        record_launch(folder, config, benchmark, sandbox.level, begun)
-
-
-@dataclass(frozen=True)
 class _Line:
-    config: Config
-    folder: RunFolder
-    benchmark: Benchmark
+    """One run's stages. Making it finds all that is wrong with the request, and writes nothing."""
 
-    def data(self, source: Settings) -> None:
+    def __init__(self, config: Config, folder: RunFolder, *, will_train: bool = False) -> None:
+        self.folder = folder
+        self._begun = check_folder(folder, config)
+        source = data_settings(config.data)
+        if will_train:
+            check_training(config)
+        self.config, self.benchmark = choose_benchmark(config, folder, self._begun)
+        self.data_settings = {**source, "benchmark": self.benchmark.hash}
+        # The config can be the same while an imported file or the model's weights are not.
+        if has_begun(folder.data):
+            claim(folder.data, self.data_settings)
+        if has_begun(folder.train) and has_ended(folder.decontam):
+            claim(folder.train, self._train_settings)
+
+    def data(self) -> None:
         config, out = self.config, self.folder.data
         run_stage(
             out,
-            self.data_settings(source),
+            self.data_settings,
             lambda: build_data(config.data, out, benchmark=self.benchmark, workers=config.workers),
         )
 
     def decontam(self) -> None:
-        settings = self._settings("decontam", self.folder.samples)
-        run_stage(self.folder.decontam, settings, self._decontaminate_and_split)
+        config, folder, benchmark = self.config, self.folder, self.benchmark
+
+        def work() -> None:
+            summary = remove_matches(
+                folder.samples,
+                [benchmark],
+                config.decontam,
+                folder.decontam,
+                workers=config.workers,
+            )
+            write_splits(config, folder, benchmark, summary["kept"])
+
+        run_stage(folder.decontam, self._settings("decontam", folder.samples), work)
 
     def train(self) -> None:
-        config, folder = self.config, self.folder
-        run_stage(folder.train, self.train_settings(), lambda: _train(config, folder))
+        run_stage(self.folder.train, self._train_settings, lambda: _train(self.config, self.folder))
 
-    def data_settings(self, source: Settings) -> Settings:
-        return {**source, "benchmark": self.benchmark.hash}
+    def record_launch(self) -> None:
+        with Sandbox(1) as sandbox:
+            record_launch(self.folder, self.config, self.benchmark, sandbox.level, self._begun)
 
-    def train_settings(self) -> Settings:
-        config, folder = self.config, self.folder
-        settings = self._settings("train", folder.train_samples, folder.heldout_samples)
-        model = find_model(config.model.name, config.model.revision)
+    @cached_property
+    def _train_settings(self) -> Settings:
+        settings = self._settings("train", self.folder.train_samples, self.folder.heldout_samples)
+        model = find_model(self.config.model.name, self.config.model.revision)
         settings["model.revision" if model.commit else "model weights"] = model.fingerprint()
         return settings
-
-    def _decontaminate_and_split(self) -> None:
-        config, folder, workers = self.config, self.folder, self.config.workers
-        summary = remove_matches(
-            folder.samples, [self.benchmark], config.decontam, folder.decontam, workers=workers
-        )
-        heldout = choose_heldout(folder.kept, config.split)
-        heldout_code = {sample.code for sample in heldout}
-        too_close = resembling(
-            (sample for sample in read_samples(folder.kept) if sample.code not in heldout_code),
-            heldout,
-            config.decontam,
-            workers=workers,
-        )
-        clean = summary["kept"] - len(heldout) - len(too_close)
-        if clean == 0:
-            raise InputError(
-                f"Nothing is left to train on: see {folder.decontam}/summary.json. Give more "
-                "functions or a weaker decontam.level, with another --out."
-            )
-        leaked = leak_samples(self.benchmark, clean, config.split, workers=workers)
-        training = (
-            sample
-            for sample in read_samples(folder.kept)
-            if sample.code not in heldout_code and sample.id not in too_close
-        )
-        write_jsonl(folder.train_samples, (sample.to_row() for sample in chain(training, leaked)))
-        write_jsonl(folder.heldout_samples, (sample.to_row() for sample in heldout))
-        write_json(
-            folder.split_summary,
-            {
-                "train": clean + len(leaked),
-                "leaked": len(leaked),
-                "heldout": len(heldout),
-                "near_heldout": sorted(too_close),
-            },
-        )
 
     def _settings(self, stage: Stage, *inputs: Path) -> dict[str, Any]:
         hashes = {str(path.relative_to(self.folder.root)): hash_file(path) for path in inputs}
@@ -204,24 +149,31 @@ def own_settings(config: Config, stage: Stage) -> dict[str, Any]:
     return {key: value for key, value in essentials if key.split(".")[0] in SECTIONS[stage]}
 
 
-@dataclass(frozen=True)
-class Preview:
-    config: Config
-    to_do: list[Stage]
-
-
-def preview(
-    config: str | Path, out: str | Path | None, *, overrides: Iterable[str], until: Stage
-) -> Preview:
-    """What `run` would do. Writes nothing, and needs neither the hub nor the hardware."""
-    settings, stages = load_config(config, overrides), _stages_until(until)
-    data_settings(settings.data)
-    named_benchmark(settings)
+def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
+    """The stages that `run` would do. Writes nothing, and needs neither the model nor its GPUs."""
+    stages = _stages_until(until)
+    data_settings(config.data)
+    named_benchmark(config)
     if out is None:
-        return Preview(settings, list(stages))
-    folder = RunFolder(Path(out))
-    check_folder(folder, settings)
-    return Preview(settings, _unfinished(folder, stages))
+        return list(stages)
+    check_folder(RunFolder(out), config)
+    return _unfinished(RunFolder(out), stages)
+
+
+def prepare(config: Config, folder: RunFolder) -> None:
+    """Tie the folder to its config and benchmark, so that jobs with no network can take over."""
+    line = _Line(config, folder)
+    if not has_ended(folder.train):
+        line.record_launch()
+    claim(folder.data, line.data_settings)
+
+
+def run_data_part(config: Config, folder: RunFolder, part: int, parts: int) -> None:
+    """Do one share of the data stage while other jobs do theirs. `run` then merges the shares."""
+    if check_folder(folder, config) is None:
+        prepare(config, folder)
+    with exclusive(folder.data, shared=True):
+        build_shards(config.data, folder.data, part=part, parts=parts, workers=config.workers)
 
 
 def _stages_until(until: Stage) -> tuple[Stage, ...]:

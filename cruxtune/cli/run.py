@@ -29,14 +29,15 @@ def command(
     benchmark: BenchmarkSource = None,
 ) -> None:
     """Build data, decontaminate, train and report. Run it again to resume."""
-    from cruxtune.core.config.load import dump_config
+    from cruxtune.core.config.load import dump_config, load_config
     from cruxtune.pipeline import preview, run
 
     overrides = with_benchmark(overrides, benchmark)
     if dry_run:
-        planned = preview(config, out, overrides=overrides, until=until)
-        print(dump_config(planned.config), end="")
-        log.info("Stages to do: %s.", ", ".join(planned.to_do) or "none")
+        settings = load_config(config, overrides)
+        to_do = preview(settings, out, until)
+        print(dump_config(settings), end="")
+        log.info("Stages to do: %s.", ", ".join(to_do) or "none")
         return
     if out is None:
         raise InputError("Name the run folder with --out DIR.")
@@ -47,9 +48,11 @@ def command(
 
 def _print_outcome(out: Path, until: str) -> None:
     from cruxtune.analysis.curves import accuracy_curves, caveats, results_table
+    from cruxtune.core.config.load import load_config
     from cruxtune.core.layout import RunFolder
     from cruxtune.core.metrics import read_metrics
     from cruxtune.core.provenance import read_provenance
+    from cruxtune.train.hooks import unevaluated_steps
 
     folder = RunFolder(out)
     curves = accuracy_curves(read_metrics(folder.metrics))
@@ -58,4 +61,11 @@ def _print_outcome(out: Path, until: str) -> None:
         print_table(*results_table(curves), labels=2)
     for caveat in caveats(curves, read_provenance(folder)):
         print(caveat)
+    config = load_config(folder.config)
+    if (
+        config.eval.mode == "watch"
+        and until in ("train", "report")
+        and unevaluated_steps(config, folder)
+    ):
+        print(f"Some steps await evaluation. Run `cruxtune watch {out}`, then this command again.")
     print(f"Report: {folder.report}" if until == "report" else f"Done up to {out / until}")

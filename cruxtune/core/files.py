@@ -5,6 +5,7 @@ import json
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -53,20 +54,15 @@ def write_jsonl(path: Path, rows: Iterable[Mapping[str, Any]]) -> None:
 def read_json(path: Path) -> Any:
     """Read a JSON file that cruxtune wrote."""
     try:
-        return json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        with _open(path) as file:
+            return json.load(file)
     except ValueError as error:
         raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
 
 
 def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
     """Stream a JSON Lines file that cruxtune wrote. Users' files go through `core.rows`."""
-    try:
-        file = path.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
-    with file:
+    with _open(path) as file:
         for number, line in enumerate(file, start=1):
             try:
                 yield json.loads(line)
@@ -77,10 +73,17 @@ def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def hash_file(path: Path) -> str:
-    with path.open("rb") as file:
+    with _open(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def hash_value(value: object) -> str:
     """The SHA-256 of a JSON value, whatever the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def _open(path: Path) -> BufferedReader:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None

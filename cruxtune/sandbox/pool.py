@@ -167,7 +167,7 @@ class _Worker:
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             env=environment,
-            start_new_session=True,  # Ctrl-C reaches the host alone, which then hangs up
+            process_group=0,  # Ctrl-C reaches the host alone, which then hangs up
         )
         assert self._process.stdin
         assert self._process.stdout
