@@ -7,10 +7,10 @@ from cruxtune.data_prep.synthesis.dice import Odds
 from cruxtune.data_prep.synthesis.expressions import SCALARS, derive
 from cruxtune.data_prep.synthesis.kinds import Kind, is_mutable, matches
 from cruxtune.data_prep.synthesis.roles import fill
-from cruxtune.data_prep.synthesis.rules import SUM
 from cruxtune.data_prep.synthesis.scope import (
     ATOM,
     NAME,
+    SUM,
     Scope,
     Step,
     Term,
@@ -88,7 +88,8 @@ class Accumulator(NamedTuple):
         if "+ {x}" in feed or "{x} +" in feed:
             require(value.binding > SUM)
         if walk.scope.draft.limited and any(form in feed for form in _ARITHMETIC):
-            require(max(map(abs if value.kind == "int" else len, value.values)) <= SMALL)
+            sizes = map(abs, value.values) if value.kind == "int" else map(len, value.values)
+            require(max(sizes) <= SMALL)
         return feed.format(a=self.name, x=value.text, k=key.text).split("\n")
 
     def fed_otherwise(self, walk: Walk) -> list[str]:

@@ -9,10 +9,13 @@ from cruxtune.data_prep.synthesis.dice import Dice
 from cruxtune.data_prep.synthesis.functions import compose
 from cruxtune.data_prep.synthesis.review import review
 from cruxtune.data_prep.synthesis.scope import DeadEndError
+from cruxtune.sandbox import guest
 
 GUIDING_INPUTS = 5
 """Fewer could not show that a branch goes both ways. Those not asked for are dropped."""
-_UNLIMITED_LENGTH = 700
+_UNFILTERED_LENGTH = 700
+_DRAFT_SECONDS = 2
+"""A thousand times what a draft takes, so that only an endless loop meets it."""
 _MAX_DRAFTS = 10_000
 
 
@@ -35,18 +38,10 @@ def synthesise(payload: dict[str, Any]) -> list[Synthesised]:
 
 
 def _function(dice: Dice, inputs: int, difficulty: str, filters: frozenset[str]) -> Synthesised:
-    bounded = "length" in filters
-    limited = not filters.isdisjoint(OPERATOR_FILTERS)
-    lengths = range(SHORTEST, LONGEST + 1) if bounded else range(_UNLIMITED_LENGTH)
-    rejected = []
+    rejected: list[str] = []
     for _ in range(_MAX_DRAFTS):
         try:
-            program = compose(dice, max(inputs, GUIDING_INPUTS), difficulty, lengths[-1], limited)
-            code, calls = program.code, program.inputs[:inputs]
-            # The executor would find this too, but only after the costly parse.
-            for call, output in zip(calls, review(program), strict=False):
-                if len(f"{code}\nassert f({call}) == {output}") not in lengths:
-                    raise RejectedError("length", "is too short or too long")
+            code, calls = _draft(dice, inputs, difficulty, filters)
             function = Function(code, filters)
             if function.survey.bound_names - function.survey.read_names - {"f", "_"}:
                 raise RejectedError("unused_variable", "never reads one of its variables")
@@ -56,4 +51,24 @@ def _function(dice: Dice, inputs: int, difficulty: str, filters: frozenset[str])
             continue
         except RejectedError as error:
             rejected.append(error.reason)
+        # A seed brings the same draft back on every retry, so one bad draft must not end a run.
+        except (Exception, guest.OutOfTime):
+            rejected.append("grammar_fault")
     raise RuntimeError(f"none of {_MAX_DRAFTS:,} drafts passed the filters")
+
+
+def _draft(
+    dice: Dice, inputs: int, difficulty: str, filters: frozenset[str]
+) -> tuple[str, list[str]]:
+    """The code and the inputs of a function that has passed the review."""
+    lengths = range(SHORTEST, LONGEST + 1) if "length" in filters else range(_UNFILTERED_LENGTH)
+    limited = not filters.isdisjoint(OPERATOR_FILTERS)
+    with guest.cpu_limit(_DRAFT_SECONDS):
+        program = compose(dice, max(inputs, GUIDING_INPUTS), difficulty, lengths[-1], limited)
+        outputs = review(program)
+    code, calls = program.code, program.inputs[:inputs]
+    # The executor would find this too, but only after the costly parse.
+    for call, output in zip(calls, outputs, strict=False):
+        if len(f"{code}\nassert f({call}) == {output}") not in lengths:
+            raise RejectedError("length", "is too short or too long")
+    return code, calls

@@ -71,8 +71,8 @@ def search(scope: Scope) -> Ending:
         answer = dice.chance(0.4)
         hit, miss, kind = str(answer), str(not answer), "bool"
     else:
-        by_index = walk.key and walk.key.kind == "int" and dice.chance(0.5)
-        value = walk.key if walk.key and by_index else found.value(plain=0.6)
+        key = walk.key
+        value = key if key and key.kind == "int" and dice.chance(0.5) else found.value(plain=0.6)
         hit, miss, kind = value.text, _default(scope, value.kind), value.kind
     body = block(f"if {test}", [f"return {hit}"])
     require(walk.is_used_by(body, scope))

@@ -4,9 +4,11 @@ from typing import Any
 
 from cruxtune.data_prep.synthesis import container_rules, text_rules
 from cruxtune.data_prep.synthesis.kinds import is_container, resolve
-from cruxtune.data_prep.synthesis.rules import LOOSEST, NEGATION, Rule, RuleBook
+from cruxtune.data_prep.synthesis.rules import Rule, RuleBook
 from cruxtune.data_prep.synthesis.scope import (
     ATOM,
+    LOOSEST,
+    NEGATION,
     DeadEndError,
     Scope,
     Term,

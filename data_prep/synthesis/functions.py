@@ -128,21 +128,24 @@ def _step(scope: Scope, steps: Odds[Callable[[Scope], Step]], room: int) -> Step
 
 
 def _ending(scope: Scope, steps: list[Step], room: int) -> Ending:
-    dice = scope.dice
-    if not steps:
-        write = dice.pick((endings.comprehended, endings.either, endings.search))
-    elif scope.unread:
-        write = (
-            endings.together if len(steps) > 1 and dice.chance(0.04) else dice.weighted(_ENDINGS)
-        )
-    else:
-        write = endings.as_it_is if dice.chance(_completeness(steps)) else dice.weighted(_ENDINGS)
-    ending = write(scope)
+    ending = _choose_ending(scope, steps)(scope)
     text = "\n".join(ending.lines)
     require(_width(ending.lines) <= room and not scope.after_reading(text).unread)
     # A number that was set aside may speak for the subject; a piece of it may not.
-    require(mentions(text, scope.focus) or scope.variables[scope.unread[0]].kind == "int")
+    set_aside = [scope.variables[name].kind for name in scope.unread]
+    require(mentions(text, scope.focus) or set_aside[:1] == ["int"])
     return ending
+
+
+def _choose_ending(scope: Scope, steps: list[Step]) -> Callable[[Scope], Ending]:
+    dice = scope.dice
+    if not steps:
+        return dice.pick((endings.comprehended, endings.either, endings.search))
+    if scope.unread and len(steps) > 1 and dice.chance(0.04):
+        return endings.together
+    if not scope.unread and dice.chance(_completeness(steps)):
+        return endings.as_it_is
+    return dice.weighted(_ENDINGS)
 
 
 def _completeness(steps: list[Step]) -> float:

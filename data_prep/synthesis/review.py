@@ -14,11 +14,10 @@ def review(program: Program) -> list[str | None]:
     outputs = [run(None, arguments) for arguments in program.arguments]
     if None in outputs:
         raise RejectedError("exception", "raises an exception")
-    kinds = len(set(outputs))
-    if kinds < (2 if {"True", "False"} >= set(outputs) else 3):
+    if len(set(outputs)) < 3 and set(outputs) != {"True", "False"}:
         raise RejectedError("constant", "gives much the same output for all inputs")
     calls = list(zip(program.arguments, outputs, strict=True))
-    if 5 * sum(output in map(repr, arguments) for arguments, output in calls) > 2 * len(calls):
+    if 5 * sum(output in [*map(repr, arguments)] for arguments, output in calls) > 2 * len(calls):
         raise RejectedError("echo", "mostly returns an argument")
     for step in range(len(program.steps) - 1):
         if all(run(step, arguments) == output for arguments, output in calls):

@@ -11,6 +11,7 @@ from cruxtune.data_prep.synthesis.kinds import Kind, is_sequence, parts, resolve
 from cruxtune.data_prep.synthesis.scope import (
     ATOM,
     MAX_PARAMETERS,
+    PRODUCT,
     DeadEndError,
     Scope,
     Term,
@@ -36,7 +37,7 @@ def _like(p: Palette, example: Any) -> Any:
         return p.dice.pick(LOWER) if len(example) == 1 else p.word()
     if isinstance(example, tuple):
         return tuple(_like(p, item) for item in example)
-    return p.row()
+    return [_like(p, item) for item in example[:3]]
 
 
 def _member(p: Palette, container: Any) -> Any:
@@ -95,13 +96,13 @@ class Role(NamedTuple):
     """A value for the operand, given one of the subject."""
     literal: float
     """How often it is written as a literal when it could be a parameter."""
-    derived: tuple[tuple[str, Callable[[Any], Any]], ...] = ()
-    """Ways to compute it from the subject."""
+    derived: tuple[tuple[str, Callable[[Any], Any], int], ...] = ()
+    """Ways to compute it from the subject: the text, its value and how tightly it binds."""
 
 
-_FIRST, _LAST = ("{}[0]", lambda x: x[0]), ("{}[-1]", lambda x: x[-1])
-_HALF = ("len({}) // 2", lambda x: len(x) // 2)
-_LEAST, _MOST, _LENGTH = ("min({})", min), ("max({})", max), ("len({})", len)
+_FIRST, _LAST = ("{}[0]", lambda x: x[0], ATOM), ("{}[-1]", lambda x: x[-1], ATOM)
+_HALF = ("len({}) // 2", lambda x: len(x) // 2, PRODUCT)
+_LEAST, _MOST = ("min({})", min, ATOM), ("max({})", max, ATOM)
 
 # fmt: off
 ROLES = {
@@ -175,9 +176,10 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
             return scope.spread(parameter)
     try:
         if computed and role.derived and subject.binding > ATOM and dice.chance(0.12):
-            form, compute = dice.pick(role.derived)
+            form, compute, binding = dice.pick(role.derived)
             values = list(map(compute, subject.values))
-            return Term(form.format(subject.text), kind, values, ATOM - 2 * ("//" in form))
+            return Term(form.format(subject.text), kind, values, binding)
+        # Each parameter makes another less likely.
         arity = len(scope.draft.parameters)
         if arity < MAX_PARAMETERS and not dice.chance(role.literal ** (0.8 / arity**2)):
             return _parameter(scope, role_name, subject, kind)

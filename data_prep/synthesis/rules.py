@@ -17,7 +17,12 @@ from cruxtune.data_prep.synthesis.kinds import Kind, matches, resolve
 from cruxtune.data_prep.synthesis.roles import fill
 from cruxtune.data_prep.synthesis.scope import (
     ATOM,
+    COMPARISON,
+    LOOSEST,
     NAME,
+    NEGATION,
+    PRODUCT,
+    SUM,
     Scope,
     Term,
     copies,
@@ -29,8 +34,6 @@ Entry = tuple[float, str, str] | tuple[float, str, str, str]
 """A weight, a form, the kind of its result, and names that suit the result."""
 Listing = Mapping[tuple[str, str], Iterable[Entry]]
 """Entries by the kinds of subject that they take and by their family."""
-
-LOOSEST, NEGATION, COMPARISON, SUM, PRODUCT = 1, 4, 5, 6, 7
 
 _HOLE = re.compile(r"[$@][a-z]+")
 _CLUMSY = re.compile(

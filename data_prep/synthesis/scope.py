@@ -17,8 +17,8 @@ from cruxtune.data_prep.synthesis.vocabulary import names_for
 T = TypeVar("T")
 
 MAX_PARAMETERS = 3
-NAME, ATOM = 10, 9
-"""How tightly a variable and a call bind. Operators bind less."""
+LOOSEST, NEGATION, COMPARISON, SUM, PRODUCT, ATOM, NAME = 1, 4, 5, 6, 7, 9, 10
+"""How tightly an expression binds, from `a or b` to a call or subscript and a bare variable."""
 
 _BLANKS: tuple[Any, ...] = ("", [], {}, 0, -1, None)
 _MAX_ITEMS, _MAX_NUMBER = 40, 99_999

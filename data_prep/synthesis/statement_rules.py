@@ -42,8 +42,8 @@ UPDATES: Listing = {
     ("list<*", "set"): [(1.5, "$x[$index] = $item", ""), (0.4, "$x[-1] = $item", "")],
     ("list<int>", "set"): [(0.7, "$x[$index] += $few", ""), (0.4, "$x[-1] *= $factor", "")],
     ("list<str> list<char>", "set"): [(0.8, "$x[$index] = $x[$index].upper()", "")],
+    ("list<list<int>>", "set"): [(1.5, "$x[$index].append($number)", "")],
     ("list<list<*", "set"): [
-        (1.5, "$x[$index].append($number)", ""),
         (1, "$x[0].extend($x.pop())", ""),
         (0.7, "$x[$index].clear()", ""),
         (0.7, "$x[-1].reverse()", ""),

@@ -36,7 +36,8 @@ def shape(tree):
 @pytest.fixture(scope="module")
 def functions(tmp_path_factory):
     folder = tmp_path_factory.mktemp("synthesis")
-    generate(FUNCTIONS, folder, workers=1)
+    summary = generate(FUNCTIONS, folder, workers=1)
+    assert "grammar_fault" not in summary["reasons"]
     return read_functions(folder)
 
 
