@@ -54,17 +54,22 @@ def extract(text: str, sample: Sample, task: Task, *, continued: bool = False) -
     With `continued`, the text goes on from an unfinished assertion, and only its first logical
     line counts. An answer that breaks the rules comes back whole, so that the rules can see it.
     """
-    if continued:
-        rest = text.removeprefix(f"assert {_question(sample, task)} ==")
-        passages = [_line_at(rest.lstrip(), 0)]
-    else:
-        passages = _passages(text)
+    passages = [_continuation(text, sample, task)] if continued else _passages(text)
     for passage in passages:
         if reading := (_read if continued else _read_passage)(passage, sample, task):
             return reading.answer
     # The leaderboard fails a call that was cut off, but would drop an empty answer uncounted.
     line = _line_at(passages[0], _skip_markup(passages[0])).removeprefix("assert ")
     return line if task == "input" and line.startswith(f"{sample.function_name}(") else None
+
+
+def _continuation(text: str, sample: Sample, task: Task) -> str:
+    """The first logical line, less the part of it that the prompt gave."""
+    line = _line_at(text.lstrip(), 0)
+    match parse_statements(line):
+        case [ast.Assert(msg=ast.Constant(str()) | ast.JoinedStr())]:
+            return line  # Without its `assert`, the message would read as part of a tuple.
+    return line.removeprefix(f"assert {_question(sample, task)} ==").lstrip()
 
 
 def _passages(text: str) -> list[str]:

@@ -151,6 +151,7 @@ def test_a_continuation_ends_with_its_first_logical_line():
     assert extract(" ??\nassert f(6) == 42", ITEM, "output", continued=True) is None
     assert extract(" 41\n[ANSWER]42[/ANSWER]", ITEM, "output", continued=True) == "41"
     assert extract("assert f(6) == 0 or True", ITEM, "output", continued=True) == "0 or True"
+    assert extract("assert f(6) == 42, 'oops'", ITEM, "output", continued=True) == "42"
     assert extract("assert 42 == f(6,\n)\nf(7)", ITEM, "input", continued=True) == "f(6,\n)"
 
 
