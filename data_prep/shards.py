@@ -65,7 +65,7 @@ class Shards:
         with Sandbox(self.workers) as box:
             outcomes = box.map(synthesise, payloads, _LIMITS, ahead=2 * box.workers)
             batches = ([Synthesised(*fields) for fields in _value(each)] for each in outcomes)
-            yield from _replayed(batches, box.workers) if "nondeterminism" in filters else batches
+            yield from replayed(batches, box.workers) if "nondeterminism" in filters else batches
 
 
 def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, Any]:
@@ -115,7 +115,7 @@ def _distinct(shards: Shards, reasons: Counter[str]) -> Iterator[Synthesised]:
         shards.write(indices)
 
 
-def _replayed(batches: Iterator[list[Synthesised]], workers: int) -> Iterator[list[Synthesised]]:
+def replayed(batches: Iterator[list[Synthesised]], workers: int) -> Iterator[list[Synthesised]]:
     """Run everything again under another hash seed. A function that differs loses its pairs."""
     batches, again = tee(batches)
     programs = ([(f.code, "f", [call for call, _ in f.pairs]) for f in batch] for batch in again)

@@ -38,18 +38,20 @@ Listing = Mapping[tuple[str, str], Iterable[Entry]]
 _HOLE = re.compile(r"[$@][a-z]+")
 _CLUMSY = re.compile(
     r"""
-      (?<![\w\])])\d+\ [-+*]\ \d | '\ \*\ \d | len\(' | '\.upper   # sums that a person would do
-    | len\([^()]*\ \+                                           # the length of a sum
-    | \w\(list\(                                                # a list that is not needed
-    | :[^][]*\]\[                                               # a subscript of a slice
+      (?<![\w\])])\d+\ [-+*]\ \d      # 2 + 1
+    | '\ \*\ \d | len\(' | '\.upper   # '-' * 2, len('ab'), 'a'.upper()
+    | len\([^()]*\ \+                 # len(text + '!')
+    | \w\(list\(                      # sum(list(d.values()))
+    | :[^][]*\]\[                     # text[1:][:2]
     """,
     re.VERBOSE,
 )
+"""What rules can compose but a person would have simplified."""
 _FRESH_NAMES = {
-    "@i": "i i j idx", "@k": "k key", "@v": "v value val", "@e": "e x item el", "@c": "c ch",
+    "@i": "i i j idx", "@k": "k key", "@v": "v value val", "@e": "e x item el",
     "@head": "head left before first start", "@tail": "tail right after rest end",
     "@mark": "sep mid found", "@taken": "last item removed top value",
-    "@front": "first head front item", "@pos": "pos idx index position", "@map": "table trans",
+    "@front": "first head front item", "@map": "table trans",
 }  # fmt: skip
 
 
@@ -150,6 +152,8 @@ def _compile(family: str, form: str, result: str, names: str = "") -> Rule:
     parameters = [f"_{slot[1:]}" for slot in slots]
     definition = "\n ".join([f"def rule({', '.join(parameters)}):", *body])
     demands = list(_demands(tree))
+    plain = _define(definition, frozenset())
+    computes = any(isinstance(node, ast.operator) for node in ast.walk(tree))
     return Rule(
         family=family,
         result=result,
@@ -160,8 +164,8 @@ def _compile(family: str, form: str, result: str, names: str = "") -> Rule:
         needs=tuple(_need(name, demands) for name in parameters),
         binding=_binding(first.value) if isinstance(first, ast.Expr) else 0,
         is_statement=is_statement,
-        plain=_define(definition, frozenset()),
-        limited=_define(definition, OPERATOR_FILTERS),
+        plain=plain,
+        limited=_define(definition, OPERATOR_FILTERS) if computes else plain,
     )
 
 

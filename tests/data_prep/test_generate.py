@@ -12,8 +12,9 @@ import pytest
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import InputError
 from cruxtune.data_prep.generate import generate
-from cruxtune.data_prep.shards import Shards
+from cruxtune.data_prep.shards import Shards, replayed
 from cruxtune.data_prep.stage import build_data, data_settings
+from cruxtune.data_prep.synthesis.batch import Synthesised
 
 FUNCTIONS = 80
 CONFIG = DataConfig(functions=FUNCTIONS)
@@ -77,6 +78,14 @@ def test_finished_shards_are_reused_and_a_repeated_function_is_made_up_for(plain
     del expected[shards.size : 2 * shards.size]
     assert (len(codes), codes[: len(expected)]) == (FUNCTIONS, expected)
     assert summary["reasons"]["duplicate"] == shards.size * 5
+
+
+def test_a_function_that_gives_another_result_on_replay_loses_its_pairs():
+    steady = Synthesised("def f(x):\n    return len(x)", [["'ab'", "2"]], [], [])
+    fickle = Synthesised("def f(x):\n    return hash(x)", [["'ab'", "2"]], [], ["echo"])
+    assert list(replayed(iter([[steady, fickle]]), workers=1)) == [
+        [steady, fickle._replace(pairs=[], rejected=["echo", "nondeterminism"])]
+    ]
 
 
 def test_a_killed_command_carries_on(plain, tmp_path, cli):

@@ -13,7 +13,9 @@ from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Limits, Sandbox
 
 FUNCTIONS = 2500
-METHODS = {name for kind in (str, list, dict) for name in dir(kind) if not name.startswith("_")}
+METHODS = {
+    f"{kind.__name__}.{name}" for kind in (str, list, dict) for name in dir(kind) if name[0] != "_"
+}
 
 
 def read_functions(folder):
@@ -23,6 +25,15 @@ def read_functions(folder):
         for row in map(json.loads, file):
             functions[row["code"]].append((row["input"], row["output"]))
     return dict(functions)
+
+
+def evaluate(lines, expression):
+    """Run a script with no instrumentation, under a hash seed that generation does not use."""
+    payload = {"code": "\n".join(lines), "expression": expression}
+    with Sandbox(1, hash_seed=12345) as box:
+        (outcome,) = box.map(guest.evaluate, [payload], Limits(cpu_seconds=60))
+    assert outcome.status == "ok", outcome.detail
+    return ast.literal_eval(outcome.value)
 
 
 def shape(tree):
@@ -58,15 +69,12 @@ def test_there_are_exactly_as_many_distinct_functions_and_inputs_as_asked(functi
     assert {len(dict(pairs)) for pairs in functions.values()} == {5}
 
 
-def test_every_assertion_holds_under_a_hash_seed_that_generation_did_not_use(functions):
-    script = "\n".join(
-        "\n".join([code, *(f"assert repr(f({call})) == {output!r}" for call, output in pairs)])
-        for code, pairs in functions.items()
-    )
-    with Sandbox(1, hash_seed=12345) as box:
-        payload = {"code": script, "expression": "'all hold'"}
-        (outcome,) = box.map(guest.evaluate, [payload], Limits(cpu_seconds=60))
-    assert (outcome.value, outcome.detail) == ("'all hold'", "")
+def test_every_output_reproduces(functions):
+    script = ["outputs = []"]
+    for code, pairs in functions.items():
+        script += [code, *(f"outputs.append(repr(f({arguments})))" for arguments, _ in pairs)]
+    stated = [output for pairs in functions.values() for _, output in pairs]
+    assert evaluate(script, "outputs") == stated
 
 
 def test_samples_are_as_long_as_the_paper_allows(functions):
@@ -79,10 +87,16 @@ def test_functions_differ_in_structure_and_not_only_in_names(trees):
     assert len(set(map(shape, trees))) >= 0.95 * FUNCTIONS
 
 
-def test_every_method_of_str_list_and_dict_is_used(trees):
-    nodes = (node for tree in trees for node in ast.walk(tree))
-    assert len(METHODS) == 64
-    assert {node.attr for node in nodes if isinstance(node, ast.Attribute)} >= METHODS
+def test_every_method_of_str_list_and_dict_is_called(functions):
+    script = [
+        "import sys",
+        "called = set()",
+        "sys.setprofile(lambda _, event, c: event == 'c_call' and called.add(c.__qualname__))",
+    ]
+    for code, pairs in functions.items():
+        script += [code, *(f"f({arguments})" for arguments, _ in pairs)]
+    assert len(METHODS) == 69
+    assert METHODS - evaluate(script, "called") == set()
 
 
 def test_every_construct_and_one_to_three_arguments_are_common(trees):
@@ -125,10 +139,7 @@ def test_the_inputs_reach_nearly_every_line(functions):
                 total += 1
             marked.append(line)
         marked += [f"f({arguments})" for arguments, _ in pairs]
-    payload = {"code": "\n".join(["reached = set()", *marked]), "expression": "len(reached)"}
-    with Sandbox(1) as box:
-        (outcome,) = box.map(guest.evaluate, [payload], Limits(cpu_seconds=60))
-    assert int(outcome.value) >= 0.995 * total
+    assert evaluate(["reached = set()", *marked], "len(reached)") >= 0.995 * total
 
 
 def test_harder_functions_are_longer(tmp_path, functions):
