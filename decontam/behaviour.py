@@ -1,181 +1,164 @@
-"""The `behaviour` level: a few shared probes screen each function, an item's own confirm it."""
+"""The `behaviour` level: screen each function, try it on an item's probes, then swap roles."""
 
+import ast
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from cruxtune.decontam.matches import BEHAVIOUR, MINHASH, Item, Match
-from cruxtune.decontam.probes import Probe, answer_probes, find_probes
-from cruxtune.decontam.trials import NO_RESULT, pack_probes, run_probes
+from cruxtune.decontam.matches import BEHAVIOUR, Item, Match
+from cruxtune.decontam.probes import answer_probes, find_probes
+from cruxtune.decontam.screens import (
+    LIMITS,
+    Subject,
+    build_screens,
+    find_subjects,
+    program_payload,
+    read_probes,
+)
+from cruxtune.decontam.trials import NO_RESULT, STEPS, Run, pack_probes, run_probes, run_together
 from cruxtune.programs.syntax import parse_arguments
-from cruxtune.sandbox.pool import Limits, Sandbox
+from cruxtune.sandbox.pool import Sandbox
 
 AGREEMENT = 0.9
-"""Of an item's probes, and of its telling ones. Rewrites often differ on an edge case or two."""
-TELLING_PROBES = 3
-"""With fewer, equal results count only for a function whose tokens are also like the item's."""
+"""The share of probes with equal results. Rewrites often differ on an edge case or two."""
+AGREEMENT_WITH_SAME_PAIR = 0.5
+"""For a function that comes with the item's very input and output."""
 
-_SCREEN_AGREEMENT = 0.7
-_SCREEN_PROBES_PER_ITEM = 2
-_GROUP_SIZE = 500
-"""Items of one signature try each other's probes, which takes the square of their number."""
-_LIMITS = Limits(cpu_seconds=5, memory_mib=128)
+Pairs = set[tuple[int, int]]
+"""Functions with items."""
 
-
-@dataclass(frozen=True)
-class _Subject:
-    """A benchmark item that could be run."""
-
-    item: int
-    types: tuple[str, ...]
-    usual: int
-    probes: list[Probe]
-
-    @cached_property
-    def packed(self) -> tuple[int, str]:
-        return len(self.types), pack_probes([probe.input for probe in self.probes])
-
-    @cached_property
-    def telling(self) -> list[Probe]:
-        return [probe for probe in self.probes if probe.telling]
-
-    def agreement(self, results: list[int]) -> float:
-        same = [p for p, result in zip(self.probes, results, strict=True) if p.result == result]
-        overall = len(same) / len(self.probes)
-        if not self.telling:
-            return overall
-        return min(overall, sum(probe.telling for probe in same) / len(self.telling))
+_TOGETHER = 50
+_BATCH_LIMITS = replace(LIMITS, cpu_seconds=2 * LIMITS.cpu_seconds)
 
 
-@dataclass(frozen=True)
-class _Screen:
-    """The probes that the items of one signature share. Arrays are items by probes."""
+class _Suspect(NamedTuple):
+    """A function as it did on one item's probes."""
 
-    packed: tuple[int, str]
-    items: NDArray[np.intp]
-    results: NDArray[np.int64]
-    telling: NDArray[np.bool_]
-
-    @cached_property
-    def _evidence(self) -> set[tuple[int, int]]:
-        probes = np.nonzero(self.telling)[1]
-        return set(zip(probes.tolist(), self.results[self.telling].tolist(), strict=True))
-
-    def candidates(self, results: list[int]) -> list[int]:
-        if self._evidence.isdisjoint(enumerate(results)):
-            return []
-        known = self.results != NO_RESULT
-        same = known & (self.results == results)
-        close = same.sum(axis=1) >= _SCREEN_AGREEMENT * known.sum(axis=1)
-        return list(self.items[close & (same & self.telling).any(axis=1)].tolist())
+    function: int
+    subject: Subject
+    run: Run
+    score: float
 
 
 class BehaviourMatcher:
-    """Every program runs in a process of its own, so that none can touch another's verdict."""
+    """A program that could touch another's verdict runs in a process of its own."""
 
     def __init__(self, items: Sequence[Item], sandbox: Sandbox) -> None:
-        self._items, self._sandbox = items, sandbox
-        self._subjects = {subject.item: subject for subject in self._find_subjects()}
-        groups = defaultdict(list)
-        for subject in self._subjects.values():
-            if len(subject.telling) >= TELLING_PROBES:
-                groups[subject.types].append(subject)
-        self._screens = list(
-            self._build_screens(
-                [
-                    group[start : start + _GROUP_SIZE]
-                    for group in groups.values()
-                    for start in range(0, len(group), _GROUP_SIZE)
-                ]
-            )
-        )
+        self._sandbox = sandbox
+        subjects = list(find_subjects([item.sample for item in items], sandbox))
+        self._subjects = {subject.item: subject for subject in subjects}
+        self._screens = list(build_screens(subjects, sandbox))
         self._screened = {item for screen in self._screens for item in screen.items.tolist()}
-        self.coverage = {"probed_items": len(self._subjects), "telling_items": len(self._screened)}
+        self.coverage = {"probed_items": len(subjects), "telling_items": len(self._screened)}
 
     def match(
-        self, first: int, codes: Sequence[str], alike: Iterable[Match]
+        self, functions: Mapping[int, tuple[str, str]], alike: Pairs, same_pair: Pairs
     ) -> tuple[list[Match], int]:
-        """The matches of the functions numbered from `first`, and how many could not be run."""
+        """The matches of `functions`, and how many of them could not be run.
+
+        Each function comes as its code and an input of its own, or "". A function that is `alike`
+        in text to an item, or has the `same_pair` in a row, is tried on that item's probes whatever
+        the screen says. Nothing else leads to a trivial item.
+        """
+        codes = {function: code for function, (code, _) in functions.items()}
         candidates: dict[int, set[int]] = defaultdict(set)
-        for function, item, level, _ in alike:
-            if level == MINHASH and item in self._subjects and item not in self._screened:
-                candidates[function - first].add(item)
-        probes = [screen.packed for screen in self._screens]
+        for function, item in alike | same_pair:
+            if function in functions and item in self._subjects:
+                candidates[function].add(item)
         not_run = 0
-        for place, runs in enumerate(self._run((code, probes) for code in codes)):
+        for function, runs in self._screen(codes):
             not_run += runs is None
-            for screen, results in runs or ():
-                candidates[place].update(self._screens[screen].candidates(results))
-        suspects = {place: sorted(items) for place, items in candidates.items() if items}
-        return list(self._confirm(first, codes, suspects)), not_run
+            for run in runs or ():
+                candidates[function].update(self._screens[run.probes].candidates(run.results))
+        matching, suspects = [], []
+        for tried in self._try(codes, candidates):
+            if (tried.function, tried.subject.item) in same_pair:
+                matching += [tried] if tried.score >= AGREEMENT_WITH_SAME_PAIR else []
+            elif tried.score >= AGREEMENT:
+                suspects.append(tried)
+        cleared = self._clear(suspects, functions)
+        matching += [suspect for index, suspect in enumerate(suspects) if index not in cleared]
+        return [Match(m.function, m.subject.item, BEHAVIOUR, m.score) for m in matching], not_run
 
-    def _confirm(
-        self, first: int, codes: Sequence[str], suspects: dict[int, list[int]]
-    ) -> Iterator[Match]:
-        jobs = (
-            (codes[place], [self._subjects[item].packed for item in items])
-            for place, items in suspects.items()
-        )
-        for (place, items), runs in zip(suspects.items(), self._run(jobs), strict=True):
-            for index, results in runs or ():
-                score = self._subjects[items[index]].agreement(results)
-                if score >= AGREEMENT:
-                    yield Match(first + place, items[index], BEHAVIOUR, score)
+    def _screen(self, codes: Mapping[int, str]) -> Iterator[tuple[int, list[Run] | None]]:
+        probes, numbers = [screen.packed for screen in self._screens], list(codes)
+        batches = [numbers[i : i + _TOGETHER] for i in range(0, len(numbers), _TOGETHER)]
+        payloads = ({"codes": [codes[n] for n in batch], "probes": probes} for batch in batches)
+        alone = []
+        outcomes = self._sandbox.map(run_together, payloads, _BATCH_LIMITS)
+        for batch, outcome in zip(batches, outcomes, strict=True):
+            for function, runs in zip_longest(batch, outcome.value or ()):
+                if runs is None:
+                    alone.append(function)
+                else:
+                    yield function, [Run(*fields) for fields in runs]
+        yield from zip(alone, self._run((codes[n], probes) for n in alone), strict=True)
 
-    def _run(self, jobs: Iterable[tuple[str, list[tuple[int, str]]]]) -> Iterator[Any]:
+    def _run(self, jobs: Iterable[tuple[str, list[tuple[int, str]]]]) -> Iterator[list[Run] | None]:
         payloads = ({"code": code, "probes": probes} for code, probes in jobs)
-        for outcome in self._sandbox.map(run_probes, payloads, _LIMITS, ahead=256):
-            yield outcome.value
+        for outcome in self._sandbox.map(run_probes, payloads, LIMITS, ahead=256):
+            yield None if outcome.value is None else [Run(*fields) for fields in outcome.value]
 
-    def _payload(self, item: int) -> dict[str, Any]:
-        sample = self._items[item].sample
-        return {"code": sample.code, "name": sample.function_name, "input": sample.input}
-
-    def _find_subjects(self) -> Iterator[_Subject]:
-        payloads = map(self._payload, range(len(self._items)))
-        for item, outcome in enumerate(self._sandbox.map(find_probes, payloads, _LIMITS)):
-            found = outcome.value or {"probes": []}
-            probes = [Probe(*fields) for fields in found["probes"] if parse_arguments(fields[0])]
-            if probes:
-                yield _Subject(item, tuple(found["types"]), found["usual"], probes)
-
-    def _build_screens(self, groups: list[list[_Subject]]) -> Iterator[_Screen]:
-        pools = [
-            [probe.input for s in group for probe in s.telling[-_SCREEN_PROBES_PER_ITEM:]]
-            for group in groups
+    def _try(self, codes: Mapping[int, str], candidates: dict[int, set[int]]) -> Iterator[_Suspect]:
+        pending = [
+            (function, [self._subjects[item] for item in sorted(items)])
+            for function, items in candidates.items()
+            if items
         ]
-        payloads = (
-            {**self._payload(subject.item), "usual": subject.usual, "probes": packed}
-            for group, packed in zip(groups, map(pack_probes, pools), strict=True)
-            for subject in group
+        jobs = ((codes[function], [s.packed for s in subjects]) for function, subjects in pending)
+        for (function, subjects), runs in zip(pending, self._run(jobs), strict=True):
+            for run in runs or ():
+                subject = subjects[run.probes]
+                yield _Suspect(function, subject, run, subject.agreement(run.results))
+
+    def _clear(
+        self, suspects: list[_Suspect], functions: Mapping[int, tuple[str, str]]
+    ) -> set[int]:
+        """The suspects that differ from their item on probes made for their own code.
+
+        An item's probes cannot reach a branch that only the suspect has, and a function for lists
+        may happen to treat the item's strings just as the item does.
+        """
+        searches = (_search(suspect, *functions[suspect.function]) for suspect in suspects)
+        trials = []
+        for index, outcome in enumerate(self._sandbox.map(find_probes, searches, LIMITS)):
+            own = read_probes(outcome, "own")
+            if probes := own + read_probes(outcome):
+                trials.append((index, suspects[index], probes, bool(own)))
+        questions = (
+            program_payload(suspect.subject.sample)
+            | {"probes": pack_probes([_unwired(p.input, suspect.run) for p in probes])}
+            | {"trivial": "", "steps": 10 * STEPS}
+            for _, suspect, probes, _ in trials
         )
-        outcomes = self._sandbox.map(answer_probes, payloads, _LIMITS, ahead=64)
-        for group, pool in zip(groups, pools, strict=True):
-            answers = np.zeros((len(group), len(pool), 2), np.int64)
-            for row, subject in enumerate(group):
-                answers[row] = next(outcomes).value or NO_RESULT
-                for offset, probe in enumerate(subject.telling[-_SCREEN_PROBES_PER_ITEM:]):
-                    answers[row, row * _SCREEN_PROBES_PER_ITEM + offset] = probe.result, True
-            chosen = _cover(answers[:, :, 1] > 0)
-            yield _Screen(
-                (len(group[0].types), pack_probes([pool[column] for column in chosen])),
-                np.array([subject.item for subject in group]),
-                answers[:, chosen, 0],
-                answers[:, chosen, 1] > 0,
-            )
+        cleared = set()
+        answers = self._sandbox.map(answer_probes, questions, LIMITS)
+        for (index, _, probes, has_own), outcome in zip(trials, answers, strict=True):
+            pairs = [(p.result, a) for p, (a, _) in zip(probes, outcome.value or (), strict=False)]
+            same = [result == answer for result, answer in pairs if answer != NO_RESULT]
+            differs_on_own = has_own and any(result != answer for result, answer in pairs[:1])
+            if differs_on_own or sum(same) < AGREEMENT * len(same):
+                cleared.add(index)
+        return cleared
 
 
-def _cover(telling: NDArray[np.bool_]) -> list[int]:
-    """Few probes, chosen greedily, among which every item has enough that tell it apart."""
-    unused, wanted = telling.copy(), np.full(len(telling), _SCREEN_PROBES_PER_ITEM)
-    chosen = []
-    while (gains := unused[wanted > 0].sum(axis=0)).any():
-        chosen.append(best := int(gains.argmax()))
-        wanted -= unused[:, best]
-        unused[:, best] = False
-    return chosen
+def _search(suspect: _Suspect, code: str, start: str) -> dict[str, str]:
+    """Probes grow from the function's own input if that fits, else from one of the item's."""
+    call, wiring = parse_arguments(start), suspect.run.wiring
+    if call is None or len(call.args) + len(call.keywords) != len(wiring):
+        values = _values(suspect.subject.probes[0].input)
+        start = ", ".join("None" if index is None else values[index] for index in wiring)
+    return {"code": code, "name": suspect.run.entry, "input": start}
+
+
+def _unwired(text: str, run: Run) -> str:
+    """The suspect's arguments in the item's order."""
+    pairs = zip(run.wiring, _values(text), strict=False)
+    return ", ".join(value for _, value in sorted(pair for pair in pairs if pair[0] is not None))
+
+
+def _values(text: str) -> list[str]:
+    call = parse_arguments(text)
+    return [ast.unparse(value) for value in call.args] if call else []

@@ -10,7 +10,8 @@ from cruxtune.core.types import Sample
 from cruxtune.decontam.fingerprints import main_fingerprint
 from cruxtune.decontam.likeness import fingerprint_all
 from cruxtune.decontam.minhash import LikenessIndex
-from cruxtune.decontam.scan import BLOCK, Functions
+from cruxtune.decontam.scan import Functions
+from cruxtune.decontam.store import BLOCK
 from cruxtune.sandbox.pool import Sandbox
 
 

@@ -12,7 +12,6 @@ from operator import length_hint
 from types import CodeType
 from typing import Any
 
-from cruxtune.programs.syntax import salvage
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 FILENAME = "<program>"
@@ -30,10 +29,11 @@ _OVERRUNS = 12
 class Program:
     """A module whose every call starts from the same state."""
 
-    def __init__(self, code: str) -> None:
-        self.tree = salvage(code) or ast.Module([], [])
+    def __init__(self, tree: ast.Module | None, *, patience: int = _OVERRUNS) -> None:
+        """After `patience` calls have run out of time or memory, the rest fail untried."""
+        self.tree = tree or ast.Module([], [])
         _meter(self.tree.body)
-        self._overruns = 0
+        self.patience = patience
         self._stateful = not all(map(_is_stateless, self.tree.body))
         self._parts = [compile(ast.Module([n], []), FILENAME, "exec") for n in self.tree.body]
         self.namespace: dict[str, Any] = {}
@@ -41,7 +41,7 @@ class Program:
 
     def call(self, function: CodeType, arguments: Sequence[Any], steps: int) -> object:
         """The result of what the expression `function` names, or `FAILED`."""
-        if self._overruns >= _OVERRUNS:
+        if self.patience <= 0:
             return FAILED
         if self._stateful:
             self._load()
@@ -51,7 +51,7 @@ class Program:
             with cpu_limit(_SECONDS_PER_CALL):
                 result = eval(function, self.namespace)(*arguments)
         except (OutOfTime, MemoryError):
-            self._overruns += 1
+            self.patience -= 1
             return FAILED
         except BaseException:
             return FAILED

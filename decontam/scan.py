@@ -1,9 +1,10 @@
 """Find every match of every distinct function in a file, a block of functions at a time."""
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 from itertools import islice, tee
 from pathlib import Path
@@ -12,18 +13,20 @@ import numpy as np
 
 from cruxtune.core.progress import progress
 from cruxtune.core.samples import read_user_samples
-from cruxtune.core.types import Rejection
+from cruxtune.core.types import Rejection, Sample
 from cruxtune.decontam.behaviour import BehaviourMatcher
 from cruxtune.decontam.likeness import TextMatcher, fingerprint_all
-from cruxtune.decontam.matches import Item, Match, Matches, as_array
+from cruxtune.decontam.matches import CANONICAL, FUNCTION, Item, Match, Matches, as_array
 from cruxtune.decontam.store import MatchStore
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
 
-BLOCK = 2000
-
 _Blocks = Iterator[tuple[int, list[str]]]
+_LONGEST_INPUT = 500
+_SHORTEST_PAIR = 12
+"""Characters. Any function may have a pair such as `[]` and `0`."""
+_SPELLING = str.maketrans("", "", " '\"")
 
 
 class Functions:
@@ -65,9 +68,23 @@ class Scan:
     """How much could be run, if the scan went as far as `behaviour`."""
 
 
-def read_codes(source: str | Path) -> Iterator[str]:
+@dataclass(frozen=True)
+class _Pairs:
+    """What the rows' inputs and outputs add to their code."""
+
+    inputs: list[str]
+    """The longest input of each function."""
+    shared: set[tuple[int, int]]
+    """Each function with an item whose own input and output one of its rows has."""
+
+
+def read_usable(source: str | Path) -> Iterator[Sample]:
     rows = read_user_samples(source, code_only=True)
-    return (row[1].code for row in rows if not isinstance(row, Rejection))
+    return (row[1] for row in rows if not isinstance(row, Rejection))
+
+
+def read_codes(source: str | Path) -> Iterator[str]:
+    return (sample.code for sample in read_usable(source))
 
 
 def scan(
@@ -76,13 +93,15 @@ def scan(
     """Compare the text of every function, and `run` it too if asked. Stored blocks are skipped."""
     functions = Functions()
     with progress("Comparing functions", None) as advance:
-        _compare_texts(_blocks(source, functions, advance), items, store, sandbox)
-    numbers = range(-(-len(functions) // BLOCK))
+        _compare_texts(_blocks(source, functions, store.block, advance), items, store, sandbox)
+    numbers = range(-(-len(functions) // store.block))
     if run and not all(store.has("behaviour", number) for number in numbers):
         log.info("Finding probes for %s benchmark items.", f"{len(items):,}")
-        matcher = BehaviourMatcher(items, sandbox)
+        matcher, pairs = BehaviourMatcher(items, sandbox), _read_pairs(source, functions, items)
         with progress("Running functions", len(functions)) as advance:
-            _compare_behaviour(_blocks(source, functions, advance), matcher, store)
+            _compare_behaviour(
+                _blocks(source, functions, store.block, advance), matcher, pairs, store
+            )
     parts, counts = [], Counter[str]()
     for kind in ("text", "behaviour") if run else ("text",):
         for number in numbers:
@@ -93,9 +112,11 @@ def scan(
     return Scan(functions, functions.ranks(), np.concatenate(parts), counts["unparsed"], behaviour)
 
 
-def _blocks(source: str | Path, functions: Functions, advance: Callable[[int], object]) -> _Blocks:
+def _blocks(
+    source: str | Path, functions: Functions, size: int, advance: Callable[[int], object]
+) -> _Blocks:
     codes = functions.distinct(read_codes(source))
-    for number, block in enumerate(iter(lambda: list(islice(codes, BLOCK)), [])):
+    for number, block in enumerate(iter(lambda: list(islice(codes, size)), [])):
         yield number, block
         advance(len(block))
 
@@ -110,15 +131,49 @@ def _compare_texts(
     for number, codes in pending:
         matcher = matcher or TextMatcher(items, sandbox)
         found = list(islice(fingerprints, len(codes)))
-        matches = matcher.match(number * BLOCK, codes, found)
+        matches = matcher.match(number * store.block, codes, found)
         counts = {"unparsed": sum(each[-1].name is None for each in found)}
         store.write("text", number, {"matches": matches, "counts": counts})
 
 
-def _compare_behaviour(blocks: _Blocks, matcher: BehaviourMatcher, store: MatchStore) -> None:
+def _compare_behaviour(
+    blocks: _Blocks, matcher: BehaviourMatcher, pairs: _Pairs, store: MatchStore
+) -> None:
     for number, codes in blocks:
-        if not store.has("behaviour", number):
-            alike = [Match(*fields) for fields in store.read("text", number)["matches"]]
-            matches, not_run = matcher.match(number * BLOCK, codes, alike)
-            block = {"matches": matches, "counts": {"not_run": not_run}}
-            store.write("behaviour", number, {**block, "coverage": matcher.coverage})
+        if store.has("behaviour", number):
+            continue
+        known = [Match(*fields) for fields in store.read("text", number)["matches"]]
+        # Every level that runs code removes these anyway.
+        settled = {match.function for match in known if match.level in (FUNCTION, CANONICAL)}
+        functions = {
+            function: (code, pairs.inputs[function])
+            for function, code in enumerate(codes, number * store.block)
+            if function not in settled
+        }
+        alike = {(match.function, match.item) for match in known}
+        matches, not_run = matcher.match(functions, alike, pairs.shared)
+        block = {"matches": matches, "counts": {"not_run": not_run}, "coverage": matcher.coverage}
+        store.write("behaviour", number, block)
+
+
+def _read_pairs(source: str | Path, functions: Functions, items: Sequence[Item]) -> _Pairs:
+    by_output = defaultdict(list)
+    for index, item in enumerate(items):
+        output = item.sample.output.translate(_SPELLING)
+        if output and len(output + item.sample.input) >= _SHORTEST_PAIR:
+            by_output[output].append(index)
+    pairs = _Pairs([""] * len(functions), set())
+    for sample in read_usable(source):
+        function, text = functions.number(sample.code), sample.input
+        if (len(known := pairs.inputs[function]), known) < (len(text), text):
+            pairs.inputs[function] = text if len(text) <= _LONGEST_INPUT else known
+        for index in by_output.get(sample.output.translate(_SPELLING), ()):
+            if _pieces(text) == _pieces(items[index].sample.input):
+                pairs.shared.add((function, index))
+    return pairs
+
+
+@lru_cache(maxsize=4096)
+def _pieces(text: str) -> list[str]:
+    """An input without its spacing, its quotes and the order of its arguments."""
+    return sorted(text.translate(_SPELLING).split(","))

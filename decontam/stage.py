@@ -12,13 +12,11 @@ from cruxtune.core.config.decontam import LEVELS, LOWEST_THRESHOLD, DecontamConf
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.rows import hash_source
-from cruxtune.core.samples import read_user_samples
 from cruxtune.core.stages import run_stage
-from cruxtune.core.types import Rejection
 from cruxtune.decontam.duplicates import find_duplicates
 from cruxtune.decontam.matches import deciding_matches, list_items
 from cruxtune.decontam.partition import Duplicates, Judge, write_partition
-from cruxtune.decontam.scan import Scan, read_codes, scan
+from cruxtune.decontam.scan import Scan, read_codes, read_usable, scan
 from cruxtune.decontam.store import MatchStore
 from cruxtune.decontam.summary import choose_examples, summarise
 from cruxtune.sandbox.pool import Sandbox
@@ -115,9 +113,7 @@ def _duplicates(
     dropped = find_duplicates(candidates, found.ranks.tolist(), config.threshold, sandbox)
     staying = {function for function, _ in dropped.values()}
     ids: dict[int, str] = {}
-    for entry in read_user_samples(samples, code_only=True):
-        if not isinstance(entry, Rejection):
-            sample = entry[1]
-            if (function := found.functions.number(sample.code)) in staying:
-                ids[function] = min(sample.id, ids.get(function, sample.id))
+    for sample in read_usable(samples):
+        if (function := found.functions.number(sample.code)) in staying:
+            ids[function] = min(sample.id, ids.get(function, sample.id))
     return {function: (ids[stays], score) for function, (stays, score) in dropped.items()}

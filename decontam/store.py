@@ -12,6 +12,8 @@ from cruxtune import __version__
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.files import hash_value, read_json, write_text
 
+BLOCK = 2000
+"""Functions to a block."""
 _METHOD = 1
 """Raised whenever a scan would find other matches than before."""
 
@@ -24,7 +26,8 @@ class MatchStore:
     """
 
     def __init__(self, out: Path, samples_hash: str, benchmarks: Sequence[Benchmark]) -> None:
-        versions = [_METHOD, __version__, *sys.version_info[:2]]
+        self.block = BLOCK
+        versions = [_METHOD, BLOCK, __version__, *sys.version_info[:2]]
         key = hash_value([versions, samples_hash, [b.hash for b in benchmarks]])[:24]
         out, inside = out.resolve(), Path("matches", key)
         self._own = out / inside

@@ -4,17 +4,20 @@ import ast
 import marshal
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from itertools import permutations
 from types import CodeType
-from typing import Any
+from typing import Any, NamedTuple
 from zlib import crc32
 
 from cruxtune.decontam.metering import FAILED, Program
+from cruxtune.programs.containment import is_self_contained
+from cruxtune.programs.syntax import parse, salvage
 
 NO_RESULT = 0
 
-_STEPS = 2500
+STEPS = 2500
 """Several times what a probe may cost its benchmark function, since a rewrite can take longer."""
 _ENTRIES = 6
 _PERMUTED_IN_FULL = 4
@@ -24,12 +27,21 @@ Wiring = tuple[int | None, ...]
 """For each parameter, which of a probe's values it gets."""
 
 
+class Run(NamedTuple):
+    probes: int
+    """Which of the payload's sets of probes was tried."""
+    entry: str
+    wiring: Wiring
+    results: list[int]
+
+
 def pack_probes(inputs: Sequence[str]) -> str:
     """Probes as compiled code: parsing them anew for each function would cost more than the run."""
     tuples = ", ".join(f"({text},)" if text else "()" for text in inputs)
     return b64encode(marshal.dumps(compile(f"lambda: [{tuples}]", "", "eval"))).decode()
 
 
+@cache
 def unpack_probes(packed: str) -> Probes:
     """A function that makes the probes afresh, since a call may change its arguments."""
     probes: Probes = eval(marshal.loads(b64decode(packed)), {})
@@ -45,28 +57,50 @@ def digest(result: object) -> int:
         return NO_RESULT
 
 
-def run_probes(payload: dict[str, Any]) -> list[tuple[int, list[int]]] | None:
-    """A driver. For each set of probes that fits and each way to call: its place and the digests.
+def run_probes(payload: dict[str, Any]) -> list[Run] | None:
+    """A driver. A run for each set of probes that fits, and each way to call a function.
 
     None if the code has no function to call.
     """
-    program = Program(payload["code"])
-    entries = [(compile(call, "", "eval"), node) for call, node in _entries(program.tree)]
+    return _runs(Program(salvage(payload["code"])), payload["probes"])
+
+
+def run_together(payload: dict[str, Any]) -> list[list[Run] | None]:
+    """A driver like `run_probes` for many programs, since a fork costs more than a screening.
+
+    None is for a program that must have a process to itself: one that could reach the others, or
+    that has run out of time or memory.
+    """
+    answers: list[list[Run] | None] = []
+    for tree in map(parse, payload["codes"]):
+        runs = None
+        if tree and is_self_contained(tree):
+            with suppress(SyntaxError, RecursionError):
+                program = Program(tree, patience=1)
+                runs = _runs(program, payload["probes"])
+                runs = runs if program.patience else None
+                program.namespace.clear()
+        answers.append(runs)
+    return answers
+
+
+def _runs(program: Program, probe_sets: list[tuple[int, str]]) -> list[Run] | None:
+    entries = _entries(program.tree)
     runs = []
-    for function, node in entries[-_ENTRIES:]:
-        for place, (arity, packed) in enumerate(payload["probes"]):
-            wirings = _wirings(node, arity)
-            probes = unpack_probes(packed) if wirings else list
-            for wiring in wirings:
-                digests = _run(program, function, wiring, probes)
+    for entry, node in entries[-_ENTRIES:]:
+        function = compile(entry, "", "eval")
+        wirings = {arity: _wirings(node, arity) for arity in dict(probe_sets)}
+        for place, (arity, packed) in enumerate(probe_sets):
+            for wiring in wirings[arity]:
+                digests = _run(program, function, wiring, unpack_probes(packed))
                 if any(digests):
-                    runs.append((place, digests))
+                    runs.append(Run(place, entry, wiring, digests))
     return runs if entries else None
 
 
 def _run(program: Program, function: CodeType, wiring: Wiring, probes: Probes) -> list[int]:
     return [
-        digest(program.call(function, [None if i is None else probe[i] for i in wiring], _STEPS))
+        digest(program.call(function, [None if i is None else probe[i] for i in wiring], STEPS))
         for probe in probes()
     ]
 
@@ -86,6 +120,8 @@ def _entries(tree: ast.Module) -> list[tuple[str, ast.FunctionDef | ast.Lambda]]
                         if method.args.args and method.args.args[0].arg in ("self", "cls"):
                             del method.args.args[0]
                         found[f"{node.name}().{method.name}"] = method
+    if len(found) < 2:
+        return list(found.items())
     used = {name for own, node in found.items() for name in _mentions(node) - {own}}
     names = [name for name in found if name == "f" or name not in used] or list(found)
     return [(name, found[name]) for name in sorted(names, key=lambda name: name == "f")]
@@ -103,6 +139,8 @@ def _wirings(node: ast.FunctionDef | ast.Lambda, arity: int) -> list[Wiring]:
         return list(_orders(arity))
     if node.args.vararg and arity > len(names):
         return [tuple(range(arity))]
+    if arity > required:
+        return []
     used = [name for name in names[:required] if name in _mentions(node)]
     if len(used) != arity:
         return []

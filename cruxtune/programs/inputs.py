@@ -121,7 +121,7 @@ class _Mutator:
 
     def _integer(self, value: int) -> int:
         rng = self.rng
-        near = rng.choice([value, *self.constants.integers]) + rng.randint(-2, 2)
+        near = rng.choice([value, *self.constants.integers]) + rng.choice((-2, -1, 0, 0, 1, 2))
         borrowed = [len(v) if isinstance(v, str) else v for v in self.others] or [value]
         return rng.choice(
             (near, near, rng.randint(0, 4), rng.randint(-3, 12), rng.choice(borrowed))

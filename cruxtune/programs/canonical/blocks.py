@@ -1,7 +1,7 @@
 """Simplify a function's statements, last to first, until nothing changes."""
 
 from cruxtune.programs.canonical import control
-from cruxtune.programs.canonical.dataflow import inline, without_unneeded
+from cruxtune.programs.canonical.dataflow import inline, renamed, without_unneeded
 from cruxtune.programs.canonical.terms import (
     EMPTY_BLOCK,
     NO_NAMES,
@@ -24,7 +24,8 @@ def simplify_function(body: Term) -> Term:
         before, body = body, _block(body, NO_NAMES)
         if effects(body).binds:
             body = without_unneeded(body)
-        if body == before:
+        # Most short functions come to one expression in the first round.
+        if body == before or (label(body[1]) == "return" and not _opened(body[1][1])):
             break
     return body
 
@@ -53,6 +54,9 @@ def _opened(value: Term) -> Term | None:
 
 
 def _do(statement: Term, rest: list[Term], live: Names) -> list[Term]:
+    if label(statement[1]) == "?":
+        _, test, *arms = statement[1]
+        return _if(("if", test, *(("block", ("do", arm)) for arm in arms)), rest, live)
     found = effects(statement)
     return [statement, *rest] if found.mutates or found.binds else rest
 
@@ -85,6 +89,9 @@ def _assign(statement: Term, rest: list[Term], live: Names) -> list[Term]:
 def _variable(name: str, value: Term, rest: list[Term], live: Names) -> list[Term]:
     if name not in live_before(rest, live):
         return [("do", value), *rest] if effects(value).mutates else rest
+    if name in effects(value).reads and name not in live:
+        # In `text = text.lower()` a new variable begins, which could as well have another name.
+        name, rest = renamed(name, rest)
     if (inlined := inline(name, value, rest, live)) is not None:
         return inlined
     statement = ("set", name, value)

@@ -27,7 +27,7 @@ def inline(name: str, value: Term, rest: list[Term], live: Names) -> list[Term] 
     mentions = names_in(("block", *rest)).count(name)
     if rest and (joined := _into_next(name, value, rest, live)):
         return joined
-    if found.mutates or found.binds:
+    if (found.mutates or found.binds) and label(value) != "lambda":
         return None
     if mentions * len(names_in(value)) > _MOST_COPIED or mentions * len(shape(value)) > 2000:
         return None
@@ -36,6 +36,14 @@ def inline(name: str, value: Term, rest: list[Term], live: Names) -> list[Term] 
         # A copy whose original is never used again is the original under another name.
         return None if value in names_in(("block", *rest)) else _rename(rest, name, value)
     return inlined
+
+
+def renamed(name: str, statements: list[Term]) -> tuple[str, list[Term]]:
+    """A name that `statements` do not use, and `statements` with it in the place of `name`."""
+    taken, fresh = set(names_in(("block", *statements))), name + "+"
+    while fresh in taken:
+        fresh += "+"
+    return fresh, _rename(statements, name, fresh)
 
 
 def _rename(statements: list[Term], old: str, new: str) -> list[Term]:

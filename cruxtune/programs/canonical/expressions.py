@@ -75,8 +75,7 @@ def iterate(variable: str, source: Term, body: Term) -> tuple[Term, Term]:
             return iterate(variable, keys, body)
     if indexed := _indexed(source):
         marked = substitute(body, {("[]", indexed[0], variable): "@item"})
-        names = names_in(marked)
-        if "@item" in names and variable not in names and "@item" not in effects(marked).binds:
+        if variable not in names_in(marked) and "@item" not in effects(marked).binds:
             return iterate(variable, indexed[1], substitute(marked, {"@item": variable}))
     return source, body
 

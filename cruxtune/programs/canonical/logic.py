@@ -35,6 +35,10 @@ def truth(term: Term) -> Term:
     match label(term):
         case "bool()" | "len()" if len(term) == 2:
             return truth(term[1])
+        case "int()" | "neg" if len(term) == 2 and is_boolean(term[1]):
+            return truth(term[1])
+        case ":=" if term[1] == "_":
+            return truth(term[2])
         case "and":
             return conjunction([truth(part) for part in term[1:]])
         case "or":

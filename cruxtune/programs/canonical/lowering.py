@@ -240,6 +240,7 @@ _RULES: dict[type, Callable[[Any], Term]] = {
     ast.Delete: lambda node: ("block", *(("del", lower(target)) for target in node.targets)),
     ast.If: lambda node: ("if", lower(node.test), lower_block(node.body), lower_block(node.orelse)),
     ast.While: lambda n: ("while", lower(n.test), lower_block(n.body), lower_block(n.orelse)),
+    ast.ClassDef: lambda node: ("set", node.name, ("class", *lower_block(node.body)[1:])),
     ast.For: _for,
     ast.Try: _try,
     ast.With: _with,
@@ -247,5 +248,5 @@ _RULES: dict[type, Callable[[Any], Term]] = {
     ast.Continue: lambda node: CONTINUE,
     **dict.fromkeys((ast.FunctionDef, ast.AsyncFunctionDef), _definition),
     **dict.fromkeys((ast.Import, ast.ImportFrom), _import),
-    **dict.fromkeys((ast.Pass, ast.Global, ast.Nonlocal, ast.ClassDef), lambda node: ("block",)),
+    **dict.fromkeys((ast.Pass, ast.Global, ast.Nonlocal), lambda node: ("block",)),
 }

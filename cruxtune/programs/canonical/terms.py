@@ -6,6 +6,7 @@ is what makes a deep canonical form affordable.
 """
 
 import ast
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -18,6 +19,8 @@ NONE, TRUE, FALSE, ZERO, ONE, EMPTY_STRING = (
 )  # fmt: skip
 EMPTY_BLOCK, BREAK, CONTINUE = ("block",), ("break",), ("continue",)
 
+_WORLD = "the world"
+"""Stands for all that lies outside the function. No variable can have this name."""
 _MUTATING_METHODS = (
     "add append appendleft clear discard extend insert pop popitem popleft remove reverse "
     "setdefault sort update"
@@ -32,7 +35,7 @@ def constant(value: object) -> Term:
 
 def label(term: Term) -> str:
     """The label of `term`; that of a variable is empty."""
-    return "" if type(term) is str else term[0]  # type: ignore[no-any-return]
+    return "" if type(term) is str else term[0]
 
 
 def is_constant(term: Term) -> bool:
@@ -137,7 +140,7 @@ def _expression(term: Term) -> Effects:
             elif head == ":=":
                 binds.append(node[1])
             elif head == "yield":
-                mutates.append(head)
+                mutates.append(_WORLD)
             pending += node[1:]
     if binds or mutates:
         return Effects(frozenset(reads), frozenset(binds), frozenset(mutates))
@@ -199,18 +202,21 @@ def _assignment(term: Term) -> Effects:
 
 
 def _do(term: Term) -> Effects:
-    """A call that we know nothing of, made for its effect alone, may change any operand."""
+    """A call that we know nothing of, made for its effect alone, may change any operand.
+
+    One that is given no variable, such as `time.sleep(0)`, is taken to do nothing.
+    """
     found = effects(term[1])
     head = label(term[1])
-    if head == "call" or (head.startswith(".") and head not in _KNOWN_METHODS):
-        return Effects(found.reads, found.binds, found.reads)
+    if found.reads and (head == "call" or (head[:1] == "." and head not in _KNOWN_METHODS)):
+        return Effects(found.reads, found.binds, found.reads | {_WORLD})
     return found
 
 
 _KNOWN_METHODS = MUTATORS | {
     f".{name}()" for kind in (str, bytes, list, dict, int) for name in dir(kind)
 }
-_STATEMENTS = {
+_STATEMENTS: dict[str, Callable[[Term], Effects]] = {
     "block": _sequence,
     "set": _assignment,
     "del": lambda term: _assignment(("set", term[1], NONE)),

@@ -1,0 +1,1 @@
+"""Rewrite a function so that it reads differently and behaves the same."""

@@ -1,0 +1,77 @@
+import pytest
+
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.config.decontam import DecontamConfig
+from cruxtune.decontam.stage import remove_matches
+from cruxtune.programs.rewrite.rewriter import HELDOUT_KINDS, behaving_alike, rewrite
+from tests.decontam.corpus import BENCHMARK, ROWS, removals, write_rows
+
+STAIRS = ROWS["behaviour"]["code"]
+WEAVE = """def f(g, s):
+    front = [c.upper() + c.upper() for c in s if c == 'k' or c == 'q'][::-1]
+    back = [(c, g, c)[i % 3] for i, c in enumerate(s) if c != 'k' and c != 'q']
+    return str.strip(str.join('~', front + back), g)"""
+METHOD = STAIRS.replace("f(v)", "climb(self, v)").replace("\n", "\n    ")
+PAIR = {"input": "'a long road'", "output": "'a long road'"}
+COPY = "def f(s):\n    return ''.join(map(chr, map(ord, s)))"
+
+CAUGHT = {
+    "arguments swapped": {"code": WEAVE},
+    "idle argument": {"code": STAIRS.replace("f(v)", "f(unused, v)")},
+    "helper last": {"code": STAIRS.replace("f(v)", "g(v)") + "\ndef h(a):\n    return a"},
+    "method": {"code": "class Solution:\n    " + METHOD},
+    "missing package": {"code": "import no_such_package as p\np.start()\n" + STAIRS},
+    "failing test below": {"code": STAIRS + "\nassert f([]) == 1"},
+    "loops on other types": {"code": STAIRS.replace("\n", "\n    while v == str(v): pass\n", 1)},
+    "trivial, with the item's pair": {"code": COPY, **PAIR},
+}
+SPARED = {
+    "trivial": {"code": COPY.replace("f(s)", "g(s)")},
+    "constant": {"code": "def f(a):\n    return []"},
+    "lacks a branch": {"code": WEAVE.replace("c.upper() + c.upper()", "c")},
+    "has a branch of its own": {"code": STAIRS.replace("\n", "\n    if 700 in v:\n        return 0\n", 1)},
+    "meant for other values": {"code": STAIRS.replace("99", "99) if v != [None] else range(0"),
+                               "input": "[None]", "output": "[]"},
+}  # fmt: skip
+UNRULY = {
+    "loops": {"code": "def f(a):\n    while True:\n        try: a = a\n        except: pass"},
+    "grows": {"code": "def f(a):\n    while True:\n        a = a + a"},
+    "exits": {"code": "import os\ndef f(a):\n    os._exit(0)"},
+    "changes repr": {"code": "import builtins\nbuiltins.repr = len\ndef f(a):\n    return a"},
+    "is no function": {"code": "print(1)"},
+}
+
+
+def run(folder, rows, benchmark=BENCHMARK):
+    samples = write_rows(folder / "samples.jsonl", rows)
+    summary = remove_matches(samples, [benchmark], DecontamConfig(level="behaviour"), folder)
+    return summary, removals(folder)
+
+
+@pytest.fixture(scope="module")
+def result(tmp_path_factory):
+    return run(tmp_path_factory.mktemp("behaviour"), UNRULY | CAUGHT | SPARED)
+
+
+@pytest.mark.parametrize("name", CAUGHT)
+def test_a_function_that_behaves_like_an_item_goes_whatever_runs_beside_it(result, name):
+    assert result[1][name]["level"] == "behaviour"
+
+
+@pytest.mark.parametrize("name", SPARED | UNRULY)
+def test_a_function_that_only_shares_some_results_stays(result, name):
+    assert name not in result[1]
+
+
+def test_the_summary_counts_what_could_not_be_probed_or_run(result):
+    assert result[0]["behaviour"] == {"probed_items": 3, "telling_items": 2, "not_run": 2}
+
+
+def test_rewrites_that_no_rule_undoes_are_caught(tmp_path, cruxeval, sandbox):
+    items = cruxeval.samples[::10]
+    stacked = (rewrite(item, ["rename", *HELDOUT_KINDS]) for item in items)
+    rows = {s.id: {"code": s.code} for s in behaving_alike(filter(None, stacked), sandbox)}
+    summary, removed = run(tmp_path, rows, Benchmark("part", items))
+    assert len(rows) >= 70
+    assert summary["levels"]["minhash"]["rows"] < len(rows) / 2
+    assert sum(row["benchmark_id"] == name for name, row in removed.items()) >= 0.8 * len(rows)
