@@ -2,7 +2,7 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
 from itertools import tee
@@ -72,15 +72,17 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
     """Write the missing shards, then `samples.jsonl` and `summary.json` in place of them all."""
     profile, reasons = Profile(), Counter[str]()
 
-    def rows() -> Iterator[dict[str, str]]:
+    def rows(advance: Callable[[int], object]) -> Iterator[dict[str, str]]:
         for number, function in enumerate(_distinct(shards, reasons)):
+            advance(1)
             profile.add(function.code, function.pairs, features=function.features)
             for index, (arguments, output) in enumerate(function.pairs):
                 name = f"synth_{shards.config.seed}_{number}_{index}"
                 yield {"id": name, "code": function.code, "input": arguments, "output": output}
 
     shards.write(shards.planned)
-    write_jsonl(shards.out / "samples.jsonl", rows())
+    with progress("Merging shards", shards.config.functions) as advance:
+        write_jsonl(shards.out / "samples.jsonl", rows(advance))
     rejected = {reason: count * shards.config.inputs for reason, count in reasons.items()}
     summary = {
         "source": "synthesis",

@@ -73,7 +73,8 @@ def _apply(book: RuleBook, scope: Scope, subject: Term, wanted: str) -> Term:
     if kind == subject.kind:
         require_change(subject.values, values)
     elif rule.family == "search" and kind == "int":
-        require(5 * (values.count(-1) + values.count(0)) <= 2 * len(values))
+        misses = values.count(-1) + values.count(0)
+        require(5 * misses <= 2 * len(values))
     elif rule.family in ("split", "lines"):
         require_change([[text] for text in subject.values], values)
     if subject.before is not None:

@@ -168,10 +168,9 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
             variable = scope.variables[name]
             if _can_be(variable, role_name, kind) and name != subject.text:
                 return variable
+    kin = _AKIN.get(role_name, role_name)
     for made_for, parameter in scope.draft.parameters:
-        fits = parameter.kind == kind and _AKIN.get(made_for, made_for) == _AKIN.get(
-            role_name, role_name
-        )
+        fits = parameter.kind == kind and _AKIN.get(made_for, made_for) == kin
         if fits and parameter.text != subject.text and dice.chance(0.6):
             return scope.spread(parameter)
     try:

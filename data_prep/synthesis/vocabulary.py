@@ -1,4 +1,7 @@
-"""The words that inputs are made of, and the names that variables take."""
+"""The words that inputs are made of, and the names that variables take.
+
+Choices of name are a space-separated string, in which a name repeats to come up more often.
+"""
 
 from functools import cache
 
