@@ -36,9 +36,9 @@ class Case:
 
 
 CASES = {
-    "two_shot_greedy": Case("few-shot", 1, 0.0, 32, (8, 4, 16, 32)),
-    "bare_greedy": Case("assertion", 1, 0.0, 32, (16, 8, 32)),
-    "bare_10_samples": Case("assertion", 10, 0.2, 12, (20, 10, 40)),
+    "two_shot_greedy": Case("few-shot", 1, 0.0, 32, (4, 8, 2)),
+    "bare_greedy": Case("assertion", 1, 0.0, 32, (8, 4, 16)),
+    "bare_10_samples": Case("assertion", 10, 0.2, 12, (10, 20)),
 }
 
 

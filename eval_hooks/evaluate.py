@@ -89,9 +89,13 @@ def evaluate(
     }
     _refuse_other_work(Path(out), settings)
 
-    options = {"concurrency": concurrency, "dtype": dtype, "batch_size": batch_size}
-    # Loaded once, and only if some item is still to be answered.
-    generator = cache(partial(open_generator, config, endpoint=endpoint, **options))
+    @cache
+    def generator() -> Generator:
+        """Loaded once, and only if some item is still to be answered."""
+        return open_generator(
+            config, endpoint=endpoint, concurrency=concurrency, dtype=dtype, batch_size=batch_size
+        )
+
     evaluation = _Evaluation(generator, items, style, sampling, rules, workers)
     results = {}
     for name in tasks:

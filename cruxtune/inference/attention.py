@@ -23,6 +23,8 @@ TILE_SEQUENCES = 4
 KEY_ALIGNMENT = 16
 """CUDA's kernel copies, at every call, a mask whose rows are not a multiple of this."""
 
+_CAUSAL = np.tri(TILE_QUERIES, dtype=np.bool_)
+
 Slots = NDArray[np.int64]
 
 
@@ -133,14 +135,17 @@ def _cut_tiles(spans: Sequence[Span]) -> Iterator[_Tile]:
 
 
 def _tile(pieces: list[Span], queries: range) -> _Tile:
-    keys = np.unique(np.concatenate([piece.slots for piece in pieces]))
+    slots = np.sort(np.concatenate([piece.slots for piece in pieces]))
+    keys = slots[np.append(True, slots[1:] != slots[:-1])]  # `np.unique` is far slower.
     visible = np.zeros((len(queries), len(keys)), dtype=np.bool_)
     row = 0
     for piece in pieces:
-        length = len(piece.slots)
-        causal = np.tri(piece.fresh, length, length - piece.fresh, dtype=np.bool_)
-        visible[row : row + piece.fresh, keys.searchsorted(piece.slots)] = causal
-        row += piece.fresh
+        places, fresh = keys.searchsorted(piece.slots), piece.fresh
+        visible[row][places] = True
+        if fresh > 1:
+            visible[row : row + fresh] = visible[row]
+            visible[row : row + fresh, places[-fresh:]] = _CAUSAL[:fresh, :fresh]
+        row += fresh
     return _Tile(queries, keys, visible)
 
 

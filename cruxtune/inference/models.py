@@ -18,6 +18,7 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.utils.hub import has_file
 
 from cruxtune.core.config.model import Dtype, ModelConfig
 from cruxtune.core.errors import CruxtuneError, InputError
@@ -106,15 +107,18 @@ def _load(
         return adapted
 
     with _loading("the weights", source):
-        model, report = AutoModelForCausalLM.from_pretrained(
+        result: Any = AutoModelForCausalLM.from_pretrained(
             source.name,
             attn_implementation=config.attention,
             output_loading_info=True,
+            # On a GPU the default fetches compiled kernels from the hub, and fails with no network.
+            use_kernels=False,
             # Its search for an adapter is not told the rest, and would retry a hub that is down.
             adapter_kwargs={"local_files_only": _is_here(source)},
             **options,
             **_options(source, config),
         )
+    model, report = result
     # transformers fills what a checkpoint lacks with random numbers, and carries on.
     if missing := sorted(report["missing_keys"]):
         raise InputError(
@@ -132,7 +136,7 @@ def _is_here(source: Source) -> bool:
 def _has_tokenizer(source: Source) -> bool:
     if source.commit is None:
         return (Path(source.name) / "tokenizer_config.json").is_file()
-    return transformers.utils.has_file(
+    return has_file(
         source.name, "tokenizer_config.json", source.revision, local_files_only=source.offline
     )
 

@@ -72,7 +72,11 @@ class PooledBatch:
         self._model, self._sampling, self._finisher = model, sampling, finisher
         self._budget = budget
         longest = max(len(request.prompt) + request.limit for request in requests)
-        enough = (longest + HEADROOM) * min(len(requests) * sampling.samples, budget.sequences)
+        branches = sampling.samples if sampling.temperature else 1
+        enough = min(
+            sum(len(r.prompt) + branches * (r.limit + HEADROOM) for r in requests),
+            budget.sequences * (longest + HEADROOM),
+        )
         # However short memory is, the latest prompt and one whole sequence must fit.
         capacity = max(2 * longest, min(enough, budget.cached_tokens))
         self._pool = Pool(capacity, budget.keys_at_once)
@@ -94,14 +98,18 @@ class PooledBatch:
         active = self._running[: self._budget.sequences]
         resting = self._running[len(active) :]
         fresh = [self._extend(branch) for branch in active]
-        while len(active) < self._budget.sequences and self._can_start(sum(map(len, fresh))):
+        step_tokens = sum(map(len, fresh))
+        while len(active) < self._budget.sequences and self._can_start(step_tokens):
             branch = self._waiting.popleft()
             active.append(branch)
             self._running.append(branch)
             fresh.append(self._start(branch))
-        drafts = self._draft(active, sum(map(len, fresh)))
+            step_tokens += len(fresh[-1])
+        drafts = self._draft(active, step_tokens)
 
-        tokens, spans, wanted = [], [], []
+        tokens: list[int] = []
+        wanted: list[int] = []
+        spans = []
         for branch, known, guessed in zip(active, fresh, drafts, strict=True):
             branch.slots = np.concatenate([branch.slots, self._take(len(guessed))])
             tokens += known + guessed

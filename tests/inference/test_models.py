@@ -8,6 +8,7 @@ import torch
 from huggingface_hub import constants
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
+from transformers import PreTrainedModel
 
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
@@ -56,6 +57,13 @@ def test_a_folder_loads_quietly_in_the_precision_asked_for(saved, llama, capfd):
     assert model.config._attn_implementation == "eager"
     assert load_model(named(saved), dtype=choose_dtype("bf16")).dtype == torch.bfloat16
     assert capfd.readouterr() == ("", "")
+
+
+def test_loading_asks_the_hub_for_no_kernels(saved, monkeypatch):
+    asked = []
+    monkeypatch.setattr(PreTrainedModel, "set_use_kernels", lambda _, use, *rest: asked.append(use))
+    load_model(named(saved))
+    assert asked == [False]
 
 
 @pytest.mark.parametrize(
