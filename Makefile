@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install quickstart test lint
+.PHONY: install quickstart test test-slurm lint
 
 install: $(INSTALLED)
 
@@ -18,6 +18,10 @@ quickstart: install
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+
+# The tests start and stop a private cluster, which takes root and `tests/slurm/install.sh`.
+test-slurm: install
+	CRUXTUNE_FORBID_SKIPS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile tests/slurm
 
 lint: install
 	$(BIN)/ruff check .

@@ -120,7 +120,8 @@ def lay_out(runs: Sequence[Run], out: Path) -> None:
 
 def _homes(point: Point, folder: StudyFolder) -> dict[Stage, Path]:
     """Runs share a stage if they agree on its settings, and on those of the stages before it."""
-    settings, homes = {}, {}
+    settings: dict[str, object] = {}
+    homes = {}
     for stage in SHARED_STAGES:
         settings |= own_settings(point.config, stage)
         homes[stage] = folder.shared(f"{stage}-{hash_value(settings)[:12]}")

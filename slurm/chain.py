@@ -54,11 +54,12 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
     """In order of submission. All runs must have the same `cluster`."""
     cluster, in_study = runs[0].config.cluster, bool(runs[0].values)
     training, inference, cpu = _training(cluster), _inference(cluster), _cpu(cluster)
+    # A run has one index in all arrays, by which its evaluation finds its training.
+    indices = {run.folder: index for index, run in enumerate(runs)}
 
     def job(name: JobName, resources: Resources, chosen: Iterable[Run], parts: int = 1) -> Job:
-        # A run has one index in all arrays, by which its evaluation finds its training.
         folders = {
-            place if parts > 1 else runs.index(run): run.folder.root
+            place if parts > 1 else indices[run.folder]: run.folder.root
             for place, run in enumerate(chosen)
         }
         return Job(
@@ -67,7 +68,7 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
 
     need_data = _one_for_each_unfinished(runs, "data")
     on_gpu = [run for run in need_data if _writes_with_a_local_model(run)]
-    on_cpu = [run for run in need_data if run not in on_gpu]
+    on_cpu = [run for run in need_data if not _writes_with_a_local_model(run)]
     parts = cluster.data_jobs if any(r.config.data.source == "synthesis" for r in on_cpu) else 1
     line = [
         Job("smoke", _briefly(training), {0: runs[0].folder.root} if smoke else {}),

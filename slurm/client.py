@@ -57,7 +57,7 @@ def try_out(script: str, options: Sequence[str]) -> Partition | None:
     answer = _call("sbatch", "--test-only", *options, script=script).stderr
     if not (named := re.search(r" in partition (\S+)", answer)):
         return None
-    limits = _call("sinfo", "--all", "--noheader", "--format=%l %L", "--partition", named[1])
+    limits = _call("sinfo", "--noheader", "--format=%l %L", "--partition", named[1])
     longest, default, *_ = *limits.stdout.split(), "", ""
     return Partition(named[1], parse_time(longest), parse_time(default) or parse_time(longest))
 

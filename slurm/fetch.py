@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from cruxtune.core.config.tree import Config
+from cruxtune.core.config.data import DataConfig
+from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.samples import read_user_samples
@@ -19,32 +20,31 @@ _OTHER_COPIES = ["*/*", "consolidated*"]
 
 
 @contextmanager
-def hub_cache(folder: str | None) -> Iterator[None]:
-    """Use `folder` as the jobs will. The hub's client reads HF_HUB_CACHE just once, on import."""
+def hub_cache(folder: str | None) -> Iterator[str]:
+    """Keep the hub's files in `folder`, or else where it usually does, and yield that place."""
+    # The client reads the variable of this name just once, on import.
     from huggingface_hub import constants
 
     usual = constants.HF_HUB_CACHE
     constants.HF_HUB_CACHE = folder or usual
     try:
-        yield
+        yield constants.HF_HUB_CACHE
     finally:
         constants.HF_HUB_CACHE = usual
 
 
-def fetch_model(config: Config) -> Config:
+def fetch_model(config: ModelConfig) -> ModelConfig:
     """Return `config` pinned to the commit that was fetched: the hub may move on while it waits."""
     from cruxtune.inference.models import check_model, load_tokenizer
 
-    check_model(config.model)
-    source = find_model(config.model.name, config.model.revision)
+    check_model(config)
+    source = find_model(config.name, config.revision)
     _fetch(source)
-    load_tokenizer(config.model)
-    pinned = config.model.model_copy(update={"revision": source.commit or config.model.revision})
-    return config.model_copy(update={"model": pinned})
+    load_tokenizer(config)
+    return config.model_copy(update={"revision": source.commit or config.revision})
 
 
-def fetch_data_source(config: Config) -> None:
-    data = config.data
+def fetch_data_source(data: DataConfig) -> None:
     if data.source == "recipe" and not data.recipe.endpoint:
         _fetch(find_model(data.recipe.model))
     if data.file:

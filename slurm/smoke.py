@@ -17,9 +17,13 @@ from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import write_jsonl, write_text
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.ranks import Ranks, launched_ranks
+from cruxtune.eval_hooks.collectives import from_all_ranks, from_first_rank
+from cruxtune.pipeline import run
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox
-from cruxtune.train.devices import declare_cpu_only
+from cruxtune.train.checkpoints import list_checkpoints
+from cruxtune.train.devices import declare_device
+from cruxtune.train.group import process_group
 from cruxtune.train.hardware import GIB
 from cruxtune.train.launch import check_devices
 
@@ -34,16 +38,10 @@ def smoke(config: Config, scratch: Path) -> None:
     """Call this on every rank. `scratch` is a new folder that all of them see."""
     ranks, on_gpu = launched_ranks() or Ranks(), bool(config.cluster.gpus_per_node)
     check_devices(config)
-    if not on_gpu:
-        declare_cpu_only()
-
-    from cruxtune.eval_hooks.collectives import from_all_ranks, from_first_rank
-    from cruxtune.pipeline import run
-    from cruxtune.train.checkpoints import list_checkpoints
-    from cruxtune.train.group import process_group
-
+    declare_device(on_gpu=on_gpu)
     say = log.info if ranks.rank == 0 else log.debug
-    with process_group(ranks, on_gpu=on_gpu, meeting_file=scratch / "address.json"):
+    meeting_file, host = scratch / "address.json", socket.gethostname()
+    with process_group(ranks, on_gpu=on_gpu, meeting_file=meeting_file, host=host):
         for line in from_all_ranks(f"{_device(config)}, sandbox {_sandbox_level()}"):
             say("%s", line)
         say("All-reduce over %d ranks: %.2f GB/s.", ranks.world_size, _all_reduce(ranks, on_gpu))

@@ -1,8 +1,10 @@
 """Say where the jobs of a run or a study stand, and end them."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.layout import RunFolder, StudyFolder
@@ -10,6 +12,8 @@ from cruxtune.core.metrics import Metric, read_metrics
 from cruxtune.slurm import client
 from cruxtune.slurm.folder import JOB_NAMES, JobFolder, JobName, job_folder
 from cruxtune.slurm.logs import read_ending
+
+SECONDS_TO_END = 60
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class RunStatus:
     name: str
     step: int
     """The latest that has been logged."""
+    max_steps: int
     accuracy: list[Metric]
     """pass@1 of each split and task at the latest evaluation."""
 
@@ -50,11 +55,7 @@ def status(out: str | Path) -> Status:
     tasks = {id: (job["name"], run) for job in record for id, run in job["tasks"].items()}
     tasks |= {id: (queued.job, ".") for id, queued in live.items() if id not in tasks}
     jobs = [_job_status(folder, name, id, run, live.get(id)) for id, (name, run) in tasks.items()]
-
-    study, runs = StudyFolder(folder.out), [RunFolder(folder.out)]
-    if study.index.exists():
-        runs = [study.run(run["name"]) for run in read_json(study.index)["runs"]]
-    return Status(jobs, [_run_status(run) for run in runs])
+    return Status(jobs, [_run_status(run) for run in _runs(folder)])
 
 
 def cancel(out: str | Path) -> list[str]:
@@ -63,11 +64,24 @@ def cancel(out: str | Path) -> list[str]:
     # The last first, or the end of one job could start the next.
     live = sorted(client.live_jobs(folder), key=lambda queued: -JOB_NAMES.index(queued.job))
     ids = list(dict.fromkeys(queued.id.partition("_")[0] for queued in live))
-    if ids:
-        client.stop(ids)
-    else:
+    if not ids:
         _submitted(out)
+        return []
+    client.stop(ids)
+    # Until they are gone, a new `submit` would be refused.
+    deadline = time.monotonic() + SECONDS_TO_END
+    while client.live_jobs(folder) and time.monotonic() < deadline:
+        time.sleep(1)
+    for run in _runs(folder):
+        run.stop_flag.unlink(missing_ok=True)  # To a rank, this looks like a preemption.
     return ids
+
+
+def _runs(folder: JobFolder) -> list[RunFolder]:
+    study = StudyFolder(folder.out)
+    if not study.index.exists():
+        return [RunFolder(folder.out)]
+    return [study.run(run["name"]) for run in read_json(study.index)["runs"]]
 
 
 def _submitted(out: str | Path) -> JobFolder:
@@ -95,4 +109,5 @@ def _run_status(folder: RunFolder) -> RunStatus:
     metrics = read_metrics(folder.metrics)
     scores = [metric for metric in metrics if metric.metric == "pass@1"]
     latest = [score for score in scores if score.step == scores[-1].step]
-    return RunStatus(folder.root.name, metrics[-1].step if metrics else 0, latest)
+    step, max_steps = metrics[-1].step if metrics else 0, load_config(folder.config).train.max_steps
+    return RunStatus(folder.root.name, step, max_steps, latest)

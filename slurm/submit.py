@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
@@ -52,16 +53,18 @@ def submit(
     folder = job_folder(out)
     runs = place_runs(_load(config, overrides, cluster), folder.out)
     site = runs[0].config.cluster
-    if not dry_run or (folder.root.exists() and client.is_installed()):
+    if not dry_run or (folder.record.exists() and client.is_installed()):
         _refuse_if_live(folder)
     jobs = chain_jobs(runs, folder.out, smoke=smoke)
-    with hub_cache(site.model_cache):
+    with hub_cache(site.model_cache) as model_cache:
+        # Named in the scripts, since a site's modules may point the jobs at another cache.
+        site = site.model_copy(update={"model_cache": model_cache})
         timing = _plan(runs, folder, dry_run=dry_run)
         scripts = {job.name: render(job, folder, site, timing) for job in jobs}
         for job in jobs:
             _check(job, scripts[job.name], site, timing, dry_run=dry_run)
         if not dry_run:
-            runs = [_fetch(run) for run in runs]
+            runs = _fetch(runs)
         with exclusive(folder.root):
             if not dry_run:
                 _refuse_if_live(folder)  # Fetching can take an hour.
@@ -146,10 +149,18 @@ def _check(job: Job, script: Script, site: ClusterConfig, timing: Timing, *, dry
         check_time_limit(timing, limit, site.max_requeues)
 
 
-def _fetch(run: Run) -> Run:
-    if not has_ended(run.homes["data"]):
-        fetch_data_source(run.config)
-    return run if has_ended(run.folder.train) else replace(run, config=fetch_model(run.config))
+def _fetch(runs: Sequence[Run]) -> list[Run]:
+    """Return the runs with their models pinned."""
+    for home, data in {run.homes["data"]: run.config.data for run in runs}.items():
+        if not has_ended(home):
+            fetch_data_source(data)
+    pin = cache(fetch_model)
+    return [
+        run
+        if has_ended(run.folder.train)
+        else replace(run, config=run.config.model_copy(update={"model": pin(run.config.model)}))
+        for run in runs
+    ]
 
 
 def _write(

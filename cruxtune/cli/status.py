@@ -35,7 +35,7 @@ def _state(job: "JobStatus") -> str:
 
 
 def _progress(run: "RunStatus") -> str:
-    line = f"{run.name}: step {run.step:,}"
+    line = f"{run.name}: step {run.step:,} of {run.max_steps:,}"
     if not run.accuracy:
         return line
     scores = ", ".join(f"{m.split} {m.task} {m.value:.1f}" for m in run.accuracy)

@@ -53,6 +53,15 @@ def _check_line(text: str) -> str:
     return text
 
 
+def _check_word(text: str) -> str:
+    if re.search(r"^~|\$[\w{]", text):
+        raise ValueError(
+            "It is quoted in the scripts, so ~ and variables are not expanded. Write it in full, "
+            "or put a line such as `export TMPDIR=$LOCAL_DISK` in cluster.setup"
+        )
+    return text
+
+
 def _check_name(text: str) -> str:
     if not re.fullmatch(r"[\w.,+@:/-]+", text):
         raise ValueError("SLURM's names have no spaces or quotes. `sinfo` lists the partitions")
@@ -76,6 +85,7 @@ def _check_option(text: str) -> str:
 
 
 Line = Annotated[str, AfterValidator(_check_line)]
+Word = Annotated[Line, AfterValidator(_check_word)]
 Name = Annotated[str, AfterValidator(_check_name)]
 Option = Annotated[Line, AfterValidator(_check_option)]
 TimeLimit = Annotated[str, AfterValidator(_check_time)]
@@ -130,17 +140,17 @@ class ClusterConfig(Section):
     """More `#SBATCH` options, such as `--constraint=h100`."""
     cpu_jobs: CpuJobsConfig = CpuJobsConfig()
 
-    modules: tuple[Line, ...] = ()
+    modules: tuple[Word, ...] = ()
     """For `module load`."""
     setup: tuple[Line, ...] = ()
     """Shell lines that each job runs first, as they stand."""
-    container: tuple[Line, ...] = ()
+    container: tuple[Word, ...] = ()
     """The words to put before Python, such as `[apptainer, exec, --nv, image.sif]`."""
-    python: Line | None = None
+    python: Word | None = None
     """The jobs' Python. None takes `python3` in a container, else the one that runs `submit`."""
-    scratch: Line | None = None
+    scratch: Word | None = None
     """A folder on each node's own disk, for compile caches. None takes TMPDIR, else /tmp."""
-    model_cache: Line | None = None
+    model_cache: Word | None = None
     """A folder that all nodes share, for models from the hub. None takes the hub's usual one."""
 
     data_jobs: Annotated[int, Field(ge=1, le=1000)] = 4

@@ -1,0 +1,178 @@
+"""The scripts of a dry run, which needs no SLURM."""
+
+import re
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+import yaml
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from cruxtune.core.config.load import PRESETS, load_config
+from cruxtune.core.errors import InputError
+from cruxtune.slurm.scripts import shell_word
+from cruxtune.slurm.submit import submit
+from tests.slurm.example import EXAMPLE, render_example
+
+PROFILE = PRESETS / "clusters" / "example.yaml"
+AWKWARD = """it's a "run" $(touch mark) `id` %j #1"""
+
+
+def dry_run(out, *overrides, config="paper-34b", **options):
+    jobs = submit(config, out, overrides=overrides, dry_run=True, **options)
+    return {job.name: job.script.read_text() for job in jobs}
+
+
+def option(script, name):
+    found = re.search(rf"^#SBATCH --{name}=(.*)$", script, re.MULTILINE)
+    return found and found[1]
+
+
+def write_study(folder, **grid):
+    (folder / "study.yaml").write_text(yaml.safe_dump({"extends": "paper-34b", "grid": grid}))
+    return folder / "study.yaml"
+
+
+def test_the_example_is_current():
+    shown = {path.name: path.read_text() for path in EXAMPLE.iterdir()}
+    assert shown == render_example(), "Run `python -m tests.slurm.example`."
+
+
+def test_a_dry_run_needs_no_slurm_hub_or_profile_and_writes_no_token(cli, tmp_path):
+    token = "hf_" + "x" * 30
+    bare = {"PATH": str(tmp_path), "HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path / "hub")}
+    overrides = ["cluster.nodes=4", "cluster.partition=big"]
+    out = tmp_path / "run"
+    environment = {**bare, "HF_TOKEN": token, "WANDB_API_KEY": token}
+    done = cli("submit", "paper-34b", *overrides, "--out", out, "--dry-run", env=environment)
+    names = ["data", "merge", "decontam", "train", "report"]
+    assert done.stdout.split() == [f"{out}/slurm/{name}.sbatch" for name in names], done.stderr
+    train = (out / "slurm" / "train.sbatch").read_text()
+    assert [option(train, name) for name in ("nodes", "partition", "gres")] == ["4", "big", "gpu:8"]
+    assert load_config(out) == load_config("paper-34b", overrides)
+    assert not any(token in path.read_text() for path in out.rglob("*") if path.is_file())
+
+    refused = cli("submit", "paper-34b", "--out", out, env=bare)
+    assert (refused.returncode, "is not on the PATH" in refused.stderr) == (2, True)
+
+
+@pytest.mark.skipif(not shutil.which("shellcheck"), reason="needs shellcheck")
+def test_shellcheck_passes_on_every_kind_of_script(tmp_path):
+    watching = [
+        "eval.mode=watch",
+        "cluster.scratch=/local/it's $(x)",
+        "cluster.container=[run, a b]",
+    ]
+    dry_run(tmp_path / AWKWARD, *watching, cluster=PROFILE, smoke=True)
+    study = write_study(tmp_path, **{"data.source": ["synthesis", "recipe"], "seed": [0, 1]})
+    dry_run(tmp_path / "studies" / AWKWARD, *watching, config=study)
+    scripts = list(tmp_path.rglob("*.sbatch"))
+    assert len(scripts) == 14
+    own = Path(__file__).parent.glob("*.sh")
+    done = subprocess.run(["shellcheck", *own, *scripts], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout
+
+
+@settings(max_examples=40)
+@given(st.lists(st.text(st.sampled_from(" '\"\\$`(){}[]!*?~#&;|<>=%aé-")), min_size=1))
+def test_bash_reads_back_every_word_as_it_was(words):
+    line = " ".join(map(shell_word, words))
+    done = subprocess.run(["bash", "-c", f"printf '%s\\n' {line}"], capture_output=True, text=True)
+    assert done.stdout.splitlines() == words
+
+
+@pytest.mark.parametrize("name", ["back\\slash", "new\nline"])
+def test_a_folder_that_slurm_cannot_write_logs_in_is_refused(tmp_path, name):
+    with pytest.raises(InputError, match="SLURM cannot write logs under"):
+        dry_run(tmp_path / name)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("overrides", "with_gpus"),
+    [
+        ([], {"train"}),
+        (["data.source=recipe"], {"recipe", "train"}),
+        (["data.source=recipe", "data.recipe.endpoint=http://node1:8000"], {"train"}),
+        (["eval.mode=watch"], {"train", "evaluate"}),
+    ],
+)
+def test_only_jobs_that_load_a_model_ask_for_gpus(tmp_path, overrides, with_gpus):
+    scripts = dry_run(tmp_path, *overrides)
+    assert {name for name, script in scripts.items() if option(script, "gres")} == with_gpus
+
+
+def test_a_study_is_throttled_arrays_with_each_shared_stage_once(tmp_path):
+    grid = {"data.seed": [0, 1], "decontam.level": ["none", "minhash"], "seed": [0, 1, 2]}
+    overrides = ["cluster.parallel_runs=2", "cluster.data_jobs=5"]
+    scripts = dry_run(tmp_path / "out", *overrides, config=write_study(tmp_path, **grid))
+    assert {name: option(script, "array") for name, script in scripts.items()} == {
+        "data": "0-9%10",
+        "merge": "0,6%2",
+        "decontam": "0,3,6,9%2",
+        "train": "0-11%2",
+        "report": None,
+    }
+
+
+def test_the_warning_leaves_time_to_write_the_checkpoint(tmp_path):
+    def warning(preset):
+        train = dry_run(tmp_path / preset, config=preset)["train"]
+        return int(option(train, "signal").removeprefix("B:USR1@"))
+
+    # 33.7 billion parameters, each with two moments, in fp32, at 1 GB a second.
+    assert warning("paper-34b") > 2 * 33.7 * 12 > warning("lora-7b")
+
+
+def test_a_run_that_cannot_fit_is_refused(tmp_path):
+    with pytest.raises(InputError, match="does not fit on 1 GPU"):
+        dry_run(tmp_path / "run", "cluster.nodes=1", "cluster.gpus_per_node=1")
+    assert not (tmp_path / "run").exists()
+
+
+def test_a_dry_run_may_be_repeated_with_other_settings_but_spares_the_users_config(tmp_path):
+    dry_run(tmp_path / "run")
+    dry_run(tmp_path / "run", "train.max_steps=7")
+    assert load_config(tmp_path / "run").train.max_steps == 7
+    (tmp_path / "config.yaml").write_text("seed: 1")
+    with pytest.raises(InputError, match=r"would overwrite its config\.yaml"):
+        dry_run(tmp_path)
+
+
+def test_a_profile_beats_a_preset_and_yields_to_the_users_own_settings(tmp_path, monkeypatch):
+    (tmp_path / "site.yaml").write_text("gpus_per_node: 4\nnodes: 4\npartition: a\nqos: a")
+    (tmp_path / "own.yaml").write_text("extends: paper-34b\ncluster: {partition: b, qos: b}")
+    monkeypatch.setenv("CRUXTUNE_CLUSTER", str(tmp_path / "site.yaml"))
+    train = dry_run(tmp_path / "run", "cluster.qos=c", config=tmp_path / "own.yaml")["train"]
+    assert [option(train, name) for name in ("gres", "partition", "qos")] == ["gpu:4", "b", "c"]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("partiton: gpu", "Did you mean 'cluster.partition'"),
+        ("partition: gpu; reboot", "no spaces or quotes"),
+        ("time_limit: 12:00", "minutes and seconds. For hours: 12:00:00"),
+        ("time_limit: 1 day", "such as 12:00:00"),
+        ("sbatch: [-C h100]", "long form"),
+        ("sbatch: [--time=5]", "Set cluster.time_limit instead"),
+        ("sbatch: [--output=x]", "decides --output itself"),
+        ('sbatch: ["--comment=a\\nreboot"]', "one line"),
+        ("scratch: $LOCAL/me", "variables are not expanded"),
+        ("setup: [export WANDB_API_KEY=0123456789abcdef]", "looks like a secret"),
+    ],
+)
+def test_a_mistake_in_a_profile_is_named_with_its_line(tmp_path, line, message):
+    (tmp_path / "site.yaml").write_text(f"account: ours\n{line}\n")
+    with pytest.raises(InputError, match=rf"site\.yaml, line 2: .*{message}"):
+        dry_run(tmp_path / "run", cluster=tmp_path / "site.yaml")
+
+
+def test_sbatch_lines_are_taken_as_users_paste_them(tmp_path):
+    pasted = """cluster.sbatch=['#SBATCH --constraint="a100|h100"', --comment two words]"""
+    reading_a_key = 'cluster.setup=["export HF_TOKEN=$(cat ~/token)"]'
+    train = dry_run(tmp_path, pasted, reading_a_key)["train"]
+    assert [option(train, "constraint"), option(train, "comment")] == ['"a100|h100"', '"two words"']
+    assert "\nexport HF_TOKEN=$(cat ~/token)\n" in train

@@ -1,0 +1,108 @@
+"""A grid of runs on this machine."""
+
+import shutil
+
+import pytest
+
+from cruxtune.core.config.grid import load_grid
+from cruxtune.core.config.load import load_config
+from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.core.metrics import read_metrics
+from cruxtune.pipeline import run
+from cruxtune.study import place_runs, study
+from tests.tiny_run import write_tiny_config
+
+
+def write(folder, text):
+    (folder / "study.yaml").write_text(text)
+    return folder / "study.yaml"
+
+
+def losses(folder):
+    return [m.value for m in read_metrics(folder / "metrics.jsonl") if m.metric == "loss"]
+
+
+def test_a_grid_is_every_combination_over_the_config_that_holds_it(tmp_path):
+    grid = "grid:\n  train.formats: [[input], [input, output]]\n  seed: [3, 4]"
+    points = load_grid(write(tmp_path, f"extends: quickstart\n{grid}"), ["train.max_steps=9"])
+    assert [(point.config.train.formats, point.config.seed) for point in points] == [
+        (("input",), 3),
+        (("input",), 4),
+        (("input", "output"), 3),
+        (("input", "output"), 4),
+    ]
+    assert {(p.config.train.lora_rank, p.config.train.max_steps) for p in points} == {(16, 9)}
+    assert points[3].values == {"train.formats": "input+output", "seed": "4"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("sead: [1, 2]", "line 2: unknown key 'sead'. Did you mean 'seed'"),
+        ("seed: 1", "line 2: the grid needs a list"),
+        ("seed: []", "line 2: the grid needs a list"),
+        ("seed: [1, x]", "line 2: seed is 'x'"),
+        ("train: [{max_steps: 1}]", "line 2: 'train' is a section"),
+        ("cluster.nodes: [1, 2]", "line 2: all runs of a study share cluster.nodes"),
+        ("train.learning_rate: [1e-4, 0.0001]", "one run twice"),
+        (f"seed: {list(range(1001))}", "1,001 runs"),
+        ("data.seed: [1, 2]", "Override: the grid varies data.seed"),
+        ("", "grid should hold lines"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_mistake_in_a_grid_is_named(tmp_path, line, message):
+    with pytest.raises(InputError, match=message):
+        load_grid(write(tmp_path, f"grid:\n  {line}"), ["data.seed=5"])
+
+
+def test_a_study_and_a_run_are_not_taken_for_each_other(tmp_path):
+    path = write(tmp_path, "grid: {seed: [0, 1]}")
+    with pytest.raises(InputError, match="Give it to `cruxtune study`"):
+        load_config(path)
+    with pytest.raises(InputError, match="has no grid"):
+        study("quickstart", tmp_path / "out")
+    (tmp_path / "report.html").write_text("the user's")
+    with pytest.raises(InputError, match="something other than a study"):
+        study(path, tmp_path)
+
+
+def test_values_that_are_no_file_names_get_folders_of_their_own(tmp_path):
+    path = write(tmp_path, f"grid:\n  model.name: [../a/b, ../a b, {'x' * 300}1, {'x' * 300}2]")
+    folders = {run.folder.root for run in place_runs(load_grid(path), tmp_path / "out")}
+    assert len(folders) == 4
+    assert all(f.parent == tmp_path / "out" / "runs" and len(f.name) < 200 for f in folders)
+
+
+@pytest.mark.slow
+def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path):
+    out, grid = tmp_path / "out", {"decontam.level": ["none", "function"], "seed": [0]}
+    study(write_tiny_config(tmp_path, tiny_model, grid=grid), out)
+    first = out / "runs" / "decontam.level=none,seed=0"
+    trained = (first / "train" / "done.json").stat().st_mtime_ns
+
+    moved = shutil.move(out, tmp_path / "moved")
+    grid["seed"].append(1)
+    study(write_tiny_config(tmp_path, tiny_model, grid=grid), moved)
+    runs = tmp_path / "moved" / "runs"
+    assert (runs / first.name / "train" / "done.json").stat().st_mtime_ns == trained
+    shared = sorted(path.name.split("-")[0] for path in (tmp_path / "moved" / "shared").iterdir())
+    assert shared == ["data", "decontam", "decontam"]
+    page = (tmp_path / "moved" / "report.html").read_text()
+    assert "4 of 4 runs have finished" in page
+    assert 'href="runs/decontam.level%3Dfunction%2Cseed%3D1/report.html"' in page
+
+    with pytest.raises(InputError, match=r"train\.max_steps was 2 and is now 3"):
+        study(tmp_path / "tiny.yaml", moved, overrides=["train.max_steps=3"])
+    config = write_tiny_config(tmp_path, tiny_model, **{"decontam.level": "function", "seed": 1})
+    alone = run(config, tmp_path / "alone", until="train")
+    assert losses(alone) == losses(runs / "decontam.level=function,seed=1")
+    assert losses(alone) != losses(runs / "decontam.level=function,seed=0")
+
+
+@pytest.mark.slow
+def test_a_run_that_fails_does_not_stop_the_others(tiny_model, tmp_path):
+    config = write_tiny_config(tmp_path, tiny_model, grid={"train.max_length": [8, 1024]})
+    with pytest.raises(CruxtuneError, match=r"1 of 2 runs failed.*\ntrain\.max_length=8: "):
+        study(config, tmp_path / "out")
+    assert "1 of 2 runs have finished" in (tmp_path / "out" / "report.html").read_text()
