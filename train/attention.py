@@ -1,10 +1,11 @@
 """Attention over prefix trees that lie end to end in one row.
 
 Embeddings, projections and MLPs, which are nearly all the work, see the row as it is, with no
-padding. Attention alone regroups it into short blocks of whole trees, so that its cost grows with
-the length of a tree and not with that of the row.
+padding. Attention alone gives each tree a short row of its own, so that its cost grows with
+the length of a tree and not with that of the micro-batch.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypedDict
@@ -24,41 +25,41 @@ NAME = "cruxtune_tree"
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 MASK_ALIGNMENT = 8
 """CUDA's kernel copies a mask whose width is not a multiple of this."""
+LEAST_FILL = 0.75
+"""A tree that fills less of a block's width starts a new block: a call more, but less padding."""
 
 
 class Blocks(TypedDict):
+    """Trees of like length, one to a row of slots. All blocks' slots are numbered through."""
+
     nodes: Tensor
-    """For each slot of each block, its node's place in the row. Spare slots repeat node 0."""
+    """For each slot, its node's place in the input. Spare slots repeat node 0."""
     slots: Tensor
-    """For each node of the row, its slot."""
-    mask: Tensor
-    """[blocks, 1, width, width]: whether one slot attends to another."""
+    """For each node of the input, its slot."""
+    masks: list[Tensor]
+    """For each block, [trees, 1, width, width]: whether one slot attends to another."""
 
 
 def arrange(trees: Sequence[Tree]) -> Blocks:
-    """Fit `trees` into blocks as wide as the longest of them, each into the first with room."""
-    width = -(-max(map(len, trees)) // MASK_ALIGNMENT) * MASK_ALIGNMENT
-    filled: list[int] = []
-    slots: list[int] = []
-    ends: list[int] = []
+    """Put neighbouring `trees` in blocks, which are few if the longest trees come first."""
+    blocks: list[list[Tree]] = []
     for tree in trees:
-        block = next((b for b, used in enumerate(filled) if used + len(tree) <= width), len(filled))
-        if block == len(filled):
-            filled.append(0)
-        first = block * width + filled[block]
-        slots += range(first, first + len(tree))
-        ends += [filled[block] + end for end in tree.ends]
-        filled[block] += len(tree)
+        if blocks and LEAST_FILL <= len(tree) / len(blocks[-1][0]) <= 1:
+            blocks[-1].append(tree)
+        else:
+            blocks.append([tree])
 
-    places, columns = torch.tensor(slots), torch.arange(width)
-    nodes = torch.zeros(len(filled) * width, dtype=torch.long)
-    nodes[places] = torch.arange(len(slots))
-    # A spare slot attends to itself, since a softmax over nothing is not a number.
-    reach = (columns + 1).repeat(len(filled))
-    reach[places] = torch.tensor(ends)
-    queries = columns[:, None]
-    mask = (columns <= queries) & (queries < reach.view(-1, 1, 1, width))
-    return Blocks(nodes=nodes, slots=places, mask=mask)
+    masks: list[Tensor] = []
+    filled: list[Tensor] = []
+    for block in blocks:
+        width = math.ceil(len(block[0]) / MASK_ALIGNMENT) * MASK_ALIGNMENT
+        keys = torch.arange(width)
+        # A spare slot attends to itself, since a softmax over nothing is not a number.
+        ends = torch.tensor([[*tree.ends, *range(len(tree) + 1, width + 1)] for tree in block])
+        masks.append((keys <= keys[:, None]) & (keys[:, None] < ends[:, None, None]))
+        filled += (keys < len(tree) for tree in block)
+    in_use = torch.cat(filled)
+    return Blocks(nodes=(in_use.cumsum(0) - 1) * in_use, slots=in_use.nonzero()[:, 0], masks=masks)
 
 
 def _attend(
@@ -76,15 +77,22 @@ def _attend(
             "This model builds an attention mask of its own. Set model.attention=eager."
         )
 
-    def regroup(states: Tensor) -> Tensor:
+    masks = blocks["masks"]
+    shapes = [(len(mask), mask.shape[-1]) for mask in masks]
+
+    def regroup(states: Tensor) -> list[Tensor]:
         by_slot = states.squeeze(0).transpose(0, 1).index_select(0, blocks["nodes"])
-        return by_slot.unflatten(0, (len(blocks["mask"]), -1)).transpose(1, 2)
+        parts = by_slot.split(list(map(math.prod, shapes)))
+        return [
+            p.unflatten(0, shape).transpose(1, 2) for p, shape in zip(parts, shapes, strict=True)
+        ]
 
     with sdpa_kernel(KERNELS):
-        output, _ = sdpa_attention_forward(
-            module, regroup(query), regroup(key), regroup(value), blocks["mask"], **options
-        )
-    return output.flatten(0, 1).index_select(0, blocks["slots"]).unsqueeze(0), None
+        outputs = [
+            sdpa_attention_forward(module, *block, **options)[0].flatten(0, 1)
+            for block in zip(regroup(query), regroup(key), regroup(value), masks, strict=True)
+        ]
+    return torch.cat(outputs).index_select(0, blocks["slots"]).unsqueeze(0), None
 
 
 # With no mask function under this name, transformers builds no mask over the whole row.

@@ -46,7 +46,7 @@ def _home(folder: RunFolder) -> Path:
 
 def list_checkpoints(folder: RunFolder) -> dict[int, Path]:
     """The whole checkpoints by step, oldest first."""
-    return {step: path for step, path in _named_checkpoints(folder).items() if _is_whole(path)}
+    return {step: path for step, path in _named_checkpoints(folder).items() if is_whole(path)}
 
 
 def _named_checkpoints(folder: RunFolder) -> dict[int, Path]:
@@ -54,7 +54,7 @@ def _named_checkpoints(folder: RunFolder) -> dict[int, Path]:
     return dict(sorted((int(path.name.removeprefix("step-")), path) for path in paths))
 
 
-def _is_whole(path: Path) -> bool:
+def is_whole(path: Path) -> bool:
     """Publishing is atomic, but a copy of the run to another disk is not."""
     try:
         sizes = read_json(path / RECORD)["bytes"]
@@ -113,5 +113,5 @@ def clear_leftovers(folder: RunFolder) -> None:
     for path in (staging_path(folder), *_home(folder).glob(".deleting-*")):
         shutil.rmtree(path, ignore_errors=True)
     for path in _named_checkpoints(folder).values():
-        if not _is_whole(path):
+        if not is_whole(path):
             log.warning("Skipping %s: some of its files are missing or cut short.", path)

@@ -13,7 +13,8 @@ from cruxtune.core.files import hash_file, read_json
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.stages import run_stage
 from cruxtune.eval_hooks.selection import best_step
-from cruxtune.train.checkpoints import RECORD, list_checkpoints, read_progress, writing
+from cruxtune.train.checkpoints import RECORD, is_whole, list_checkpoints, read_progress, writing
+from cruxtune.train.devices import declare_device, gpus_per_node, visible_gpus
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
@@ -44,8 +45,10 @@ def export(
     if (run / RECORD).is_file():
         if step != "last":
             raise InputError(f"{run} is one checkpoint. Leave out --step, or name the run folder.")
-        folder, step = RunFolder(run.resolve().parents[2]), read_progress(run).step
-        checkpoint = run
+        if not is_whole(run):
+            raise InputError(f"{run} has files missing or cut short. Choose another checkpoint.")
+        folder = RunFolder(run.resolve().parent.parent.parent)
+        step, checkpoint = read_progress(run).step, run
     else:
         folder = RunFolder(run)
         step, checkpoint = _choose(folder, step)
@@ -90,28 +93,32 @@ def _choose(folder: RunFolder, step: int | str) -> tuple[int, Path]:
 
 def _copy_adapter(checkpoint: Path, out: Path) -> None:
     names = [n for n in read_json(checkpoint / RECORD)["bytes"] if not n.startswith("optimizer/")]
-    for name in names:
-        (out / name).parent.mkdir(exist_ok=True)
-        shutil.copyfile(checkpoint / name, out / name)
+    with writing(out):
+        for name in names:
+            (out / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(checkpoint / name, out / name)
 
 
 def _write_model(source: ModelConfig, out: Path, *, bf16: bool) -> None:
+    # Saving imports DeepSpeed, to see if the model is wrapped in it.
+    declare_device(on_gpu=bool(visible_gpus()))
     from cruxtune.inference.models import choose_dtype, load_model, load_tokenizer
-    from cruxtune.train.model import save_model
+    from cruxtune.train.model_files import add_older_keys, save_tokenizer
 
     model = load_model(source, dtype=choose_dtype("bf16" if bf16 else "fp32"))
     with writing(out):
-        save_model(model, load_tokenizer(source), out)
+        model.save_pretrained(out, max_shard_size="5GB")
+        add_older_keys(out / "config.json")
+        save_tokenizer(load_tokenizer(source), out)
 
 
 def load_checkpoint(config: Config, path: Path) -> "PreTrainedModel":
     """The model as it was at a checkpoint, on this machine's GPUs if it has any."""
     from cruxtune.inference.models import choose_dtype, load_model
-    from cruxtune.train.devices import gpus_per_node, visible_gpus
 
     return load_model(
         config.model.model_copy(update={"name": str(path), "revision": None}),
         dtype=choose_dtype("bf16" if read_progress(path).bf16 else "fp32"),
         device_map="auto" if visible_gpus() and gpus_per_node(config.cluster) else None,
         merge_adapter=False,
-    ).eval()
+    )

@@ -2,12 +2,12 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
-from transformers import TrainerCallback
+from transformers import TrainerCallback, TrainerState
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
@@ -18,6 +18,7 @@ from cruxtune.inference.models import load_tokenizer
 from cruxtune.train import checkpoints
 from cruxtune.train.checkpoints import Progress
 from cruxtune.train.dataset import load_examples, prepare_examples
+from cruxtune.train.devices import uses_bf16
 from cruxtune.train.hooks import run_callbacks, stopped_early
 from cruxtune.train.model import load_trainable
 from cruxtune.train.stopping import SaveAndStop
@@ -32,8 +33,14 @@ def fit(config: Config, folder: RunFolder) -> None:
     start = from_first_rank(lambda: _prepare(config, folder))
     if start is None:
         return
+    bf16 = uses_bf16(config)
     if start.step:
         log.info("Resuming from step %s.", f"{start.step:,}")
+        if start.bf16 != bf16:
+            now, before = ("bf16", "fp32") if bf16 else ("fp32", "bf16")
+            log.warning(
+                "train.precision=auto is %s here; the earlier steps ran in %s.", now, before
+            )
 
     with _libraries_quiet(), ExitStack() as stack:
         if config.train.zero_stage:
@@ -41,13 +48,11 @@ def fit(config: Config, folder: RunFolder) -> None:
         arguments = training_arguments(config, folder)
         callbacks = [
             *run_callbacks(config, folder),
-            _Advance(
-                stack.enter_context(progress("Training", config.train.max_steps, done=start.step))
-            ),
+            _Bar(stack),
             stack.enter_context(SaveAndStop(folder)),
         ]
         trainer = PackedTrainer(
-            load_trainable(config, bf16=arguments.bf16),
+            load_trainable(config, bf16=bf16),
             arguments,
             load_tokenizer(config.model),
             load_examples(folder),
@@ -91,9 +96,15 @@ def _libraries_quiet() -> Iterator[None]:
             logger.setLevel(level)
 
 
-class _Advance(TrainerCallback):
-    def __init__(self, advance: Callable[[int], object]) -> None:
-        self._advance = advance
+class _Bar(TrainerCallback):
+    """Starts after the evaluation of step 0, which would spoil its estimate of the time left."""
 
-    def on_step_end(self, *_: Any, **__: Any) -> None:  # type: ignore[override]
+    def __init__(self, stack: ExitStack) -> None:
+        self._stack = stack
+
+    def on_train_begin(self, args: Any, state: TrainerState, *_: Any, **__: Any) -> None:
+        bar = progress("Training", state.max_steps, done=state.global_step)
+        self._advance = self._stack.enter_context(bar)
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
         self._advance(1)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import torch
 from torch import distributed
+from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.core.files import read_json, write_json
@@ -68,10 +69,10 @@ def _patience() -> timedelta:
     return timedelta(seconds=int(seconds))
 
 
-def _meet(ranks: Ranks, meeting_file: Path, host: str) -> distributed.TCPStore:
+def _meet(ranks: Ranks, meeting_file: Path, host: str) -> TCPStore:
     """Rank 0 listens on a port that the system chooses, so that jobs on one node never collide."""
     if ranks.rank == 0:
-        store = distributed.TCPStore(
+        store = TCPStore(
             host, 0, ranks.world_size, is_master=True, timeout=_patience(), wait_for_workers=False
         )
         write_json(meeting_file, [host, store.port])
@@ -82,4 +83,4 @@ def _meet(ranks: Ranks, meeting_file: Path, host: str) -> distributed.TCPStore:
             raise CruxtuneError(f"Rank 0 never wrote {meeting_file}. All nodes must share --out.")
         time.sleep(0.1)
     host, port = read_json(meeting_file)
-    return distributed.TCPStore(host, port, ranks.world_size, timeout=_patience())
+    return TCPStore(host, port, ranks.world_size, timeout=_patience())

@@ -12,8 +12,14 @@ import torch
 from datasets import Dataset
 from torch import Tensor
 from torch.optim.lr_scheduler import LambdaLR
-from transformers import PreTrainedTokenizerBase, PrinterCallback, TrainerCallback
-from trl import SFTConfig, SFTTrainer
+from transformers import (
+    PreTrainedTokenizerBase,
+    PrinterCallback,
+    TrainerCallback,
+    default_data_collator,
+)
+from trl.trainer.sft_config import SFTConfig
+from trl.trainer.sft_trainer import SFTTrainer
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
@@ -27,7 +33,7 @@ from cruxtune.train.checkpoints import Progress
 from cruxtune.train.dataset import read_batch, schedule_batches
 from cruxtune.train.devices import gpus_per_node, uses_bf16
 from cruxtune.train.hooks import protected_steps
-from cruxtune.train.model import save_description
+from cruxtune.train.model_files import save_description, save_tokenizer
 from cruxtune.train.schedule import rate_factor
 from cruxtune.train.state import TrainedState
 from cruxtune.train.zero import deepspeed_config
@@ -85,7 +91,8 @@ class PackedTrainer(SFTTrainer):
         super().__init__(
             model,
             arguments,
-            data_collator=list,  # Unused, but TRL's own would give the tokenizer a pad token.
+            # Unused, but TRL's own would give the tokenizer a pad token.
+            data_collator=default_data_collator,
             train_dataset=examples,
             processing_class=tokenizer,
             callbacks=[_Restore(self), *callbacks],
@@ -124,9 +131,8 @@ class PackedTrainer(SFTTrainer):
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> LambdaLR:
         if not isinstance(self.lr_scheduler, LambdaLR):
             train, start = self._config.train, self._start.step
-            self.lr_scheduler = LambdaLR(
-                optimizer or self.optimizer, lambda done: rate_factor(train, start + done)
-            )
+            optimizer = optimizer or self.optimizer
+            self.lr_scheduler = LambdaLR(optimizer, lambda done: rate_factor(train, start + done))
         return self.lr_scheduler
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
@@ -142,7 +148,8 @@ class PackedTrainer(SFTTrainer):
                     stack.enter_context(tree_attention(self.model))
                 if not (self.accelerator.sync_gradients or self.is_deepspeed_enabled):
                     stack.enter_context(self.accelerator.no_sync(model))
-                losses.append(super().training_step(model, batch.inputs, step.labels))
+                part = super().training_step(model, batch.inputs, step.labels)  # type: ignore[no-untyped-call]
+            losses.append(part)
         by_batch = torch.stack(losses)
         loss = float(self.accelerator.reduce(by_batch.sum(), "mean"))
         if not math.isfinite(loss):
@@ -161,7 +168,7 @@ class PackedTrainer(SFTTrainer):
         return summed_loss(model, inputs) * share
 
     def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> float:
-        norm = super()._get_grad_norm(model, grad_norm)
+        norm = super()._get_grad_norm(model, grad_norm)  # type: ignore[no-untyped-call]
         # DeepSpeed would skip the update in silence, and may report the norm of the one before.
         if self.accelerator.optimizer_step_was_skipped or not math.isfinite(norm):
             raise self._not_finite("gradient", [])
@@ -205,7 +212,7 @@ class PackedTrainer(SFTTrainer):
         staged = checkpoints.staging_path(folder)
         with checkpoints.writing(staged):
             save_description(self.model, config.model, staged, bf16=bf16)
-            self._tokenizer.save_pretrained(staged)
+            save_tokenizer(self._tokenizer, staged)
             losses = tuple(self._unlogged_losses)
             checkpoints.publish(folder, Progress(self.state.global_step, losses, bf16))
         checkpoints.rotate(folder, config.train.keep_checkpoints, protected_steps(config, folder))
@@ -220,5 +227,5 @@ class _Restore(TrainerCallback):
     def __init__(self, trainer: PackedTrainer) -> None:
         self._trainer = trainer
 
-    def on_train_begin(self, *_: Any, **__: Any) -> None:  # type: ignore[override]
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
         self._trainer.restore()

@@ -12,7 +12,7 @@ from cruxtune.train import fit
 from cruxtune.train.checkpoints import list_checkpoints
 from cruxtune.train.export import export, load_checkpoint
 from cruxtune.train.launch import train
-from cruxtune.train.model import add_older_keys
+from cruxtune.train.model_files import add_older_keys, save_tokenizer
 from tests.train.runs import make_config, make_run, save_model
 
 pytestmark = pytest.mark.slow
@@ -94,6 +94,18 @@ def test_rope_scaling_is_kept_for_transformers_4_too(tmp_path):
     add_older_keys(tmp_path / "config.json")
     config = read_json(tmp_path / "config.json")
     assert (config["rope_scaling"]["factor"], config["torch_dtype"]) == (4.0, "bfloat16")
+
+
+def test_tokenizers_are_saved_in_the_form_that_transformers_4_reads(model, tiny_model, tmp_path):
+    for source in (model, tiny_model):
+        tokenizer, folder = AutoTokenizer.from_pretrained(source), tmp_path / source.name
+        save_tokenizer(tokenizer, folder)
+        config = read_json(folder / "tokenizer_config.json")
+        assert config["tokenizer_class"] in ("PreTrainedTokenizerFast", "GPT2Tokenizer")
+        assert "extra_special_tokens" not in config
+        again = AutoTokenizer.from_pretrained(folder)
+        assert again(PROMPT).input_ids == tokenizer(PROMPT).input_ids
+        assert again.all_special_ids == tokenizer.all_special_ids
 
 
 @pytest.mark.parametrize(("fp32", "dtype"), [(False, torch.bfloat16), (True, torch.float32)])
