@@ -3,21 +3,32 @@
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import tee, zip_longest
 from typing import NamedTuple
 
+from pydantic import TypeAdapter, ValidationError
+
 from cruxtune.decontam.matches import BEHAVIOUR, Item, Match
-from cruxtune.decontam.probes import answer_probes, find_probes
+from cruxtune.decontam.probes import Probe, answer_probes, find_probes
 from cruxtune.decontam.screens import (
     LIMITS,
     Subject,
     build_screens,
     find_subjects,
     program_payload,
-    read_probes,
 )
-from cruxtune.decontam.trials import NO_RESULT, STEPS, Run, pack_probes, run_probes, run_together
+from cruxtune.decontam.trials import (
+    NO_RESULT,
+    STEPS,
+    ProbeSet,
+    Run,
+    pack_probes,
+    run_probes,
+    run_together,
+)
+from cruxtune.programs.inputs import Verbatim, argument_value
 from cruxtune.programs.syntax import parse_arguments
 from cruxtune.sandbox.pool import Sandbox
 
@@ -29,6 +40,7 @@ AGREEMENT_WITH_SAME_PAIR = 0.5
 Pairs = set[tuple[int, int]]
 """Functions with items."""
 
+_RUNS, _PROBES = TypeAdapter(list[Run]), TypeAdapter(list[Probe])
 _TOGETHER = 50
 _BATCH_LIMITS = replace(LIMITS, cpu_seconds=2 * LIMITS.cpu_seconds)
 
@@ -96,10 +108,12 @@ class BehaviourMatcher:
                     yield function, [Run(*fields) for fields in runs]
         yield from zip(alone, self._run((codes[n], probes) for n in alone), strict=True)
 
-    def _run(self, jobs: Iterable[tuple[str, list[tuple[int, str]]]]) -> Iterator[list[Run] | None]:
-        payloads = ({"code": code, "probes": probes} for code, probes in jobs)
-        for outcome in self._sandbox.map(run_probes, payloads, LIMITS, ahead=256):
-            yield None if outcome.value is None else [Run(*fields) for fields in outcome.value]
+    def _run(self, jobs: Iterable[tuple[str, list[ProbeSet]]]) -> Iterator[list[Run] | None]:
+        asked, sent = tee(jobs)
+        payloads = ({"code": code, "probes": probes} for code, probes in sent)
+        outcomes = self._sandbox.map(run_probes, payloads, LIMITS, ahead=256)
+        for (_, probes), outcome in zip(asked, outcomes, strict=True):
+            yield _read_runs(outcome.value, probes)
 
     def _try(self, codes: Mapping[int, str], candidates: dict[int, set[int]]) -> Iterator[_Suspect]:
         pending = [
@@ -124,8 +138,8 @@ class BehaviourMatcher:
         searches = (_search(suspect, *functions[suspect.function]) for suspect in suspects)
         trials = []
         for index, outcome in enumerate(self._sandbox.map(find_probes, searches, LIMITS)):
-            own = read_probes(outcome, "own")
-            if probes := own + read_probes(outcome):
+            own = _read_probes(outcome.value, "own")
+            if probes := own + _read_probes(outcome.value, "probes"):
                 trials.append((index, suspects[index], probes, bool(own)))
         questions = (
             program_payload(suspect.subject.sample)
@@ -142,6 +156,27 @@ class BehaviourMatcher:
             if differs_on_own or sum(same) < AGREEMENT * len(same):
                 cleared.add(index)
         return cleared
+
+
+def _read_runs(reply: object, probes: list[ProbeSet]) -> list[Run] | None:
+    """A program can garble its own reply, which must not stop the scan of the others."""
+    with suppress(ValidationError):
+        runs = _RUNS.validate_python(reply)
+        return runs if all(run.fits(probes) for run in runs) else None
+    return None
+
+
+def _read_probes(reply: object, key: str) -> list[Probe]:
+    """Only literals, since these probes will be evaluated beside a benchmark function."""
+    with suppress(ValidationError):
+        probes = _PROBES.validate_python(reply.get(key) if isinstance(reply, dict) else None)
+        return [probe for probe in probes if _is_literal(probe.input)]
+    return []
+
+
+def _is_literal(text: str) -> bool:
+    call = parse_arguments(text)
+    return bool(call and not any(isinstance(argument_value(a), Verbatim) for a in call.args))
 
 
 def _search(suspect: _Suspect, code: str, start: str) -> dict[str, str]:

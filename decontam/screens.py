@@ -11,9 +11,8 @@ from numpy.typing import NDArray
 
 from cruxtune.core.types import Sample
 from cruxtune.decontam.probes import Probe, answer_probes, find_probes
-from cruxtune.decontam.trials import NO_RESULT, pack_probes
-from cruxtune.programs.syntax import parse_arguments
-from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
+from cruxtune.decontam.trials import NO_RESULT, ProbeSet, pack_probes
+from cruxtune.sandbox.pool import Limits, Sandbox
 
 LIMITS = Limits(cpu_seconds=5, memory_mib=128)
 
@@ -36,8 +35,9 @@ class Subject:
     probes: list[Probe]
 
     @cached_property
-    def packed(self) -> tuple[int, str]:
-        return len(self.types), pack_probes([probe.input for probe in self.probes])
+    def packed(self) -> ProbeSet:
+        inputs = [probe.input for probe in self.probes]
+        return ProbeSet(len(self.types), len(inputs), pack_probes(inputs))
 
     @cached_property
     def telling(self) -> list[Probe]:
@@ -55,7 +55,7 @@ class Subject:
 class Screen:
     """The probes that the items of one signature share. Arrays are items by probes."""
 
-    packed: tuple[int, str]
+    packed: ProbeSet
     items: NDArray[np.intp]
     results: NDArray[np.int64]
     telling: NDArray[np.bool_]
@@ -78,16 +78,10 @@ def program_payload(sample: Sample) -> dict[str, Any]:
     return {"code": sample.code, "name": sample.function_name, "input": sample.input}
 
 
-def read_probes(outcome: Outcome, key: str = "probes") -> list[Probe]:
-    found = outcome.value[key] if outcome.value else ()
-    return [Probe(*fields) for fields in found if parse_arguments(fields[0])]
-
-
 def find_subjects(samples: Sequence[Sample], sandbox: Sandbox) -> Iterator[Subject]:
     outcomes = sandbox.map(find_probes, map(program_payload, samples), LIMITS)
     for item, (sample, outcome) in enumerate(zip(samples, outcomes, strict=True)):
-        if probes := read_probes(outcome):
-            found = outcome.value
+        if (found := outcome.value) and (probes := [Probe(*each) for each in found["probes"]]):
             yield Subject(item, sample, tuple(found["types"]), found["trivial"], probes)
 
 
@@ -119,7 +113,7 @@ def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Scr
                 answers[row, row * _SCREEN_PROBES_PER_ITEM + offset] = probe.result, True
         chosen = _cover(answers[:, :, 1] > 0)
         yield Screen(
-            (len(group[0].types), pack_probes([pool[column] for column in chosen])),
+            ProbeSet(len(group[0].types), len(chosen), pack_probes([pool[i] for i in chosen])),
             np.array([subject.item for subject in group]),
             answers[:, chosen, 0],
             answers[:, chosen, 1] > 0,

@@ -24,12 +24,13 @@ _SWEEP = [percent / 100 for percent in range(round(100 * LOWEST_THRESHOLD), 101,
 
 
 def choose_examples(found: Scan, threshold: float) -> dict[str, list[Match]]:
-    """The pairs nearest to the threshold on each side of it, and some that only behave alike."""
+    """Some copies, the pairs nearest to the threshold on each side, and some that act alike."""
     above = deciding_matches(found.matches, threshold)
     below = deciding_matches(found.matches, LOWEST_THRESHOLD)
     below = below[(below["level"] == MINHASH) & (below["score"] < threshold)]
     alike, behaving = (above[above["level"] == level] for level in (MINHASH, BEHAVIOUR))
     ordered = {
+        "copies": _by_score(above[above["level"] < MINHASH], found),
         "above": _by_score(alike, found)[::-1],
         "below": _by_score(below, found),
         "behaviour": _by_score(behaving, found),

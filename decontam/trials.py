@@ -27,12 +27,25 @@ Wiring = tuple[int | None, ...]
 """For each parameter, which of a probe's values it gets."""
 
 
+class ProbeSet(NamedTuple):
+    arity: int
+    size: int
+    packed: str
+
+
 class Run(NamedTuple):
     probes: int
     """Which of the payload's sets of probes was tried."""
     entry: str
     wiring: Wiring
     results: list[int]
+
+    def fits(self, probe_sets: Sequence[ProbeSet]) -> bool:
+        if not 0 <= self.probes < len(probe_sets):
+            return False
+        arity, size, _ = probe_sets[self.probes]
+        passed = sorted(index for index in self.wiring if index is not None)
+        return len(self.results) == size and passed == list(range(arity))
 
 
 def pack_probes(inputs: Sequence[str]) -> str:
@@ -84,13 +97,13 @@ def run_together(payload: dict[str, Any]) -> list[list[Run] | None]:
     return answers
 
 
-def _runs(program: Program, probe_sets: list[tuple[int, str]]) -> list[Run] | None:
+def _runs(program: Program, probe_sets: list[ProbeSet]) -> list[Run] | None:
     entries = _entries(program.tree)
     runs = []
     for entry, node in entries[-_ENTRIES:]:
         function = compile(entry, "", "eval")
-        wirings = {arity: _wirings(node, arity) for arity in dict(probe_sets)}
-        for place, (arity, packed) in enumerate(probe_sets):
+        wirings = {arity: _wirings(node, arity) for arity in {each[0] for each in probe_sets}}
+        for place, (arity, _, packed) in enumerate(probe_sets):
             for wiring in wirings[arity]:
                 digests = _run(program, function, wiring, unpack_probes(packed))
                 if any(digests):

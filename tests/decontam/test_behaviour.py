@@ -29,7 +29,7 @@ SPARED = {
     "trivial": {"code": COPY.replace("f(s)", "g(s)")},
     "constant": {"code": "def f(a):\n    return []"},
     "lacks a branch": {"code": WEAVE.replace("c.upper() + c.upper()", "c")},
-    "has a branch of its own": {"code": STAIRS.replace("\n", "\n    if 700 in v:\n        return 0\n", 1)},
+    "has a branch of its own": {"code": STAIRS.replace("\n", "\n    if 700 in v: return\n", 1)},
     "meant for other values": {"code": STAIRS.replace("99", "99) if v != [None] else range(0"),
                                "input": "[None]", "output": "[]"},
 }  # fmt: skip
@@ -38,6 +38,7 @@ UNRULY = {
     "grows": {"code": "def f(a):\n    while True:\n        a = a + a"},
     "exits": {"code": "import os\ndef f(a):\n    os._exit(0)"},
     "changes repr": {"code": "import builtins\nbuiltins.repr = len\ndef f(a):\n    return a"},
+    "garbles": {"code": 'import os\nos.write(3, b\'["ok", [[0, "f", [0], [1]]]]\')\nos._exit(0)'},
     "is no function": {"code": "print(1)"},
 }
 
@@ -64,7 +65,7 @@ def test_a_function_that_only_shares_some_results_stays(result, name):
 
 
 def test_the_summary_counts_what_could_not_be_probed_or_run(result):
-    assert result[0]["behaviour"] == {"probed_items": 3, "telling_items": 2, "not_run": 2}
+    assert result[0]["behaviour"] == {"probed_items": 3, "telling_items": 2, "not_run": 3}
 
 
 def test_rewrites_that_no_rule_undoes_are_caught(tmp_path, cruxeval, sandbox):

@@ -47,6 +47,7 @@ def test_the_summary_shows_both_sides_of_the_threshold_and_each_items_neighbour(
     strict = run(samples, tmp_path / "strict", threshold=1)
     (above,) = loose["examples"]["above"]
     assert (above["code"], above["benchmark_code"]) == (ROWS["minhash"]["code"], WEAVE)
+    assert [pair["level"] for pair in loose["examples"]["copies"]] == ["function", "canonical"]
     assert strict["examples"]["below"] == [above]
     assert [point["rows"] for point in loose["sweep"]] == [
         5 if point["threshold"] <= above["score"] else 4 for point in loose["sweep"]
