@@ -35,8 +35,8 @@ def read_template(path: Path) -> Callable[[Sample, Task], str]:
         else:
             known |= {"output": sample.output}
         try:
-            # A space at the end would take the one that belongs to the answer's first token.
-            return template.render(known).rstrip(" \t")
+            # A stray space or line break at the end would change the answer's first token.
+            return template.render(known).rstrip()
         except UndefinedError as error:
             raise _undefined(path, str(error), task, used - known.keys()) from None
         except Exception as error:  # A template's expressions can raise anything.

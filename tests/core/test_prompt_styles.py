@@ -7,7 +7,14 @@ from cruxtune.core.prompt_styles import EXAMPLES, prompt_style
 from cruxtune.core.types import TASKS, Sample
 
 SAMPLE = Sample("s", "def g(n):\n    return n * 3\n", "4711", "14133", function_name="g")
-TEMPLATE = "# Café\n{{ code }}\n{% if task == 'output' %}\nassert {{ call }} == {% else %}\nassert {{ output }} == {{ function_name }}{% endif %}\n"  # noqa: E501
+TEMPLATE = """# Café
+{{ code }}
+{% if task == 'output' %}
+assert {{ call }} ==
+{% else %}
+assert {{ output }} == {{ function_name }}
+{% endif %}
+"""
 
 
 def from_file(tmp_path, content):
@@ -51,8 +58,9 @@ def test_the_worked_examples_are_true(sandbox):
         TEMPLATE.encode("utf-16"),
         TEMPLATE.replace("\n", "\r\n").encode(),
         TEMPLATE.rstrip().encode(),
+        f"{TEMPLATE} \n\n".encode(),
     ],
-    ids=["utf-8", "bom", "utf-16", "crlf", "no-final-newline"],
+    ids=["utf-8", "bom", "utf-16", "crlf", "no-final-newline", "blank-lines"],
 )
 def test_a_template_reads_the_same_however_it_was_saved(tmp_path, saved, task):
     question = {"output": "assert g(4711) ==", "input": "assert 14133 == g"}[task]

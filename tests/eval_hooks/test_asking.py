@@ -37,9 +37,9 @@ def test_a_reply_is_the_whole_assertion_up_to_the_lines_end():
     }
 
 
-def test_a_comment_is_no_part_of_the_answer_and_silence_is_no_answer():
-    texts = ["\n", " [7, 7]  # doubled\nassert f([]) == []"]
-    assert answers(texts, SAMPLES, "output", prompt_style("few-shot")) == {"a": "", "b": "[7, 7]"}
+def test_an_assertions_message_or_comment_is_no_part_of_the_answer():
+    texts = [" 2, 'off by one'", " [7, 7]  # doubled\nassert f([]) == []"]
+    assert answers(texts, SAMPLES, "output", prompt_style("few-shot")) == {"a": "2", "b": "[7, 7]"}
 
 
 @pytest.mark.parametrize("task", TASKS)
