@@ -28,6 +28,7 @@ SAME = {
     "single exit": ("c = b * 3|if a > b:| c = a.title()|return c", PICK),
     "true condition": ("if (a > b and 2 > 1) or a != a:| return a.title()|return b * 3", PICK),
     "wrapped test": ("if any([(lambda: a > b)()]) == True:| return a.title()|return b * 3", PICK),
+    "ternary as a test": ("return 1 if (a if b else 0) else 2", "return 1 if b and a else 2"),
     "nested ifs": ("if a:| if b:|  return 1|return 2", "if not a or not b:| return 2|return 1"),
     "counted while": ("i = 0|while i < len(a):| b.insert(0, a[i] * 7)| i += 1|return b", SHOW),
     "iterator while": (

@@ -53,7 +53,7 @@ def truth(term: Term) -> Term:
 def _truth_of_choice(term: Term) -> Term:
     test, yes, no = term[1], truth(term[2]), truth(term[3])
     if is_constant(yes) or is_constant(no):
-        return truth(choice(("?", test, yes, no)))
+        return truth(choice(("?", test, boolean(yes), boolean(no))))
     return term
 
 
