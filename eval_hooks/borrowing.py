@@ -61,13 +61,13 @@ def _whole_model_fits(model: torch.nn.Module) -> bool:
     weights: int = sum(
         getattr(p, "ds_numel", p.numel()) * p.element_size() for p in model.parameters()
     )
-    return weights <= GATHER_SHARE * _free_bytes()
+    return weights <= GATHER_SHARE * _free_bytes(next(model.parameters()).device)
 
 
-def _free_bytes() -> int:
-    if torch.cuda.is_initialized():
+def _free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
         torch.cuda.empty_cache()
-        return torch.cuda.mem_get_info()[0]
+        return torch.cuda.mem_get_info(device)[0]
     available: int = psutil.virtual_memory().available
     return available // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 

@@ -85,7 +85,7 @@ class TrackingCallback(TrainerCallback):
         tokens = state.num_input_tokens_seen or logs.get("num_tokens")
         values = {name: logs.get(name) for name in ("loss", "learning_rate", "grad_norm")}
         values["tokens_per_second"] = self._speedometer.read(tokens) if tokens else None
-        values["peak_memory_gib"] = peak_memory_gib()
+        values["peak_memory_gib"] = peak_memory_gib(args.device)
         if rank() == 0:
             metrics = [
                 Metric(step, "train", None, name, float(value))

@@ -35,10 +35,10 @@ class Speedometer:
         return speed
 
 
-def peak_memory_gib() -> float:
+def peak_memory_gib(device: torch.device) -> float:
     """The most that any rank has held so far, on its GPU if it has one and else in RAM."""
-    if torch.cuda.is_initialized():
-        peak = torch.cuda.max_memory_allocated()
+    if device.type == "cuda":
+        peak = torch.cuda.max_memory_allocated(device)
     else:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return max(from_all_ranks(peak)) / 2**30

@@ -62,6 +62,8 @@ def plan(config: str | Path | Config, *, overrides: Iterable[str] = ()) -> Plan:
     """Plan the training of a preset or a YAML file on the hardware that its `cluster` describes."""
     if not isinstance(config, Config):
         config = load_config(config, overrides)
+    elif list(overrides):
+        raise InputError("`overrides` go with a preset or a file. Pass them to `load_config`.")
     work = _workload(config, described_hardware(config.cluster))
     memory = estimate_memory(work)
     duration = estimate_duration(work, gathers=memory.gathers)

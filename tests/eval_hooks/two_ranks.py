@@ -63,7 +63,7 @@ def train(model, out, adapt, free_bytes):
             notes["whole_afterwards"].append(whole_share(trainer.model))
 
     step_evaluator.stream_replies = observe
-    borrowing._free_bytes = lambda: free_bytes[ranks.rank]
+    borrowing._free_bytes = lambda device: free_bytes[ranks.rank]
     callbacks = [make_callback(out, every=4, heldout=(), temperature=1)] if free_bytes else []
     notes["losses"] = fit(trainer, *callbacks, Observer())
     write_json(out / f"rank-{ranks.rank}.json", notes)
