@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
+from math import ceil
 from pathlib import Path
 
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
@@ -115,8 +116,8 @@ def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
 
 
 def _describe(found: Plan, site: ClusterConfig) -> None:
-    hours = found.total_seconds / 3600
-    log.info("%s on %s: about %.1f h of training.", found.model, found.hardware, hours)
+    hours, minutes = divmod(ceil(found.total_seconds / 60), 60)
+    log.info("%s on %s: about %d h %d min.", found.model, found.hardware, hours, minutes)
     if site.gpus_per_node and not site.host_memory_gib:
         log.warning(
             "Each node needs about %.0f GiB of memory, and gets the site's default. To ask for it, "

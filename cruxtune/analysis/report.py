@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.analysis.curves import accuracy_curves, caveats, losses, results_table
+from cruxtune.analysis.pages import render_page
 from cruxtune.analysis.study_report import study_report
 from cruxtune.core.files import read_json, write_text
 from cruxtune.core.layout import RunFolder, StudyFolder
@@ -17,8 +18,6 @@ def report(run: str | Path) -> Path:
     if (study := StudyFolder(Path(run))).index.exists():
         return study_report(study)
     # matplotlib takes a second to import, which a finished run need not wait for.
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     from cruxtune.analysis import figures
     from cruxtune.analysis.overlap import accuracy_by_overlap, touched_items
 
@@ -35,15 +34,8 @@ def report(run: str | Path) -> Path:
         touched = touched_items(folder, decontam, split["leaked"])
         overlap = accuracy_by_overlap(folder, curves, touched)
 
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["count"] = "{:,}".format
-    page = templates.get_template("report.html.jinja").render(
+    page = render_page(
+        "report.html.jinja",
         name=folder.root.resolve().name,
         provenance=provenance,
         config=provenance["launches"][-1]["config"],

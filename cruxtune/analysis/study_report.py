@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cruxtune.analysis.curves import Curve, accuracy_curves, caveats
+from cruxtune.analysis.pages import render_page
 from cruxtune.core.files import read_json, write_text
 from cruxtune.core.layout import RunFolder, StudyFolder
 from cruxtune.core.metrics import read_metrics
@@ -24,19 +25,11 @@ class _Row:
 
 
 def study_report(study: StudyFolder) -> Path:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     runs = read_json(study.index)["runs"]
     rows = [_row(study, study.run(run["name"]), run["values"]) for run in runs]
     measured = {column for row in rows for column in row.curves}
-    templates = Environment(
-        loader=FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    page = templates.get_template("study_report.html.jinja").render(
+    page = render_page(
+        "study_report.html.jinja",
         name=study.root.resolve().name,
         rows=rows,
         columns=[(split, task) for split in SPLITS for task in TASKS if (split, task) in measured],

@@ -5,7 +5,7 @@ import time
 
 from cruxtune.slurm.status import status
 
-PATIENCE = 500
+PATIENCE = 900
 
 
 def slurm(*command):

@@ -28,7 +28,8 @@ def training_by(tmp_path):
 
     def overrides(line):
         script = tmp_path / "stand in.sh"
-        script.write_text(f"run=$6\ncase $5 in train) {line};; evaluate) sleep 600;; esac\n")
+        watching = "echo Watching; sleep 600"
+        script.write_text(f"run=$6\ncase $5 in train) {line};; evaluate) {watching};; esac\n")
         return [f"cluster.container=[sh, {script}]"]
 
     return overrides
@@ -166,10 +167,13 @@ def test_the_time_limit_requeues_training_until_the_cap(config, tmp_path, traini
     overrides = [*pausing, "cluster.max_requeues=1", "eval.mode=watch"]
     ids = ids_of(submit(config, out, overrides=overrides))
     wait_until(lambda: "Training" in log_of(out, "train"))
+    wait_until(lambda: "Watching" in log_of(out, "evaluate"))
+    slurm("scancel", "--batch", "--signal=USR1", ids["evaluate"])
     # Now the job is within the warning's lead time, so SLURM itself sends it.
     slurm("scontrol", "update", f"JobId={ids['train']}", "TimeLimit=2")
     wait_for_end(*ids.values())
     assert log_of(out, "train").count("Training") == 2
+    assert log_of(out, "evaluate").count("Watching") == 2
     train, evaluate = (job for job in status(out).jobs if job.state == "failed")
     assert train.reason == "It has used up cluster.max_requeues (1)."
     # The evaluation job sat out the requeue, and gave up only after training had.

@@ -26,13 +26,13 @@ def study(cluster, tiny_model, tmp_path_factory):
         patch.chdir(home)
         held = ["cluster.sbatch=[--hold]", "cluster.cpu_jobs.sbatch=[]"]
         first = ids_of(submit(config, out, overrides=held))
-        (home / "broken").rename(home / "away")
+        (home / "broken" / "config.json").rename(home / "away")
         waits_for = slurm("squeue", "--noheader", f"--job={first['evaluate']}_1", "--format=%E")
         slurm("scontrol", "release", f"{first['train']},{first['evaluate']}")
         wait_for_end(*first.values())
         failed, early_report = status(out), (out / "report.html").read_text()
 
-        (home / "away").rename(home / "broken")
+        (home / "away").rename(home / "broken" / "config.json")
         second = ids_of(submit(config, out))
         wait_for_end(*second.values())
     return SimpleNamespace(
@@ -57,7 +57,7 @@ def test_shared_stages_run_once_and_a_failing_run_spares_the_other(study):
 
 def test_status_gives_the_causes_of_the_failures(study):
     training, evaluation = (job for job in study.failed.jobs if job.state == "failed")
-    assert "The model 'broken' is not a folder here" in training.reason
+    assert training.reason.startswith("broken has no config.json")
     assert training.reason in training.log.read_text()
     assert evaluation.reason.startswith("Training ended unfinished")
 
