@@ -5,6 +5,7 @@ import logging
 import socket
 import struct
 import threading
+from functools import partial
 
 import pytest
 import wandb
@@ -13,13 +14,13 @@ from wandb.proto.wandb_internal_pb2 import Record
 from cruxtune.core.config.tracking import WandbConfig
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.eval_hooks import tracking
+from tests.eval_hooks import own_trainer
 from tests.eval_hooks.own_trainer import (
     LEARNT,
     AtStep,
     KilledError,
     answers,
     fit,
-    make_callback,
     make_trainer,
 )
 from tests.eval_hooks.wandb_server import WandbServer
@@ -30,6 +31,8 @@ pytestmark = pytest.mark.slow
 OFFLINE = WandbConfig(mode="offline", table_rows=2)
 ONLINE = WandbConfig(mode="online", table_rows=0)
 SAVING = {"save_strategy": "steps", "save_steps": 3}
+
+make_callback = partial(own_trainer.make_callback, every=4, heldout=(), max_new_tokens=3)
 
 
 @pytest.fixture(scope="module")

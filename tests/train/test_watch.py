@@ -31,7 +31,7 @@ def model(tmp_path_factory):
 
 
 def start_run(root, model, mode, **settings):
-    evaluation = SOME_EVALUATION | {"every": 2, "mode": mode}
+    evaluation = SOME_EVALUATION | {"every": 2, "heldout_items": 0, "mode": mode}
     config, folder = (
         make_config(model, evaluation=evaluation, **SETTINGS | settings),
         make_run(root),
