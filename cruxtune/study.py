@@ -36,7 +36,7 @@ class Run:
     """The folders in which its data and decontam stages really lie."""
 
 
-def study(config: str | Path, out: str | Path, *, overrides: Iterable[str] = ()) -> Path:
+def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] = ()) -> Path:
     """Do each run of a config's `grid` in turn, and return the folder, which has a `report.html`.
 
     Called again, it carries on, and takes up values that were added to the grid. A run that fails

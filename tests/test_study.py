@@ -9,7 +9,7 @@ from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.metrics import read_metrics
 from cruxtune.pipeline import run
-from cruxtune.study import place_runs, study
+from cruxtune.study import place_runs, run_study
 from tests.tiny_run import write_tiny_config
 
 
@@ -61,10 +61,10 @@ def test_a_study_and_a_run_are_not_taken_for_each_other(tmp_path):
     with pytest.raises(InputError, match="Give it to `cruxtune study`"):
         load_config(path)
     with pytest.raises(InputError, match="has no grid"):
-        study("quickstart", tmp_path / "out")
+        run_study("quickstart", tmp_path / "out")
     (tmp_path / "report.html").write_text("the user's")
     with pytest.raises(InputError, match="something other than a study"):
-        study(path, tmp_path)
+        run_study(path, tmp_path)
 
 
 def test_values_that_are_no_file_names_get_folders_of_their_own(tmp_path):
@@ -77,13 +77,13 @@ def test_values_that_are_no_file_names_get_folders_of_their_own(tmp_path):
 @pytest.mark.slow
 def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path):
     out, grid = tmp_path / "out", {"decontam.level": ["none", "function"], "seed": [0]}
-    study(write_tiny_config(tmp_path, tiny_model, grid=grid), out)
+    run_study(write_tiny_config(tmp_path, tiny_model, grid=grid), out)
     first = out / "runs" / "decontam.level=none,seed=0"
     trained = (first / "train" / "done.json").stat().st_mtime_ns
 
     moved = shutil.move(out, tmp_path / "moved")
     grid["seed"].append(1)
-    study(write_tiny_config(tmp_path, tiny_model, grid=grid), moved)
+    run_study(write_tiny_config(tmp_path, tiny_model, grid=grid), moved)
     runs = tmp_path / "moved" / "runs"
     assert (runs / first.name / "train" / "done.json").stat().st_mtime_ns == trained
     shared = sorted(path.name.split("-")[0] for path in (tmp_path / "moved" / "shared").iterdir())
@@ -93,7 +93,7 @@ def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path
     assert 'href="runs/decontam.level%3Dfunction%2Cseed%3D1/report.html"' in page
 
     with pytest.raises(InputError, match=r"train\.max_steps was 2 and is now 3"):
-        study(tmp_path / "tiny.yaml", moved, overrides=["train.max_steps=3"])
+        run_study(tmp_path / "tiny.yaml", moved, overrides=["train.max_steps=3"])
     config = write_tiny_config(tmp_path, tiny_model, **{"decontam.level": "function", "seed": 1})
     alone = run(config, tmp_path / "alone", until="train")
     assert losses(alone) == losses(runs / "decontam.level=function,seed=1")
@@ -104,5 +104,5 @@ def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path
 def test_a_run_that_fails_does_not_stop_the_others(tiny_model, tmp_path):
     config = write_tiny_config(tmp_path, tiny_model, grid={"train.max_length": [8, 1024]})
     with pytest.raises(CruxtuneError, match=r"1 of 2 runs failed.*\ntrain\.max_length=8: "):
-        study(config, tmp_path / "out")
+        run_study(config, tmp_path / "out")
     assert "1 of 2 runs have finished" in (tmp_path / "out" / "report.html").read_text()

@@ -7,10 +7,11 @@ import logging
 import signal
 import sys
 from importlib import import_module
-from importlib.util import find_spec
+from typing import Annotated
 
 import typer
 
+from cruxtune import __version__
 from cruxtune.core.errors import CruxtuneError
 
 app = typer.Typer(
@@ -20,16 +21,30 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 
-for name in (
-    "run", "plan", "inspect", "generate", "import_", "examples", "decontam", "evaluate", "score",
-    "compare", "watch", "report", "export", "study", "submit", "status", "cancel", "doctor",
-):  # fmt: skip
-    if find_spec(f"cruxtune.cli.{name}"):
-        app.command(name.rstrip("_"))(import_module(f"cruxtune.cli.{name}").command)
+COMMANDS = {
+    "A whole run": ("run", "plan", "inspect", "watch", "report", "export", "study"),
+    "Data": ("generate", "import_", "decontam", "examples"),
+    "Accuracy": ("evaluate", "score", "compare"),
+    "Machines": ("doctor", "submit", "status", "cancel"),
+}
+for panel, names in COMMANDS.items():
+    for name in names:
+        command = import_module(f"cruxtune.cli.{name}").command
+        app.command(name.rstrip("_"), rich_help_panel=panel)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"cruxtune {__version__}")
+        raise typer.Exit
 
 
 @app.callback()
-def _options() -> None:
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
     pass
 
 

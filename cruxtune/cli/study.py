@@ -7,7 +7,7 @@ def command(
     config: ConfigName, out: Out, overrides: Overrides = None, benchmark: BenchmarkSource = None
 ) -> None:
     """Do a grid of runs on this machine. Run it again to resume."""
-    from cruxtune.study import study
+    from cruxtune.study import run_study
 
-    folder = study(config, out, overrides=with_benchmark(overrides, benchmark))
+    folder = run_study(config, out, overrides=with_benchmark(overrides, benchmark))
     print(f"Report: {folder / 'report.html'}")
