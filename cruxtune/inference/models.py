@@ -136,9 +136,8 @@ def _is_here(source: Source) -> bool:
 def _has_tokenizer(source: Source) -> bool:
     if source.commit is None:
         return (Path(source.name) / "tokenizer_config.json").is_file()
-    return has_file(
-        source.name, "tokenizer_config.json", source.revision, local_files_only=source.offline
-    )
+    name, offline = "tokenizer_config.json", source.offline
+    return bool(has_file(source.name, name, source.revision, local_files_only=offline))
 
 
 def _options(source: Source, config: ModelConfig) -> dict[str, Any]:
