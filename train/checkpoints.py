@@ -35,9 +35,12 @@ def checkpoint_path(folder: RunFolder, step: int) -> Path:
     return _home(folder) / f"step-{step}"
 
 
-def staging_path(folder: RunFolder) -> Path:
-    """Where a checkpoint lies until it is whole."""
-    return _home(folder) / ".writing"
+def staging_path(folder: RunFolder, step: int) -> Path:
+    """Where a checkpoint lies until it is whole.
+
+    The name is new each time, since on NFS another node may remember where the last one led.
+    """
+    return _home(folder) / f".writing-{step}"
 
 
 def _home(folder: RunFolder) -> Path:
@@ -89,7 +92,7 @@ def flush_to_disk(path: Path) -> None:
 
 def publish(folder: RunFolder, progress: Progress) -> None:
     """Record what the staged checkpoint holds, then give it its name."""
-    staged, path = staging_path(folder), checkpoint_path(folder, progress.step)
+    staged, path = staging_path(folder, progress.step), checkpoint_path(folder, progress.step)
     files = sorted(file for file in staged.rglob("*") if file.is_file())
     for file in files:
         flush_to_disk(file)
@@ -110,7 +113,7 @@ def rotate(folder: RunFolder, keep: int, protected: Collection[int]) -> None:
 
 def clear_leftovers(folder: RunFolder) -> None:
     """Delete what a killed run was writing or deleting, and name the damaged checkpoints."""
-    for path in (staging_path(folder), *_home(folder).glob(".deleting-*")):
+    for path in (*_home(folder).glob(".writing-*"), *_home(folder).glob(".deleting-*")):
         shutil.rmtree(path, ignore_errors=True)
     for path in _named_checkpoints(folder).values():
         if not is_whole(path):

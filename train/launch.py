@@ -69,6 +69,7 @@ def train_as_rank(
     meeting_file: Path | None,
     host: str,
 ) -> None:
+    """Join the other ranks as `process_group` describes, and train. Rank 0 speaks for all."""
     on_gpu = _choose_device(config)
     if ranks.rank:
         logging.getLogger("cruxtune").setLevel(logging.ERROR)
@@ -121,13 +122,13 @@ def _launch_ranks(config: Config, folder: RunFolder) -> None:
         processes: list[subprocess.Popen[bytes]] = []
         try:
             for rank in range(count):
-                # In sessions of their own, ranks get Ctrl-C from here alone, and so only once.
+                # Outside the terminal's process group, a rank gets Ctrl-C once: from here.
                 process = subprocess.Popen(
                     [sys.executable, "-P", "-m", "cruxtune.train.rank", scratch],
                     env={**environment, "RANK": str(rank), "LOCAL_RANK": str(rank)},
                     stdin=subprocess.DEVNULL,
                     stdout=sys.__stderr__,
-                    start_new_session=True,
+                    process_group=0,
                 )
                 processes.append(process)
             statuses = _wait(processes)
@@ -170,7 +171,7 @@ def _raise_failure(statuses: Sequence[int | None], scratch: Path) -> None:
         raise KeyboardInterrupt
     for rank, status in enumerate(statuses):
         if status and status < 0:
-            hint = ", as happens when memory runs out" * (-status == signal.SIGKILL)
+            hint = ", as happens when memory runs out" if -status == signal.SIGKILL else ""
             raise CruxtuneError(
                 f"Rank {rank} was ended by signal {-status}{hint}. Run the same command again to "
                 "carry on from the last checkpoint."

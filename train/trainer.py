@@ -175,23 +175,24 @@ class PackedTrainer(SFTTrainer):
         return float(norm)
 
     def _not_finite(self, what: str, ids: list[str]) -> CruxtuneError:
+        """`ids` are of the samples in this rank's spoilt micro-batches. Every rank must call it."""
         step = self.state.global_step + 1
-        suspects = list(dict.fromkeys(id for of_rank in from_all_ranks(ids) for id in of_rank))
-        where = f", in micro-batches with the samples {', '.join(suspects[:5])}" * bool(suspects)
-        where += f" and {len(suspects) - 5:,} more" * (len(suspects) > 5)
+        message = f"The {what} is not finite at step {step:,}"
+        if suspects := sorted({id for of_rank in from_all_ranks(ids) for id in of_rank}):
+            message += f", in micro-batches that hold the samples {', '.join(suspects[:5])}"
+        if len(suspects) > 5:
+            message += f" and {len(suspects) - 5:,} more"
         if step == 1:
-            cause = (
-                f"No update had been made, so the cause lies in {self._config.model.name}: check "
-                "its weights" + (", or try train.precision=fp32." if self.args.bf16 else ".")
+            return CruxtuneError(
+                f"{message}. No update had been made, so the cause lies in "
+                f"{self._config.model.name}: check its weights, or try train.precision=fp32."
             )
-        else:
-            last = "" if self._last_loss is None else f" from a loss of {self._last_loss:.4g}"
-            cause = (
-                f"Training diverged{last} at a learning rate of {self._get_learning_rate():.3g}. "
-                "Lower train.learning_rate or raise train.warmup_steps, with another --out. "
-                "Earlier checkpoints are sound."
-            )
-        return CruxtuneError(f"The {what} is not finite at step {step:,}{where}. {cause}")
+        last = "" if self._last_loss is None else f" from a loss of {self._last_loss:.4g}"
+        return CruxtuneError(
+            f"{message}. Training diverged{last} at a learning rate of "
+            f"{self._get_learning_rate():.3g}. Lower train.learning_rate or raise "
+            "train.warmup_steps, with another --out. This step was not saved."
+        )
 
     def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
         if "loss" in logs:
@@ -201,7 +202,7 @@ class PackedTrainer(SFTTrainer):
         super().log(logs, start_time)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        staged = checkpoints.staging_path(self._folder)
+        staged = checkpoints.staging_path(self._folder, self.state.global_step)
         with checkpoints.writing(staged):
             self._trained_state().save(staged, self._ranks)
         self.accelerator.wait_for_everyone()
@@ -209,7 +210,7 @@ class PackedTrainer(SFTTrainer):
 
     def _publish_checkpoint(self) -> None:
         config, folder, bf16 = self._config, self._folder, self.args.bf16
-        staged = checkpoints.staging_path(folder)
+        staged = checkpoints.staging_path(folder, self.state.global_step)
         with checkpoints.writing(staged):
             save_description(self.model, config.model, staged, bf16=bf16)
             save_tokenizer(self._tokenizer, staged)

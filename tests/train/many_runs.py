@@ -15,6 +15,10 @@ from cruxtune.train.launch import train
 from tests.train.runs import copy_at_step, make_run
 
 
+def spoil_gradient(module, inputs, output):
+    output.register_hook(lambda gradient: gradient / 0)
+
+
 def do(root, name, job):
     folder = RunFolder(root / name)
     if "resumes" in job:
@@ -27,6 +31,8 @@ def do(root, name, job):
         model = load_trainable(*arguments, **options)
         parts = (getattr(parameter, "ds_tensor", parameter) for parameter in model.parameters())
         notes["held_after_loading"] = sum(part.numel() for part in parts)
+        if job.get("spoil_gradient") and ranks.rank == 1:
+            model.model.norm.register_forward_hook(spoil_gradient)
         return model
 
     fit.load_trainable = load_and_weigh

@@ -10,8 +10,8 @@ def folder(tmp_path):
     return RunFolder(tmp_path)
 
 
-def stage(folder):
-    staged = checkpoints.staging_path(folder)
+def stage(folder, step):
+    staged = checkpoints.staging_path(folder, step)
     (staged / "optimizer").mkdir(parents=True)
     (staged / "optimizer" / "moments").write_bytes(b"12345678")
     return staged
@@ -19,14 +19,14 @@ def stage(folder):
 
 def save(folder, *steps):
     for step in steps:
-        stage(folder)
+        stage(folder, step)
         checkpoints.publish(folder, Progress(step))
 
 
 def test_checkpoints_are_listed_by_number_and_only_once_published(folder):
     assert list_checkpoints(folder) == {}
     save(folder, 100, 9, 20)
-    stage(folder)
+    stage(folder, 101)
     (folder.train / "checkpoints" / "step-9 copy").mkdir()
     assert list(list_checkpoints(folder)) == [9, 20, 100]
 
@@ -44,7 +44,7 @@ def test_a_half_written_checkpoint_is_skipped_then_replaced(folder, caplog, file
 
 
 def test_what_a_killed_save_left_does_not_get_into_the_next(folder):
-    (stage(folder) / "stale").touch()
+    (stage(folder, 1) / "stale").touch()
     checkpoints.clear_leftovers(folder)
     save(folder, 1)
     assert not (list_checkpoints(folder)[1] / "stale").exists()

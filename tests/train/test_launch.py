@@ -4,13 +4,14 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 
 import psutil
 import pytest
 import torch
 
-from cruxtune.core.errors import InputError, PausedError
+from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.train.checkpoints import list_checkpoints
 from cruxtune.train.launch import train
 from tests.train.runs import curve, make_config, make_run, save_model, saved_tensors
@@ -106,6 +107,21 @@ def test_a_ranks_refusal_reaches_the_caller_as_one_message(model, tmp_path, capf
     assert not output.out
     assert "Traceback" not in output.err
     assert "examples are longer" not in output.err
+
+
+def test_a_killed_rank_is_named_and_takes_the_others_with_it(model, tmp_path):
+    before, ranks = set(psutil.Process().children()), set()
+
+    def kill_one():
+        while len(ranks) < 2:
+            ranks.update(set(psutil.Process().children()) - before)
+            time.sleep(0.01)
+        next(iter(ranks)).kill()
+
+    threading.Thread(target=kill_one, daemon=True).start()
+    with pytest.raises(CruxtuneError, match=r"Rank \d was ended by signal 9, .* memory runs out"):
+        train(make_config(model, ranks=2), make_run(tmp_path))
+    assert not any(map(is_alive, ranks))
 
 
 def test_deepspeed_on_one_rank_pauses_on_the_stop_flag(model, tmp_path):

@@ -67,6 +67,10 @@ def runs(model, tmp_path_factory):
     jobs["bf16"] = job("full-zero3", precision="bf16")
     jobs["bf16-resumed"] = {**jobs["bf16"], "resumes": "bf16"}
     jobs["not-finite"] = job("full-zero3", of=spoil_weights(save_model(root / "spoilt")))
+    for stage in (2, 3):
+        unclipped = job(f"full-zero{stage}", max_grad_norm=0, precision="bf16", max_steps=1)
+        jobs[f"unclipped-{stage}"] = unclipped
+        jobs[f"bad-gradient-{stage}"] = {**unclipped, "spoil_gradient": True}
     write_json(root / "jobs.json", jobs)
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
@@ -134,3 +138,13 @@ def test_a_loss_that_is_not_finite_stops_every_rank_with_the_same_cause(runs):
     first, second = (read_json(runs("not-finite").root / f"rank-{n}.json")["error"] for n in (0, 1))
     assert first == second
     assert "not finite at step 1" in first
+
+
+@pytest.mark.parametrize("stage", [2, 3])
+def test_one_ranks_bad_gradient_stops_the_run_even_without_clipping(runs, stage):
+    assert curve(runs(f"unclipped-{stage}"), "grad_norm") == pytest.approx(
+        curve(runs("full"), "grad_norm")[:1], rel=0.02
+    )
+    for rank in (0, 1):
+        error = read_json(runs(f"bad-gradient-{stage}").root / f"rank-{rank}.json")["error"]
+        assert "gradient is not finite at step 1" in error
