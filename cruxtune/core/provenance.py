@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from importlib import metadata
 from typing import Any
 
-from cruxtune import __version__
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.load import dump_config
 from cruxtune.core.config.tree import Config
@@ -16,8 +15,8 @@ from cruxtune.core.stages import has_begun, refuse_changes
 
 FORMAT_VERSION = 1
 PACKAGES = (
-    "torch", "transformers", "peft", "trl", "accelerate", "deepspeed", "datasets", "datasketch",
-    "wandb",
+    "cruxtune", "torch", "transformers", "peft", "trl", "accelerate", "deepspeed", "datasets",
+    "datasketch", "wandb",
 )  # fmt: skip
 
 _FROZEN = "# Written by cruxtune for a run that has not begun.\n"
@@ -116,7 +115,7 @@ def record_hashes(folder: RunFolder, hashes: dict[str, str]) -> None:
 
 
 def package_versions() -> dict[str, str | None]:
-    versions: dict[str, str | None] = {"cruxtune": __version__}
+    versions: dict[str, str | None] = {}
     for name in PACKAGES:
         try:
             versions[name] = metadata.version(name)

@@ -23,7 +23,7 @@ class Section(BaseModel):
 
     def _differences(self, defaults: object) -> dict[str, Any]:
         values = self.model_dump(mode="json")
-        found = {}
+        found: dict[str, Any] = {}
         for name, declared in type(self).model_fields.items():
             value, default = getattr(self, name), getattr(defaults, name, None)
             if OPERATIONAL in declared.metadata or value == default:

@@ -54,11 +54,13 @@ def parse_override(override: str) -> tuple[str, yaml.Node]:
     if text not in ("~", "null") and not text.startswith(("[", "{", '"', "'")):
         return key, yaml.ScalarNode("tag:yaml.org,2002:str", text)
     try:
-        return key, yaml.compose(text, TextLoader)
+        node = yaml.compose(text, TextLoader)
     except (yaml.YAMLError, RecursionError):
         raise InputError(
             f"Override: the value of {key} is not valid YAML. Check its brackets and quotes."
         ) from None
+    assert node is not None
+    return key, node
 
 
 def _decode(raw: bytes) -> str:

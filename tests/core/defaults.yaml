@@ -1,0 +1,111 @@
+# Every default. A new key is added here; an existing one never changes.
+seed: 0
+benchmark: null
+allow_stand_in: false
+workers: null
+model:
+  name: HuggingFaceTB/SmolLM2-135M
+  revision: null
+  attention: null
+  trust_remote_code: false
+data:
+  source: synthesis
+  functions: 140000
+  inputs: 5
+  seed: 0
+  difficulty: medium
+  file: null
+  columns: {}
+  filters:
+    base: null
+    add: []
+    skip: []
+  recipe:
+    model: codellama/CodeLlama-34b-hf
+    endpoint: null
+    concurrency: 32
+    temperature: 1.0
+    max_new_tokens: 320
+decontam:
+  level: minhash
+  threshold: 0.7
+  deduplicate: false
+split:
+  heldout_functions: 500
+  leak_rate: 0.0
+  leak_inputs: 10
+  seed: 0
+train:
+  max_steps: 1000
+  batch_size: 256
+  formats:
+  - input
+  - output
+  max_length: 1024
+  shared_prefix: true
+  learning_rate: 1.0e-05
+  warmup_steps: 0
+  schedule: cosine
+  weight_decay: 0.0
+  max_grad_norm: 1.0
+  lora_rank: 0
+  lora_alpha: 32.0
+  precision: auto
+  micro_batch_tokens: 2048
+  gradient_checkpointing: false
+  zero_stage: 0
+  offload: none
+  checkpoint_every: 100
+  keep_checkpoints: 2
+  log_every: 1
+eval:
+  every: 100
+  train_items: 500
+  heldout_items: 500
+  test_items: null
+  subset_seed: 0
+  samples: 10
+  temperature: 0.2
+  top_p: 0.95
+  max_new_tokens: 128
+  rules: strict
+  patience: null
+  mode: inline
+  batch_size: null
+  gather: null
+wandb:
+  mode: disabled
+  project: cruxtune
+  entity: null
+  name: null
+  table_rows: 20
+cluster:
+  nodes: 1
+  gpus_per_node: null
+  cpu_ranks: 1
+  gpu_memory_gib: null
+  host_memory_gib: null
+  partition: null
+  account: null
+  qos: null
+  time_limit: null
+  gpu_type: null
+  cores_per_rank: null
+  inference_gpus: 1
+  sbatch: []
+  cpu_jobs:
+    partition: null
+    qos: null
+    time_limit: null
+    sbatch: null
+    cores: null
+    memory_gib: null
+  modules: []
+  setup: []
+  container: []
+  python: null
+  scratch: null
+  model_cache: null
+  data_jobs: 4
+  parallel_runs: 4
+  max_requeues: 20

@@ -1,0 +1,47 @@
+"""What users' programs and stored runs rely on, and that the docs describe it."""
+
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+import cruxtune
+from cruxtune.core.config.load import dump_config
+from cruxtune.core.config.tree import Config
+
+CHECKOUT = Path(__file__).parents[1]
+PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
+
+
+def dotted(tree, prefix=""):
+    for key, value in tree.items():
+        if isinstance(value, dict) and value:
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
+
+
+DEFAULTS = dict(dotted(yaml.safe_load(dump_config(Config()))))
+
+
+def test_no_default_has_changed():
+    pinned = yaml.safe_load((CHECKOUT / "tests/core/defaults.yaml").read_text())
+    assert dict(dotted(pinned)) == DEFAULTS
+
+
+def test_every_config_key_is_in_the_docs():
+    text = "".join(page.read_text() for page in PAGES)
+    assert [key for key in DEFAULTS if f"`{key}`" not in text] == []
+
+
+@pytest.mark.parametrize("name", cruxtune.__all__)
+def test_a_public_name_is_importable_and_documented(name):
+    assert getattr(cruxtune, name).__name__ == name
+    assert f"`{name}`" in (CHECKOUT / "docs/api.md").read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_between_pages_lead_somewhere(page):
+    targets = re.findall(r"\]\((?!https?:)([\w./-]+\.\w+)(?:#[\w-]*)?\)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
