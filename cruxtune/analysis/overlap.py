@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
 from typing import Any
 
 from cruxtune.analysis.curves import Curve
@@ -10,7 +9,7 @@ from cruxtune.core.layout import RunFolder
 from cruxtune.core.samples import read_samples
 from cruxtune.core.statistics import Estimate, bootstrap_mean
 from cruxtune.core.types import Task
-from cruxtune.eval_hooks.scored import read_scored
+from cruxtune.eval_hooks.scored import Scored, item_score, read_scored
 
 
 @dataclass(frozen=True)
@@ -36,14 +35,17 @@ def accuracy_by_overlap(
     groups = []
     for curve in (curve for curve in curves if curve.split == "test"):
         before, after = (
-            read_scored(folder.evaluation(point.step, "test", curve.task) / "scored.json").results()
+            read_scored(folder.evaluation(point.step, "test", curve.task) / "scored.json")
             for point in (curve.before, curve.after)
         )
         for group, wanted in (("touched", True), ("clean", False)):
-            if ids := [item for item in after if (item in touched) == wanted]:
-                estimates = (
-                    bootstrap_mean([fmean(results[item]) for item in ids], ids)
-                    for results in (before, after)
-                )
+            if ids := [item for item in after.generations if (item in touched) == wanted]:
+                estimates = _pass_at_1(before, ids), _pass_at_1(after, ids)
                 groups.append(GroupAccuracy(curve.task, group, *estimates))
     return groups
+
+
+def _pass_at_1(scored: Scored, ids: Sequence[str]) -> Estimate:
+    results = scored.results()
+    values = [item_score(results[item], 1) for item in ids]
+    return bootstrap_mean(values, [scored.functions[item] for item in ids])
