@@ -71,8 +71,8 @@ def caveats(curves: Sequence[Curve], provenance: dict[str, Any]) -> list[str]:
         )
     if rate := provenance["settings"].get("split.leak_rate"):
         notes.append(
-            f"Leak experiment: {rate:.0%} of the training samples are benchmark functions, so the "
-            "test scores are contaminated on purpose."
+            f"Leak experiment: {100 * rate:g}% of the training samples are benchmark functions, so "
+            "the test scores are contaminated on purpose."
         )
     return notes
 
