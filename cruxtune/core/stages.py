@@ -3,12 +3,12 @@
 import fcntl
 import json
 import logging
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import hash_value, make_folder, read_json, write_json
 
 log = logging.getLogger(__name__)
@@ -17,19 +17,26 @@ Settings = Mapping[str, Any]
 """All that a stage's result depends on, as JSON: its essential keys and its inputs' hashes."""
 
 
-def run_stage(folder: Path, settings: Settings, work: Callable[[], object]) -> None:
-    """Call `work` unless `folder` already holds its result. `work` resumes from what is there."""
-    if is_done(folder, settings):
+def run_stage(
+    folder: Path, settings: Settings, work: Callable[[], object], *, files: Iterable[str] = ()
+) -> None:
+    """Call `work` unless `folder` already holds its result. `work` resumes from what is there.
+
+    If one of its `files` has been deleted since, it is called again.
+    """
+    if is_done(folder, settings) and all((folder / name).exists() for name in files):
         log.info("%s is already done.", folder)
         return
     with exclusive(folder):
+        # A folder that is new to us may be large, and hold other commands' work in progress.
+        search = folder.rglob if has_begun(folder) else folder.glob
         claim(folder, settings)
-        for partial in folder.rglob(".*.partial"):
+        for partial in search(".*.partial"):
             if partial.is_file():
                 partial.unlink()
         try:
             work()
-        except InputError:
+        except (CruxtuneError, KeyboardInterrupt):
             # Nothing was made, so the corrected command may have the folder.
             if {path.name for path in folder.iterdir()} == {".lock", "settings.json"}:
                 (folder / "settings.json").unlink()

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import open_atomic, write_text
 from cruxtune.core.stages import exclusive, run_stage
 
@@ -36,11 +36,19 @@ def test_other_settings_are_refused_by_name(tmp_path):
     assert (tmp_path / "result").read_text() == "first"
 
 
-def test_a_request_that_made_nothing_does_not_hold_the_folder(tmp_path):
-    def refuse():
-        raise InputError("no such column")
+def test_a_first_call_leaves_the_work_of_commands_in_subfolders_alone(tmp_path):
+    with open_atomic(tmp_path / "runs" / "other" / "file") as file:
+        file.write("whole")
+        run_stage(tmp_path, {}, lambda: None)
+    assert (tmp_path / "runs" / "other" / "file").read_text() == "whole"
 
-    with pytest.raises(InputError):
+
+@pytest.mark.parametrize("failure", [InputError, CruxtuneError, KeyboardInterrupt])
+def test_a_request_that_made_nothing_does_not_hold_the_folder(tmp_path, failure):
+    def refuse():
+        raise failure
+
+    with pytest.raises(failure):
         run_stage(tmp_path, {"column": "cdoe"}, refuse)
     run_stage(tmp_path, {"column": "code"}, lambda: None)
     assert json.loads((tmp_path / "settings.json").read_text()) == {"column": "code"}
