@@ -19,6 +19,7 @@ from cruxtune.eval_hooks.asking import Reply, report_unasked, stream_replies
 from cruxtune.eval_hooks.items import subset
 from cruxtune.eval_hooks.journal import append_replies, read_replies, write_replies
 from cruxtune.eval_hooks.rules import RULES, Rules
+from cruxtune.eval_hooks.score import warn_of_inflation
 from cruxtune.eval_hooks.scored import Scored, read_scored
 from cruxtune.eval_hooks.scoring import score_generations
 from cruxtune.inference.generator import Generator, Sampling
@@ -31,6 +32,8 @@ log = logging.getLogger(__name__)
 PAPER_SAMPLES = 10
 SUBSET_SEED = 0
 """Not `seed`: another draw of answers must be to the same items. A run's default is the same."""
+
+_RESULTS = ("generations.json", "scored.json")
 
 
 def evaluate(
@@ -101,12 +104,13 @@ def evaluate(
     for name in tasks:
         folder = Path(out) / name
         own = {**settings, "task": name, "prompts": prompts[name]}
-        run_stage(folder, own, partial(evaluation.run, name, folder))
+        run_stage(folder, own, partial(evaluation.run, name, folder), files=_RESULTS)
         replies = read_replies(folder / "replies.jsonl")
         _report_endings(replies, name, sampling)
         if endpoint is not None:
             _report_sameness(replies, sampling)
         results[name] = read_scored(folder / "scored.json")
+        warn_of_inflation(results[name])
     return results
 
 
@@ -185,7 +189,7 @@ def _refuse_other_work(out: Path, settings: dict[str, Any]) -> None:
             before = read_json(folder / "settings.json")
             shared = {key: before[key] for key in before if key not in ("task", "prompts")}
             refuse_changes(out, shared, settings)
-        elif any((folder / name).exists() for name in ("generations.json", "scored.json")):
+        elif any((folder / name).exists() for name in ("replies.jsonl", *_RESULTS)):
             raise InputError(f"{folder} holds results from elsewhere. Choose another --out.")
 
 

@@ -59,9 +59,10 @@ def score(
         scored.write(result)
 
     hashes = {"generations": hash_value(generations)[:16], "benchmark": items.hash[:16]}
-    run_stage(result.parent, {"task": task, "rules": rules, **hashes}, work)
+    run_stage(result.parent, {"task": task, "rules": rules, **hashes}, work, files=[result.name])
     scored = read_scored(result)
-    _warn(scored)
+    _warn_of_other_task(scored)
+    warn_of_inflation(scored)
     if isinstance(theirs := content.get("raw_scored_generations"), dict) and "rules" not in content:
         _explain_differences(scored.results("reference"), theirs)
     return scored
@@ -85,11 +86,14 @@ def _answered_items(
     return Benchmark(benchmark.name, answered)
 
 
-def _warn(scored: Scored) -> None:
+def _warn_of_other_task(scored: Scored) -> None:
     kinds = scored.kinds("strict")
     if kinds["broke_rules"] > sum(kinds.values()) / 2:
         form = "a whole call" if scored.task == "input" else "a literal"
         log.warning("Most answers are not %s. Is --task %s right?", form, scored.task)
+
+
+def warn_of_inflation(scored: Scored) -> None:
     short = [item for item, results in scored.results("reference").items() if len(results) < 5]
     if short and scored.rules == "reference":
         log.warning(

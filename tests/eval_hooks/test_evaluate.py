@@ -99,6 +99,30 @@ def test_a_folder_takes_a_second_task_but_no_other_settings(server, benchmark, t
     assert len(server[1]) == 16
 
 
+def test_deleted_scores_are_made_again_from_the_replies(server, benchmark, tmp_path):
+    options = {"benchmark": benchmark, "task": "output", "temperature": 0, "endpoint": server[0]}
+    first = evaluate("served", tmp_path, **options)
+    (tmp_path / "output" / "scored.json").unlink()
+    assert evaluate("served", tmp_path, **options) == first
+    assert len(server[1]) == 8
+
+
+def test_replies_of_unknown_settings_are_never_taken_for_this_models(server, benchmark, tmp_path):
+    options = {"benchmark": benchmark, "task": "output", "temperature": 0, "endpoint": server[0]}
+    evaluate("served", tmp_path, **options)
+    for file in (tmp_path / "output").glob("*.json"):
+        file.unlink()
+    with pytest.raises(InputError, match="results from elsewhere"):
+        evaluate("another", tmp_path, **options)
+
+
+def test_the_reference_pass_at_5_of_one_sample_draws_a_warning(server, benchmark, tmp_path, caplog):
+    options = {"benchmark": benchmark, "task": "output", "temperature": 0, "endpoint": server[0]}
+    scored = evaluate("served", tmp_path, rules="reference", **options)["output"]
+    assert scored.pass_at(5).value == 100
+    assert "pass@5 is inflated" in caplog.text
+
+
 def test_an_edited_template_is_another_setting(server, benchmark, tmp_path):
     template = tmp_path / "prompt.txt"
     options = {"benchmark": benchmark, "task": "output", "prompt": template, "samples": 1}

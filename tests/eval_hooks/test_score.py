@@ -119,3 +119,9 @@ def test_a_result_is_reused_but_never_overwritten(run, tmp_path):
     (tmp_path / "scored.json").write_text("precious")
     with pytest.raises(InputError, match="would be lost"):
         run(ANSWERS, out=".")
+
+
+def test_a_deleted_result_is_made_again(run, tmp_path):
+    first = run(ANSWERS)
+    (tmp_path / "out" / "scored.json").unlink()
+    assert run(ANSWERS) == first
