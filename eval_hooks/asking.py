@@ -38,10 +38,10 @@ def stream_replies(
         not style.chat and prompt.text.endswith(line)
         for prompt, line in zip(prompts, lines, strict=True)
     ]
-    stop = "\n" if all(continued) else CLOSING_TAG
-    with closing(
-        generator.generate(prompts, replace(sampling, stop=(*sampling.stop, stop)))
-    ) as stream:
+    # A chat model ends its own turn, and may well mention the closing tag before it answers.
+    if not style.chat:
+        sampling = replace(sampling, stop=(*sampling.stop, "\n" if all(continued) else CLOSING_TAG))
+    with closing(generator.generate(prompts, sampling)) as stream:
         for index, completions in stream:
             sample, opening = samples[index], lines[index] if continued[index] else ""
             answers = {

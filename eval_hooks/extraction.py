@@ -20,7 +20,6 @@ from cruxtune.eval_hooks.syntax import (
 _OPENING_TAG = re.compile(r"\[answer\]|<answer>", re.IGNORECASE)
 _TAG = re.compile(r"\[/?answer\]|</?answer>", re.IGNORECASE)
 _THOUGHT = re.compile(r"\[THOUGHT\]|<think>")
-_END_OF_THOUGHT = re.compile(r"\[/THOUGHT\]|</think>")
 _LEADING_MARKUP = re.compile(r"(?:\s|```[a-zA-Z]\w*[ \t\r]*\n|`|\[PYTHON\]|#[^\n]*\n)*+")
 _ASSERT = re.compile(r"assert\b\s*")
 _IS = r"(?: value)?(?: is| will be| would be|\**:)[*:\s]*`?"
@@ -77,7 +76,9 @@ def _passages(text: str) -> list[str]:
     bare = text.strip().removeprefix("assert ")
     if parse_expression(bare) and not _OPENING_TAG.match(bare):
         return [text]  # Any tag in it is inside a string.
-    text = _END_OF_THOUGHT.split(text, maxsplit=1)[-1]
+    text = text.split("</think>", 1)[-1]
+    if not _OPENING_TAG.match(text.lstrip()):  # Else a thought comes after the answer.
+        text = text.split("[/THOUGHT]", 1)[-1]
     openings = list(_OPENING_TAG.finditer(text))[:_MOST_PLACES]
     tag = _TAG.search(text)
     if tag and "/" in tag[0]:

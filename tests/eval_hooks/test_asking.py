@@ -42,6 +42,15 @@ def test_an_assertions_message_or_comment_is_no_part_of_the_answer():
     assert answers(texts, SAMPLES, "output", prompt_style("few-shot")) == {"a": "2", "b": "[7, 7]"}
 
 
+def test_a_chat_model_may_mention_the_tags_before_it_answers():
+    texts = [
+        "<think>It goes between [ANSWER] and [/ANSWER].</think>[ANSWER]assert f(1) == 2[/ANSWER]",
+        "Here it is, between [ANSWER] and [/ANSWER]:\n[ANSWER]\n[7, 7]\n[/ANSWER]\nAnything else?",
+    ]
+    style = prompt_style("assertion", chat=True)
+    assert answers(texts, SAMPLES, "output", style) == {"a": "2", "b": "[7, 7]"}
+
+
 @pytest.mark.parametrize("task", TASKS)
 @pytest.mark.parametrize(("name", "chat"), [("assertion", False), ("cot", False), ("cot", True)])
 def test_the_benchmarks_own_answers_all_come_through(cruxeval, task, name, chat):
