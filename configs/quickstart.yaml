@@ -4,6 +4,11 @@ allow_stand_in: true
 model:
   name: HuggingFaceTB/SmolLM2-135M
 
+# Few enough to be seen twice in 30 steps, so that memorisation can show in the curves.
+data:
+  functions: 150
+  inputs: 2
+
 train:
   max_steps: 30
   batch_size: 32
@@ -12,17 +17,12 @@ train:
   warmup_steps: 3
   micro_batch_tokens: 512
   checkpoint_every: 5
-
-data:
-  functions: 1000
-
-split:
-  heldout_functions: 100
+  log_every: 5
 
 eval:
   every: 15
-  train_items: 60
-  heldout_items: 60
+  train_items: 50
+  heldout_items: 50
   test_items: 100
   temperature: 0
   max_new_tokens: 48

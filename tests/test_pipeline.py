@@ -28,6 +28,7 @@ SMALL = {
     "eval": {"every": 3, "train_items": 4, "heldout_items": 4, "test_items": 3},
     "eval.max_new_tokens": 6,
     "train.lora_rank": 0,
+    "train.log_every": 1,
 }
 
 
