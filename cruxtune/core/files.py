@@ -25,7 +25,8 @@ def make_folder(path: Path) -> Path:
 @contextmanager
 def open_atomic(path: Path) -> Iterator[TextIO]:
     """Open a text file that appears at `path` only once the block has ended well."""
-    partial = make_folder(path.parent) / f".{path.name}.{os.getpid()}.partial"
+    # Not the process id: tasks on different nodes may have the same.
+    partial = make_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}.partial"
     try:
         # A lone surrogate has no UTF-8 form; its escape is valid in JSON and in Python source.
         with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
