@@ -17,7 +17,7 @@ from cruxtune.eval_hooks.syntax import (
     same_expression,
 )
 
-_OPENING_TAG = re.compile(r"\[answer\]|<answer>", re.IGNORECASE)
+_OPENING_TAG = re.compile(r"\[answer\]:?|<answer>", re.IGNORECASE)
 _TAG = re.compile(r"\[/?answer\]|</?answer>", re.IGNORECASE)
 _THOUGHT = re.compile(r"\[THOUGHT\]|<think>")
 _LEADING_MARKUP = re.compile(r"(?:\s|```[a-zA-Z]\w*[ \t\r]*\n|`|\[PYTHON\]|#[^\n]*\n)*+")
@@ -28,6 +28,7 @@ _CONCLUSION: dict[Task, re.Pattern[str]] = {
     "input": re.compile(rf"\b(?:input|call){_IS}", re.IGNORECASE),
     "output": re.compile(rf"\b(?:output|result|return){_IS}|\breturns `?", re.IGNORECASE),
 }
+_AFTER_COLON = re.compile(r":[ \t\r]*\n[\r\n]*(?=\S)")
 _PROSE = re.compile(r"\.(?:\s|\Z)|\*\*\.?\s*\Z|,? +(?P<word>[^\W\d]+)\b")
 
 # Taken out of their parentheses, these would change the meaning of the leaderboard's assertion.
@@ -136,13 +137,15 @@ def _assertions(text: str, sample: Sample, task: Task) -> Iterator[_Reading]:
 
 
 def _stated_answer(text: str, sample: Sample, task: Task) -> _Reading | None:
-    """What follows "the answer is", else what the last line or the last code block holds."""
+    """What follows "the answer is", else the last line, code block or line after a colon."""
     text = text.rstrip()
     last_line = text.rfind("\n") + 1
     cues = [*_CONCLUSION[task].finditer(text, last_line), *_ANSWER_IS.finditer(text)]
     lines = [_without_prose(_line_at(text, cue.end())) for cue in cues[-_MOST_PLACES:][::-1]]
     blocks = ["```" + block for block in text.split("```")[1::2][-1:]]
     lines += (_line_at(part, _skip_markup(part)) for part in (text[last_line:], *blocks))
+    colons = list(_AFTER_COLON.finditer(text))[-1:]
+    lines += (_line_at(text, colon.end()) for colon in colons)
     return next(filter(None, (_read(line, sample, task) for line in lines)), None)
 
 

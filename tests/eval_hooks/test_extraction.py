@@ -24,6 +24,8 @@ WRAPPINGS = [
     "It comes to this:\n```\n{answer}\n```",
     "Step-by-step\n1. Multiply.\n{answer}",
     "[ANSWER]{answer}",
+    "[ANSWER]: {answer}",
+    "Sure, here it is:\n\n{answer}\n\nI hope that helps!",
     "<think>First [THOUGHT], [/THOUGHT], then [ANSWER]0[/ANSWER]?</think>[ANSWER]{answer}[/ANSWER]",
     "[ANSWER]\n{answer}\n[/ANSWER]\n[THOUGHT]\nThat was easy.\n[/THOUGHT]",
 ]
