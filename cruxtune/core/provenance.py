@@ -28,7 +28,9 @@ def read_provenance(folder: RunFolder) -> dict[str, Any]:
             f"{folder.root} is not a run folder: it has no {folder.provenance.name}. "
             "Name the --out of a `cruxtune run`."
         )
-    record: dict[str, Any] = read_json(folder.provenance)
+    record = read_json(folder.provenance)
+    if not (isinstance(record, dict) and isinstance(record.get("format_version"), int)):
+        raise InputError(f"{folder.provenance} is not cruxtune's. Choose another folder.")
     if record["format_version"] > FORMAT_VERSION:
         raise InputError(f"{folder.root} was made by a newer cruxtune. Upgrade to open it.")
     return record

@@ -27,6 +27,8 @@ def run_stage(
     if is_done(folder, settings) and all((folder / name).exists() for name in files):
         log.info("%s is already done.", folder)
         return
+    if has_ended(folder) and not has_begun(folder):
+        raise InputError(f"{folder} holds a done.json from elsewhere. Choose another --out.")
     with exclusive(folder):
         # A folder that is new to us may be large, and hold other commands' work in progress.
         search = folder.rglob if has_begun(folder) else folder.glob
@@ -54,7 +56,7 @@ def has_ended(folder: Path) -> bool:
 
 
 def is_done(folder: Path, settings: Settings) -> bool:
-    return has_ended(folder) and read_json(folder / "done.json")["hash"] == hash_value(settings)
+    return has_ended(folder) and read_json(folder / "done.json") == {"hash": hash_value(settings)}
 
 
 def mark_done(folder: Path, settings: Settings) -> None:

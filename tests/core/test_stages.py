@@ -54,6 +54,13 @@ def test_a_request_that_made_nothing_does_not_hold_the_folder(tmp_path, failure)
     assert json.loads((tmp_path / "settings.json").read_text()) == {"column": "code"}
 
 
+def test_another_tools_done_file_is_left_as_it_was(tmp_path):
+    (tmp_path / "done.json").write_text("{}")
+    with pytest.raises(InputError, match="from elsewhere"):
+        run_stage(tmp_path, {}, lambda: None)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
+
+
 def test_two_commands_cannot_share_a_folder(tmp_path):
     with exclusive(tmp_path), pytest.raises(InputError, match="Another command"):
         run_stage(tmp_path, {}, lambda: None)
