@@ -22,6 +22,7 @@ MAX_SOURCE_CHARS = 100_000
 
 _OWN_FIELDS = frozenset({"id", "code", "input", "output", "function_name"})
 _FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
+_LABEL = re.compile(r"[\w ./:#@+-]+")
 _SPREADSHEET_BOOLEANS = {"TRUE": "True", "FALSE": "False", "true": "True", "false": "False"}
 
 
@@ -61,7 +62,8 @@ def read_user_samples(
     """Stream each row of `source` with its sample, or as a `Rejection`.
 
     `columns` maps a field to the column that holds it. With `code_only` a row needs no pair; what
-    it lacks is "". A row without an id is numbered from 0. A source with no sample is an error.
+    it lacks, or an input that cannot be read, is "". A row without an id is numbered from 0. A
+    source with no sample is an error.
     """
     check_mapping(columns := columns or {})
     required = () if code_only else ("input", "output") if need_output else ("input",)
@@ -110,17 +112,28 @@ def _user_sample(
     given = {field: extra.pop(column) for field, column in columns.items()}
     for field in _OWN_FIELDS.intersection(extra):  # A mapping has given its name to another column.
         extra[f"original_{field}"] = extra.pop(field)
+    if _is_label(columns.get("code"), given.get("code")):
+        extra[columns["code"]] = given.pop("code")
     code = _code(given.get("code") or _completed_prompt(fields), fields)
     name = str(given.get("function_name") or "").strip() or entry_function(code)
     if not name.isidentifier():
-        raise RejectedError("no_function", f"{name[:80]!r} is not the name of a function")
+        if required:
+            raise RejectedError("no_function", f"{name[:80]!r} is not the name of a function")
+        name = entry_function(code)
     text, result = given.get("input"), given.get("output")
     if text is None and "input" in required and f"def {name}()" not in code:
         raise _missing("input", fields)
     if (result is None or result == "") and "output" in required:
         raise _missing("output", fields)
     if not isinstance(text, str):
-        text = "" if text is None else _typed_arguments(text, columns["input"], code, name)
+        try:
+            text = "" if text is None else _typed_arguments(text, columns["input"], code, name)
+        except RejectedError:
+            if required:
+                raise
+            text = ""
+    if len(text) > MAX_SOURCE_CHARS and not required:
+        text = ""
     if max(len(code), len(text)) > MAX_SOURCE_CHARS:
         raise RejectedError(
             "too_large", f"the code or input is over {MAX_SOURCE_CHARS:,} characters"
@@ -135,6 +148,12 @@ def _user_sample(
         function_name=name,
         extra=extra,
     )
+
+
+def _is_label(column: str | None, value: object) -> bool:
+    """Whether a column such as `source` or `function` holds a name here, and not code."""
+    is_guessed = column is not None and "code" not in column.lower()
+    return is_guessed and isinstance(value, str) and bool(_LABEL.fullmatch(value))
 
 
 def _missing(field: str, fields: Mapping[str, Any]) -> RejectedError:

@@ -45,6 +45,22 @@ def test_a_mapping_wins_and_loses_no_column(read):
     assert (sample.code, sample.extra) == (ONE, {"original_code": "A17"})
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [{"inputs": ["1", "2"]}, {"input": [1]}, {"input": "1" * 200_000}, {"entry_point": "S().f"}],
+)
+def test_where_code_is_enough_no_other_field_costs_a_row(read, fields):
+    assert read({"code": ONE, **fields}, code_only=True) == [Sample("row_0", ONE, "", "")]
+
+
+def test_a_source_column_that_names_an_origin_is_not_taken_for_code(read):
+    task = {"prompt": "def f(a):\n", "canonical_solution": "    return a", "source": "my-set"}
+    rows = {"source": ONE}, task, {"body": ONE, "source": "https://example.org/a.py"}
+    plain, completed, unknown = read(*rows, code_only=True)
+    assert (plain.code, completed.code, completed.extra["source"]) == (ONE, ONE, "my-set")
+    assert unknown.reason == "no_code"
+
+
 def test_a_source_without_code_names_its_columns_and_the_fix(read):
     with pytest.raises(InputError, match=r"columns: body, input.*--column code=NAME"):
         read({"body": ONE, "input": "1"})
