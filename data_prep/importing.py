@@ -34,6 +34,7 @@ def import_samples(
     columns. A `benchmark`, or CRUXTUNE_BENCHMARK, is only set beside the data in the data card.
     """
     out, columns = Path(out), dict(columns or {})
+    _refuse_overwriting(Path(source).expanduser(), out)
     chosen = _choose_filters(filters, add, skip)
     reference = named_benchmark(benchmark)
     # A source with no usable row is refused before `out` is tied to these settings.
@@ -75,6 +76,12 @@ def write_imported(
 
 def _read(source: str | Path, columns: Mapping[str, str]) -> Iterator[Candidate]:
     return read_user_samples(source, columns, need_output=False)
+
+
+def _refuse_overwriting(source: Path, out: Path) -> None:
+    written = [out / name for name in ("", "samples.jsonl", "rejected.jsonl", "summary.json")]
+    if source.exists() and source.resolve() in map(Path.resolve, written):
+        raise InputError(f"The results would be written over {source}. Choose another --out.")
 
 
 def _choose_filters(base: str, add: tuple[str, ...], skip: tuple[str, ...]) -> frozenset[str]:

@@ -91,3 +91,12 @@ def test_a_refused_source_leaves_out_free_for_the_next_try(tmp_path):
     with pytest.raises(InputError, match="Did you mean 'length'"):
         import_samples(source, tmp_path / "out", skip=("lenght",))
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("name", ["samples.jsonl", ""])
+def test_the_source_is_never_written_over(tmp_path, name):
+    file = write(tmp_path / "samples.jsonl", {"code": CODE, "input": "'x'"}, "{broken")
+    before = file.read_text()
+    with pytest.raises(InputError, match="another --out"):
+        import_samples(tmp_path / name, tmp_path)
+    assert file.read_text() == before
