@@ -28,6 +28,7 @@ from cruxtune.decontam.trials import (
     run_probes,
     run_together,
 )
+from cruxtune.decontam.vocabulary import overlap, vocabulary
 from cruxtune.programs.inputs import Verbatim, argument_value
 from cruxtune.programs.syntax import parse_arguments
 from cruxtune.sandbox.pool import Sandbox
@@ -62,8 +63,9 @@ class BehaviourMatcher:
         subjects = list(find_subjects([item.sample for item in items], sandbox))
         self._subjects = {subject.item: subject for subject in subjects}
         self._screens = list(build_screens(subjects, sandbox))
-        self._screened = {item for screen in self._screens for item in screen.items.tolist()}
-        self.coverage = {"probed_items": len(subjects), "telling_items": len(self._screened)}
+        self._trivial = {s.item: vocabulary(s.sample.code) for s in subjects if s.is_trivial}
+        telling = len(subjects) - len(self._trivial)
+        self.coverage = {"probed_items": len(subjects), "telling_items": telling}
 
     def match(
         self, functions: Mapping[int, tuple[str, str]], alike: Pairs, same_pair: Pairs
@@ -72,7 +74,7 @@ class BehaviourMatcher:
 
         Each function comes as its code and an input of its own, or "". A function that is `alike`
         in text to an item, or has the `same_pair` in a row, is tried on that item's probes whatever
-        the screen says. Nothing else leads to a trivial item.
+        the screen says.
         """
         codes = {function: code for function, (code, _) in functions.items()}
         candidates: dict[int, set[int]] = defaultdict(set)
@@ -82,8 +84,8 @@ class BehaviourMatcher:
         not_run = 0
         for function, runs in self._screen(codes):
             not_run += runs is None
-            for run in runs or ():
-                candidates[function].update(self._screens[run.probes].candidates(run.results))
+            passed = {i for r in runs or () for i in self._screens[r.probes].candidates(r.results)}
+            candidates[function] |= self._plausible(passed, codes[function])
         matching, suspects = [], []
         for tried in self._try(codes, candidates):
             if (tried.function, tried.subject.item) in same_pair:
@@ -93,6 +95,12 @@ class BehaviourMatcher:
         cleared = self._clear(suspects, functions)
         matching += [suspect for index, suspect in enumerate(suspects) if index not in cleared]
         return [Match(m.function, m.subject.item, BEHAVIOUR, m.score) for m in matching], not_run
+
+    def _plausible(self, items: set[int], code: str) -> set[int]:
+        """Many functions act like a trivial item, so its results count only beside its words."""
+        trivial = items & self._trivial.keys()
+        words = vocabulary(code) if trivial else frozenset()
+        return items - {item for item in trivial if not overlap(words, self._trivial[item])}
 
     def _screen(self, codes: Mapping[int, str]) -> Iterator[tuple[int, list[Run] | None]]:
         probes, numbers = [screen.packed for screen in self._screens], list(codes)

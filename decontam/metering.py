@@ -6,12 +6,12 @@ Steps, unlike seconds, run out at the same place on every machine, and in micros
 import ast
 import builtins
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from itertools import repeat
 from operator import length_hint
 from types import CodeType
 from typing import Any
 
+from cruxtune.decontam.stand_ins import import_module
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 FILENAME = "<program>"
@@ -72,25 +72,9 @@ class Program:
                 self._parts.remove(part)
 
 
-class _Absent:
-    """Stands for a package that the sandbox lacks, so that an idle use of it stops nothing."""
-
-    def __getattr__(self, name: str) -> "_Absent":
-        return self
-
-    def __call__(self, *arguments: object, **keywords: object) -> "_Absent":
-        return self
-
-
-def _import(*arguments: Any, **keywords: Any) -> object:
-    with suppress(ImportError):
-        return builtins.__import__(*arguments, **keywords)
-    return _Absent()
-
-
 _BUILTINS: dict[str, Callable[..., object]] = {
     **vars(builtins),
-    "__import__": _import,
+    "__import__": import_module,
     "print": lambda *arguments, **keywords: None,
 }
 

@@ -1,6 +1,7 @@
 """Find every match of every distinct function in a file, a block of functions at a time."""
 
 import logging
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _Blocks = Iterator[tuple[int, list[str]]]
 _LONGEST_INPUT = 500
 _SHORTEST_PAIR = 12
 """Characters. Any function may have a pair such as `[]` and `0`."""
+_KEYWORD = re.compile(r"^[^\W\d]\w*=")
 _SPELLING = str.maketrans("", "", " '\"")
 
 
@@ -175,5 +177,6 @@ def _read_pairs(source: str | Path, functions: Functions, items: Sequence[Item])
 
 @lru_cache(maxsize=4096)
 def _pieces(text: str) -> list[str]:
-    """An input without its spacing, its quotes and the order of its arguments."""
-    return sorted(text.translate(_SPELLING).split(","))
+    """An input without its spacing, its quotes, and the names and order of its arguments."""
+    pieces = text.translate(_SPELLING).removesuffix(",").split(",")
+    return sorted(_KEYWORD.sub("", piece) for piece in pieces)

@@ -36,12 +36,15 @@ class Subject:
 
     @cached_property
     def packed(self) -> ProbeSet:
-        inputs = [probe.input for probe in self.probes]
-        return ProbeSet(len(self.types), len(inputs), pack_probes(inputs))
+        return _probe_set(self, [probe.input for probe in self.probes])
 
     @cached_property
     def telling(self) -> list[Probe]:
         return [probe for probe in self.probes if probe.telling]
+
+    @property
+    def is_trivial(self) -> bool:
+        return len(self.telling) < _TELLING_PROBES
 
     def agreement(self, results: list[int]) -> float:
         same = [p for p, result in zip(self.probes, results, strict=True) if p.result == result]
@@ -59,6 +62,7 @@ class Screen:
     items: NDArray[np.intp]
     results: NDArray[np.int64]
     telling: NDArray[np.bool_]
+    """A trivial item has no such probes, so any result of its own stands in for them."""
 
     @cached_property
     def _evidence(self) -> set[tuple[int, int]]:
@@ -86,10 +90,10 @@ def find_subjects(samples: Sequence[Sample], sandbox: Sandbox) -> Iterator[Subje
 
 
 def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Screen]:
-    signatures = defaultdict(list)
+    signatures: dict[tuple[str, ...], list[Subject]] = defaultdict(list)
+    trivial: dict[tuple[str, ...], list[Subject]] = defaultdict(list)
     for subject in subjects:
-        if len(subject.telling) >= _TELLING_PROBES:
-            signatures[subject.types].append(subject)
+        (trivial if subject.is_trivial else signatures)[subject.types].append(subject)
     groups = [
         members[start : start + _GROUP_SIZE]
         for members in signatures.values()
@@ -112,12 +116,37 @@ def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Scr
             for offset, probe in enumerate(subject.telling[-_SCREEN_PROBES_PER_ITEM:]):
                 answers[row, row * _SCREEN_PROBES_PER_ITEM + offset] = probe.result, True
         chosen = _cover(answers[:, :, 1] > 0)
-        yield Screen(
-            ProbeSet(len(group[0].types), len(chosen), pack_probes([pool[i] for i in chosen])),
+        screen = Screen(
+            _probe_set(group[0], [pool[i] for i in chosen]),
             np.array([subject.item for subject in group]),
             answers[:, chosen, 0],
             answers[:, chosen, 1] > 0,
         )
+        yield _with_trivial(screen, trivial.pop(group[0].types, []), sandbox)
+    for members in trivial.values():
+        packed = _probe_set(members[0], [subject.probes[-1].input for subject in members])
+        nothing = np.zeros((0, packed.size), np.int64)
+        screen = Screen(packed, np.zeros(0, np.intp), nothing, nothing > 0)
+        yield _with_trivial(screen, members, sandbox)
+
+
+def _with_trivial(screen: Screen, trivial: Sequence[Subject], sandbox: Sandbox) -> Screen:
+    """Trivial items answer the probes that the screen already has."""
+    shared = {"trivial": "", "probes": screen.packed.packed}
+    payloads = (program_payload(subject.sample) | shared for subject in trivial)
+    results = np.zeros((len(trivial), screen.packed.size), np.int64)
+    for row, outcome in enumerate(sandbox.map(answer_probes, payloads, LIMITS)):
+        results[row] = [result for result, _ in outcome.value] if outcome.value else NO_RESULT
+    return Screen(
+        screen.packed,
+        np.array([*screen.items, *(subject.item for subject in trivial)]),
+        np.vstack([screen.results, results]),
+        np.vstack([screen.telling, results != NO_RESULT]),
+    )
+
+
+def _probe_set(subject: Subject, inputs: Sequence[str]) -> ProbeSet:
+    return ProbeSet(len(subject.types), len(inputs), pack_probes(inputs))
 
 
 def _cover(telling: NDArray[np.bool_]) -> list[int]:

@@ -14,7 +14,7 @@ from cruxtune.core.files import hash_value, read_json, write_text
 
 BLOCK = 2000
 """Functions to a block."""
-_METHOD = 1
+_METHOD = 2
 """Raised whenever a scan would find other matches than before."""
 
 

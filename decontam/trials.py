@@ -21,6 +21,8 @@ STEPS = 2500
 """Several times what a probe may cost its benchmark function, since a rewrite can take longer."""
 _ENTRIES = 6
 _PERMUTED_IN_FULL = 4
+_COMPOSED = ast.Lambda(ast.arguments([], [], ast.arg("values"), [], [], None, []), ast.Constant(0))
+"""Stands for an `f` that is composed of other functions, and so shows no parameters."""
 
 Probes = Callable[[], list[tuple[Any, ...]]]
 Wiring = tuple[int | None, ...]
@@ -119,7 +121,7 @@ def _run(program: Program, function: CodeType, wiring: Wiring, probes: Probes) -
 
 
 def _entries(tree: ast.Module) -> list[tuple[str, ast.FunctionDef | ast.Lambda]]:
-    """An expression for `f` and for each function or method that no other one uses, `f` last."""
+    """An expression for `f` and for each function or method that is no helper, `f` last."""
     found: dict[str, ast.FunctionDef | ast.Lambda] = {}
     for node in tree.body:
         match node:
@@ -127,6 +129,8 @@ def _entries(tree: ast.Module) -> list[tuple[str, ast.FunctionDef | ast.Lambda]]
                 found[name] = node
             case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda() as function):
                 found[name] = function
+            case ast.Assign(targets=[ast.Name(id="f")], value=ast.Call() | ast.Attribute()):
+                found.setdefault("f", _COMPOSED)
             case ast.ClassDef():
                 for method in node.body:
                     if isinstance(method, ast.FunctionDef) and not method.name.startswith("__"):
@@ -135,9 +139,16 @@ def _entries(tree: ast.Module) -> list[tuple[str, ast.FunctionDef | ast.Lambda]]
                         found[f"{node.name}().{method.name}"] = method
     if len(found) < 2:
         return list(found.items())
-    used = {name for own, node in found.items() for name in _mentions(node) - {own}}
+    # What a `main()` or a test calls is no helper, and they themselves can take no probe.
+    taking = {name: node for name, node in found.items() if _takes_arguments(node)}
+    used = {name for own, node in taking.items() for name in _mentions(node) - {own}}
     names = [name for name in found if name == "f" or name not in used] or list(found)
-    return [(name, found[name]) for name in sorted(names, key=lambda name: name == "f")]
+    names.sort(key=lambda name: (name == "f", name in taking))
+    return [(name, found[name]) for name in names]
+
+
+def _takes_arguments(node: ast.FunctionDef | ast.Lambda) -> bool:
+    return bool(node.args.posonlyargs or node.args.args or node.args.vararg)
 
 
 @cache

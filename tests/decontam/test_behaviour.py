@@ -14,6 +14,18 @@ WEAVE = """def f(g, s):
 METHOD = STAIRS.replace("f(v)", "climb(self, v)").replace("\n", "\n    ")
 PAIR = {"input": "'a long road'", "output": "'a long road'"}
 COPY = "def f(s):\n    return ''.join(map(chr, map(ord, s)))"
+CLIMB = STAIRS.replace("f(v)", "climb(v)")
+COMPOSED = """def chain(first, second):
+    return lambda value: second(first(value))
+f = chain(lambda v: zip(range(99), v), lambda ps: [x + x + x - k for k, x in ps if x - 4])"""
+THREADED = """
+from queue import Queue
+from threading import Thread
+def f(v):
+    results = Queue()
+    Thread(target=lambda: results.put(climb(v))).start()
+    return results.get()"""
+HALVES = "def f(s):\n    return f(s[:2]) + f(s[2:]) if s[2:] and s != s[:2] else s"
 
 CAUGHT = {
     "arguments swapped": {"code": WEAVE},
@@ -23,7 +35,14 @@ CAUGHT = {
     "missing package": {"code": "import no_such_package as p\np.start()\n" + STAIRS},
     "failing test below": {"code": STAIRS + "\nassert f([]) == 1"},
     "loops on other types": {"code": STAIRS.replace("\n", "\n    while v == str(v): pass\n", 1)},
+    "called by main": {"code": CLIMB + "\ndef main():\n    print(climb([1]))"},
+    "composed": {"code": COMPOSED},
+    "sleeps": {"code": "import time\n" + STAIRS.replace("\n", "\n    time.sleep(9)\n", 1)},
+    "threaded": {"code": CLIMB + THREADED},
+    "numpy": {"code": "import numpy as np\n" + STAIRS.replace("sum([", "np.sum([")},
     "trivial, with the item's pair": {"code": COPY, **PAIR},
+    "trivial, with the pair by keyword": {"code": COPY + "[:]", **PAIR, "input": "s='a long road'"},
+    "trivial, with the item's words": {"code": HALVES},
 }
 SPARED = {
     "trivial": {"code": COPY.replace("f(s)", "g(s)")},

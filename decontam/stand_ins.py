@@ -1,0 +1,42 @@
+"""What a probed program gets in place of modules that the sandbox lacks, or that would stall it."""
+
+import builtins
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+
+class _Absent:
+    """Stands for a package that the sandbox lacks, so that an idle use of it stops nothing."""
+
+    def __getattr__(self, name: str) -> "_Absent":
+        return self
+
+    def __call__(self, *arguments: object, **keywords: object) -> "_Absent":
+        return self
+
+
+class _Numpy(_Absent):
+    """The functions that do for a flat list what a built-in does."""
+
+    array = asarray = list
+    abs, all, any, max, min, sum = abs, all, any, max, min, sum
+    arange, sort = range, sorted
+
+
+def import_module(name: str, *arguments: Any, **keywords: Any) -> object:
+    """A program's `__import__`."""
+    try:
+        module = builtins.__import__(name, *arguments, **keywords)
+    except ImportError:
+        return _Numpy() if name == "numpy" else _Absent()
+    if name == "time":
+        return _changed(module, sleep=lambda seconds: None)
+    if name == "threading":
+        # In a real thread an exception is lost, and the caller may wait for ever for a result.
+        at_once = {"start": module.Thread.run, "join": lambda self, timeout=None: None}
+        return _changed(module, Thread=type("Thread", (module.Thread,), at_once))
+    return module
+
+
+def _changed(module: ModuleType, **names: object) -> object:
+    return SimpleNamespace(**vars(module) | names)
