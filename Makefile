@@ -1,4 +1,5 @@
 PYTHON ?= python3
+OUT ?= runs/quickstart
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
@@ -14,7 +15,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	touch $@
 
 quickstart: install
-	$(BIN)/cruxtune run quickstart --out runs/quickstart
+	$(BIN)/cruxtune run quickstart --out '$(OUT)'
 
 test: install
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile

@@ -11,6 +11,7 @@ import builtins
 import io
 import json
 import multiprocessing
+import os
 import signal
 import statistics
 import subprocess
@@ -27,12 +28,25 @@ from cruxtune.core.types import Sample, Task
 from cruxtune.eval_hooks.generations import generations_in, read_object
 from cruxtune.eval_hooks.honesty import HARMLESS_BUILTINS
 from cruxtune.eval_hooks.syntax import parse_statements
+from cruxtune.sandbox import landlock
+from cruxtune.sandbox.libc import prctl
 from cruxtune.sandbox.pool import available_cores
 
 DEFAULT_FILES = ("codellama-7b_temp0.2_output.json", "gpt-4-0613_temp0.2_input.json")
 RISKY_BUILTINS = set(vars(builtins)) - HARMLESS_BUILTINS
 TIME_LIMIT = 3
+NO_NEW_PRIVILEGES = 38
+LIBRARIES = (f"{sys.base_prefix}/lib", "/usr/lib", "/lib", "/etc/ld.so.cache")
 FORK = multiprocessing.get_context("fork")
+
+
+def confine(scratch: str) -> None:
+    """Keep a worker of the peer from the user's files, once, at no cost to it."""
+    tempfile.tempdir = scratch
+    multiprocessing.current_process()._config.pop("tempdir", None)
+    if landlock.version():
+        prctl(NO_NEW_PRIVILEGES, 1)
+        landlock.enforce(landlock.build_ruleset(LIBRARIES, [scratch, os.devnull]))
 
 
 def peer_child(program: str, passes: list[bool]) -> None:
@@ -72,7 +86,7 @@ def peer_item(sample: Sample, texts: list[str], task: Task) -> int:
 
 
 def refuse_risky(generations: dict[str, list[str]], file: Path) -> None:
-    """The peer has no sandbox, so it is given only answers that stay within plain values."""
+    """The peer needs processes and sockets, so it is given only answers that stay within plain values."""
     for item, texts in generations.items():
         for text in filter(is_risky, set(texts)):
             sys.exit(f"{file}: {item} holds {text!r}, which the peer would run unconfined.")
@@ -122,7 +136,10 @@ def measure(file: Path, options: argparse.Namespace) -> dict[str, object]:
     _, passes, timeouts = runs[0]
 
     start = time.perf_counter()
-    with ProcessPoolExecutor(available_cores(), FORK) as pool:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(available_cores(), FORK, confine, (scratch,)) as pool,
+    ):
         counts = list(pool.map(peer_item, samples, generations.values(), [task] * len(samples)))
     peer = time.perf_counter() - start
 

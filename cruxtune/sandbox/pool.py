@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
 
-from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.errors import CruxtuneError, InputError
 
 Status = Literal["ok", "error", "timeout", "memory", "output", "crash"]
 Level = Literal["basic", "partial", "full"]
@@ -64,6 +64,8 @@ class Sandbox:
     def __init__(
         self, workers: int | None = None, *, hash_seed: int = 0, forgo: Collection[str] = ()
     ) -> None:
+        if workers is not None and workers < 1:
+            raise InputError(f"workers is {workers}. Give at least 1, or None for all cores.")
         self.workers = workers or available_cores()
         self._hash_seed = hash_seed
         self._forgo = forgo

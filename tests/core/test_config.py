@@ -67,6 +67,8 @@ def test_a_file_saved_on_windows_reads_the_same(write, encoding):
         ("model: gpt2", r"line 1: 'model' is a section.*model.name"),
         ("train:\n\tmax_steps: 3", r"line 2.*Indent with spaces"),
         ("seed: !!python/name:os.system", r"line 1: seed is not a plain value"),
+        ("seed: !!int x", r"line 1: seed is not a plain value"),
+        ("extends: ~nobody-at-all/a.yaml", r"neither a config file nor a preset"),
         ("extends: run.yaml", r"extends itself"),
         ("", r"holds no settings"),
         pytest.param("seed: " + "[" * 5000, r"really a config", id="deep"),

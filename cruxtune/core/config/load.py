@@ -1,5 +1,6 @@
 """Build a config from a preset or a YAML file, and `key=value` overrides."""
 
+import os
 import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -66,7 +67,7 @@ def _is_preset(path: Path | None) -> bool:
 
 
 def _locate(source: str | Path, base: Path) -> Path:
-    path = base / Path(source).expanduser()
+    path = base / os.path.expanduser(source)  # noqa: PTH111 (Path's raises on an unknown user)
     if source in preset_names() and not path.is_file():
         return PRESETS / f"{source}.yaml"
     if path.is_dir() and (path / "config.yaml").is_file():
@@ -110,7 +111,7 @@ def flatten(key: str, node: yaml.Node, path: Path | None) -> Iterator[Setting]:
     if _section_at(key, origin) is None:
         try:
             yield Setting(key, TextLoader("").construct_document(node), origin, path)
-        except yaml.YAMLError:
+        except (yaml.YAMLError, ValueError, KeyError, AttributeError):  # as `!!int x` raises
             raise InputError(f"{origin}: {key} is not a plain value. Put it in quotes.") from None
     elif isinstance(node, yaml.MappingNode):
         for name, child in entries(node, path):
