@@ -1,8 +1,8 @@
 """Time cruxtune's generator against transformers' `generate` on the benchmark's prompts.
 
 Both use one model in one precision, with one token cap and the same stop string. The peer gets its
-prompts sorted by length and is timed at each batch size, ours twice; best times count. `ratio` is for
-greedy decoding of two-shot prompts.
+prompts sorted by length and is timed at each batch size, ours twice; best times count. `ratio` is
+for greedy decoding of two-shot prompts.
 """
 
 import argparse

@@ -43,7 +43,6 @@ FORK = multiprocessing.get_context("fork")
 def confine(scratch: str) -> None:
     """Keep a worker of the peer from the user's files, once, at no cost to it."""
     tempfile.tempdir = scratch
-    multiprocessing.current_process()._config.pop("tempdir", None)
     if landlock.version():
         prctl(NO_NEW_PRIVILEGES, 1)
         landlock.enforce(landlock.build_ruleset(LIBRARIES, [scratch, os.devnull]))
@@ -86,7 +85,7 @@ def peer_item(sample: Sample, texts: list[str], task: Task) -> int:
 
 
 def refuse_risky(generations: dict[str, list[str]], file: Path) -> None:
-    """The peer needs processes and sockets, so it is given only answers that stay within plain values."""
+    """The peer may use processes and sockets, so it gets only answers made of plain values."""
     for item, texts in generations.items():
         for text in filter(is_risky, set(texts)):
             sys.exit(f"{file}: {item} holds {text!r}, which the peer would run unconfined.")
