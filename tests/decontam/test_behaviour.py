@@ -23,7 +23,7 @@ from queue import Queue
 from threading import Thread
 def f(v):
     results = Queue()
-    Thread(target=lambda: results.put(climb(v))).start()
+    Thread(target=lambda: results.put(climb(v + []))).start()
     return results.get()"""
 HALVES = "def f(s):\n    return f(s[:2]) + f(s[2:]) if s[2:] and s != s[:2] else s"
 
@@ -64,8 +64,10 @@ UNRULY = {
 
 def run(folder, rows, benchmark=BENCHMARK):
     samples = write_rows(folder / "samples.jsonl", rows)
-    summary = remove_matches(samples, [benchmark], DecontamConfig(level="behaviour"), folder)
-    return summary, removals(folder)
+    # `folder` itself is beside those of earlier test runs, and would take their stored matches.
+    out = folder / "out"
+    summary = remove_matches(samples, [benchmark], DecontamConfig(level="behaviour"), out)
+    return summary, removals(out)
 
 
 @pytest.fixture(scope="module")

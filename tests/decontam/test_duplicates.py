@@ -20,8 +20,9 @@ def test_one_function_of_a_family_stays_with_all_its_rows(tmp_path):
     family = {"a": code.format("s", "-"), "b": code.format("t", "-"), "c": code.format("u", "+")}
     rows = {name + n: {"code": text} for name, text in family.items() for n in "12"}
     samples = write_rows(tmp_path / "s.jsonl", rows | {"other": ROWS["unrelated"]})
-    summary = remove_matches(samples, [BENCHMARK], DecontamConfig(deduplicate=True), tmp_path)
-    first, second, other = (row["id"] for row in read_jsonl(tmp_path / "kept.jsonl"))
+    out = tmp_path / "out"
+    summary = remove_matches(samples, [BENCHMARK], DecontamConfig(deduplicate=True), out)
+    first, second, other = (row["id"] for row in read_jsonl(out / "kept.jsonl"))
     assert (first[0], other, summary["duplicates"]) == (second[0], "other", 4)
-    reasons = {(row["level"], row["duplicate_of"]) for row in removals(tmp_path).values()}
+    reasons = {(row["level"], row["duplicate_of"]) for row in removals(out).values()}
     assert reasons == {("duplicate", first)}

@@ -104,11 +104,11 @@ def test_rows_pass_through_and_unreadable_ones_are_set_aside(tmp_path):
     kept = {"snippet": "def f(a):\r\n  return -a", "tags": ["é", None], "id": 7}
     lines = [json.dumps(kept), "{oops", json.dumps({"code": WEAVE, "score": "mine"})]
     (tmp_path / "s.jsonl").write_text("\n".join(lines))
-    summary = run(tmp_path / "s.jsonl", tmp_path)
-    assert list(read_jsonl(tmp_path / "kept.jsonl")) == [kept]
-    assert [row["line"] for row in read_jsonl(tmp_path / "rejected.jsonl")] == [2]
+    summary = run(tmp_path / "s.jsonl", out := tmp_path / "out")
+    assert list(read_jsonl(out / "kept.jsonl")) == [kept]
+    assert [row["line"] for row in read_jsonl(out / "rejected.jsonl")] == [2]
     reason = {"level": "function", "benchmark_id": "weave", "score": 1.0}
-    assert list(read_jsonl(tmp_path / "removed.jsonl")) == [
+    assert list(read_jsonl(out / "removed.jsonl")) == [
         {"code": WEAVE, "original_score": "mine", **reason}
     ]
     assert [summary[key] for key in ("rows", "kept", "removed", "rejected")] == [3, 1, 1, 1]
