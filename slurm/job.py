@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import threading
+import traceback
 from pathlib import Path
 
 from cruxtune.core.errors import CruxtuneError, PausedError
@@ -26,11 +27,18 @@ def main(job: str, path: str, *share: str) -> int:
     try:
         _work(job, folder, *map(int, share))
     except PausedError as pause:
-        # Any other status would have srun kill the ranks that are still closing their logs.
         log.info("%s", pause)
+        # The script requeues on this word. The flag alone would not do: when one rank fails, srun
+        # sends the others SIGTERM, which they take for a preemption.
+        with folder.stop_flag.open("a") as flag:
+            flag.write("saved\n")
     except CruxtuneError as error:
         print(f"error: {error}", file=sys.stderr)
         return error.exit_status
+    except Exception:
+        traceback.print_exc()
+        return 1
+    # Also after a pause, or srun would kill the ranks that are still closing their logs.
     return 0
 
 
@@ -87,4 +95,7 @@ def _report(out: Path) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]))
+    if status := main(*sys.argv[1:]):
+        # An orderly exit could wait for ranks that are waiting for this one.
+        sys.stdout.flush()
+        os._exit(status)

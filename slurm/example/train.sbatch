@@ -50,7 +50,8 @@ srun --label --kill-on-bad-exit=1 --wait=0 --cpus-per-task=8 \
     /shared/my-project/cruxtune/.venv/bin/python -P -m cruxtune.slurm.job train "$run" &
 until wait; do :; done # A trap cuts `wait` short.
 if [[ ! -e $run/train/done.json ]]; then
-    if [[ -e $flag ]]; then requeue; fi
+    # A failure can raise the flag too, but only ranks that have saved write in it.
+    if [[ -s $flag ]]; then requeue; fi
     exit 1
 fi
 echo "Job finished."

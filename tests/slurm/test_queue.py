@@ -162,7 +162,8 @@ def test_a_failure_is_not_retried_and_takes_the_later_jobs_with_it(
 def test_the_time_limit_requeues_training_until_the_cap(config, tmp_path, training_by):
     out = tmp_path / "run"
     pausing = training_by(
-        'echo Training; until [ -e "$run/train/stop-requested" ]; do sleep 1; done'
+        'echo Training; flag="$run/train/stop-requested"; '
+        'until [ -e "$flag" ]; do sleep 1; done; echo saved >>"$flag"'
     )
     overrides = [*pausing, "cluster.max_requeues=1", "eval.mode=watch"]
     ids = ids_of(submit(config, out, overrides=overrides))

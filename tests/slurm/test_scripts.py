@@ -1,8 +1,10 @@
 """The scripts of a dry run, which needs no SLURM."""
 
+import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -124,6 +126,39 @@ def test_the_warning_leaves_time_to_write_the_checkpoint(tmp_path):
 
     # 33.7 billion parameters, each with two moments, in fp32, at 1 GB a second.
     assert warning("paper-34b") > 2 * 33.7 * 12 > warning("lora-7b")
+
+
+RANK = """
+import os, pathlib, runpy, signal, sys, time
+signal.pthread_sigmask(signal.SIG_BLOCK, {{signal.SIGTERM}})
+from cruxtune import pipeline
+from cruxtune.core.errors import CruxtuneError, PausedError
+
+def run(config, out, until):
+    os.kill(os.getpid(), signal.SIGTERM)
+    while not pathlib.Path(out, "train/stop-requested").exists():
+        time.sleep(0.01)
+    raise {error}("The rank stops.")
+
+pipeline.run, sys.argv[1:] = run, sys.argv[-2:]
+runpy.run_module("cruxtune.slurm.job", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("error", ["PausedError", "CruxtuneError", "RuntimeError"])
+def test_after_sigterm_only_training_that_has_saved_is_requeued(tmp_path, error):
+    """srun sends that signal on a preemption, and also when another rank has failed."""
+    (tmp_path / "rank.py").write_text(RANK.format(error=error))
+    rank = f'{shell_word(sys.executable)} {shell_word(tmp_path / "rank.py")} "$@"'
+    for name, line in {"srun": f"exec {rank}", "scontrol": 'echo "scontrol $*"'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{line}\n")
+        (tmp_path / name).chmod(0o755)
+    script = dry_run(tmp_path / "run")["train"]
+    job = {**os.environ, "PATH": f"{tmp_path}:{os.environ['PATH']}", "SLURM_JOB_ID": "7"}
+    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True, env=job)
+    assert "The rank stops." in done.stderr
+    requeued = "scontrol requeue 7" in done.stdout
+    assert (requeued, done.returncode) == ((True, 75) if error == "PausedError" else (False, 1))
 
 
 def test_a_run_that_cannot_fit_is_refused(tmp_path):
