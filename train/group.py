@@ -9,7 +9,7 @@ from pathlib import Path
 
 import torch
 from torch import distributed
-from torch.distributed import TCPStore  # type: ignore[attr-defined]
+from torch.distributed import TCPStore, distributed_c10d  # type: ignore[attr-defined]
 
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.core.files import read_json, write_json
@@ -48,6 +48,10 @@ def process_group(
         world_size=ranks.world_size,
         timeout=_patience(),
         device_id=device,
+    )
+    # DeepSpeed works in a group of its own, which would get NCCL's default of ten minutes.
+    vars(distributed_c10d).update(
+        default_pg_timeout=_patience(), default_pg_nccl_timeout=_patience()
     )
     distributed.barrier()
     if meeting_file and ranks.rank == 0:
