@@ -18,6 +18,8 @@ from cruxtune.core.layout import RunFolder
 log = logging.getLogger(__name__)
 
 RECORD = "checkpoint.json"
+SHARD_BYTES = 2 * 2**30
+"""A file of tensors is closed once it has reached this size."""
 
 
 @dataclass(frozen=True)

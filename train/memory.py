@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from cruxtune.core.config.evaluation import GATHER_SHARE
+from cruxtune.train.checkpoints import SHARD_BYTES
 from cruxtune.train.hardware import GIB
 from cruxtune.train.workload import PROMPT_TOKENS, Workload
 
@@ -46,8 +47,10 @@ def estimate_memory(work: Workload) -> Memory:
 
     ranks = work.hardware.ranks_per_node
     if work.hardware.on_gpu:
-        loading = 0 if work.config.train.zero_stage == 3 else work.weight_bytes
-        host = ranks * RUNTIME_BYTES + max(ranks * loading, OFFLOAD_MARGIN * offloaded)
+        # Under ZeRO-3, rank 0 alone maps the model's files, and sends the others their parts.
+        loading = work.weight_bytes * (1 if work.config.train.zero_stage == 3 else ranks)
+        saving = ranks * min(SHARD_BYTES + 4 * work.model.largest_module, 4 * work.trained)
+        host = ranks * RUNTIME_BYTES + max(loading, saving, OFFLOAD_MARGIN * offloaded)
     else:
         host = ranks * (states + runtime + max(activations, evaluation)) + offloaded
     return Memory(states, runtime, activations, evaluation, gathers, offloaded, host)

@@ -18,10 +18,9 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_json
 from cruxtune.core.ranks import Ranks
 from cruxtune.train import zero
-from cruxtune.train.checkpoints import flush_to_disk
+from cruxtune.train.checkpoints import SHARD_BYTES, flush_to_disk
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
-SHARD_BYTES = 2 * 2**30
 
 Shard = dict[str, Any]
 """Parameters by the name that they have in a file."""

@@ -43,6 +43,16 @@ def test_model_states_are_within_5_percent_of_deepspeeds_estimate(nodes, stage, 
         assert planned.host_gib_per_node == pytest.approx(host / GIB, rel=0.1)
 
 
+@pytest.mark.parametrize(
+    ("model", "least"),
+    [("codellama/CodeLlama-34b-hf", 2 * PARAMETERS), ("codellama/CodeLlama-7b-hf", 8 * 2 * GIB)],
+    ids=["the files that rank 0 reads", "a checkpoint file for each rank"],
+)
+def test_under_zero_3_the_host_needs_room_besides_the_ranks_themselves(model, least):
+    planned = plan("paper-34b", overrides=[f"model.name={model}"])
+    assert planned.host_gib_per_node >= 8 * 2 + least / GIB
+
+
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
 @pytest.mark.parametrize("lora_rank", [0, 4])
 def test_activations_are_close_to_what_autograd_keeps(dtype, lora_rank):
