@@ -10,11 +10,14 @@ import json
 import math
 import sys
 import time
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import torch
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from cruxtune.core.benchmark import load_benchmark
+from cruxtune.core.benchmark import Benchmark, load_benchmark
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.prompt_styles import prompt_style
@@ -42,13 +45,25 @@ CASES = {
 }
 
 
-def ours(model, tokenizer, texts, sampling):
+def ours(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    texts: Sequence[str],
+    sampling: Sampling,
+) -> list[list[str]]:
     prompts = [Prompt(text, key=str(index)) for index, text in enumerate(texts)]
     found = dict(LocalGenerator(model, tokenizer).generate(prompts, sampling))
     return [[completion.text for completion in found[index]] for index in range(len(texts))]
 
 
-def peer(model, tokenizer, texts, sampling, batch_size, keep_going=lambda: True):
+def peer(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    texts: Sequence[str],
+    sampling: Sampling,
+    batch_size: int,
+    keep_going: Callable[[], bool] = lambda: True,
+) -> list[list[str]] | None:
     """Stock generation, or None if `keep_going` turns false first."""
     order = sorted(range(len(texts)), key=lambda index: len(tokenizer(texts[index]).input_ids))
     draws = {"temperature": sampling.temperature, "top_p": sampling.top_p, "top_k": 0}
@@ -85,7 +100,13 @@ def peer(model, tokenizer, texts, sampling, batch_size, keep_going=lambda: True)
     return [found[index] for index in range(len(texts))]
 
 
-def measure(case, model, tokenizer, benchmark, arguments):
+def measure(
+    case: Case,
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    benchmark: Benchmark,
+    arguments: argparse.Namespace,
+) -> dict[str, Any]:
     clock = time.process_time if arguments.cpu_time else time.perf_counter
     samples = subset(benchmark.samples, arguments.items or case.items, arguments.seed)
     render = prompt_style(case.style).render
@@ -126,7 +147,7 @@ def measure(case, model, tokenizer, benchmark, arguments):
     return result
 
 
-def parse_arguments():
+def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK, else the hub")
@@ -142,7 +163,7 @@ def parse_arguments():
     return parser.parse_args()
 
 
-def main():
+def main() -> None:
     arguments = parse_arguments()
     benchmark, config = load_benchmark(arguments.benchmark), ModelConfig(name=arguments.model)
     tokenizer = load_tokenizer(config)

@@ -12,13 +12,15 @@ import math
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from pathlib import Path
+from typing import Any
 
 import datasets
 import torch
 import transformers
-from transformers import PrinterCallback, TrainerCallback
+from transformers import PrinterCallback, TrainerCallback, TrainerControl, TrainerState
 from trl import SFTConfig, SFTTrainer, pack_dataset
 
 from cruxtune.core.config.tree import Config
@@ -38,31 +40,34 @@ from cruxtune.train.trainer import PackedTrainer, training_arguments
 class Stopwatch(TrainerCallback):
     """Times each epoch of `steps` steps, and keeps saving out of it."""
 
-    def __init__(self, clock, steps):
-        self.clock, self.steps, self.marks = clock, steps, []
+    def __init__(self, clock: Callable[[], float], steps: int) -> None:
+        self.clock, self.steps = clock, steps
+        self.marks: list[float] = []
 
-    def on_train_begin(self, *_, **__):
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
         if torch.cuda.is_initialized():
             torch.cuda.synchronize()
         self.marks.append(self.clock())
 
-    def on_step_end(self, args, state, control, **_):
+    def on_step_end(
+        self, args: Any, state: TrainerState, control: TrainerControl, **_: Any
+    ) -> None:
         control.should_save = False
         if state.global_step % self.steps == 0:
             self.on_train_begin()
 
-    def fastest(self):
+    def fastest(self) -> float:
         return min(end - start for start, end in zip(self.marks, self.marks[1:], strict=False))
 
 
-def fastest_epoch(trainer, clock, steps):
+def fastest_epoch(trainer: SFTTrainer, clock: Callable[[], float], steps: int) -> float:
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(stopwatch := Stopwatch(clock, steps))
     trainer.train()
     return stopwatch.fastest()
 
 
-def time_ours(config, folder, options):
+def time_ours(config: Config, folder: RunFolder, options: argparse.Namespace) -> float:
     arguments = training_arguments(config, folder)
     trainer = PackedTrainer(
         load_trainable(config, bf16=arguments.bf16),
@@ -77,7 +82,9 @@ def time_ours(config, folder, options):
     return fastest_epoch(trainer, options.clock, options.steps)
 
 
-def time_peer(config, folder, options, row_length):
+def time_peer(
+    config: Config, folder: RunFolder, options: argparse.Namespace, row_length: int
+) -> float:
     examples = load_examples(folder)
     labelled = examples.map(
         lambda row: {
@@ -113,7 +120,7 @@ def time_peer(config, folder, options, row_length):
     return fastest_epoch(trainer, options.clock, math.ceil(rows / rows_a_pass / passes))
 
 
-def prepare(options, folder):
+def prepare(options: argparse.Namespace, folder: RunFolder) -> Config:
     """The config of a run whose epochs have `options.steps` steps, with its examples on disk."""
     generate(options.functions, folder.data)
     lines = folder.samples.read_text().splitlines(keepends=True)
@@ -131,7 +138,7 @@ def prepare(options, folder):
     return config
 
 
-def token_saving(config, folder, steps):
+def token_saving(config: Config, folder: RunFolder, steps: int) -> float:
     """The tokens of separate examples over those of shared prefixes."""
     examples = load_examples(folder)
     schedule = schedule_batches(examples, config)
@@ -140,7 +147,7 @@ def token_saving(config, folder, steps):
     return sum(len(example.input_ids) for batch in batches for example in batch) / shared
 
 
-def measure(options, folder):
+def measure(options: argparse.Namespace, folder: RunFolder) -> dict[str, Any]:
     config = prepare(options, folder)
     examples = load_examples(folder)
     longest = max(map(len, examples["input_ids"]))
@@ -161,7 +168,7 @@ def measure(options, folder):
     }
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M")
     parser.add_argument("--functions", type=int, default=8)
