@@ -7,7 +7,7 @@ scoring and the sandbox's workers never pay for torch.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+from cruxtune.core.version import __version__ as __version__
 
 _HOMES = {
     "CruxtuneError": "core.errors",

@@ -5,12 +5,12 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.files import hash_value, read_json, write_text
+from cruxtune.core.version import __version__
 
 BLOCK = 2000
 """Functions to a block."""
@@ -27,7 +27,7 @@ class MatchStore:
 
     def __init__(self, out: Path, samples_hash: str, benchmarks: Sequence[Benchmark]) -> None:
         self.block = BLOCK
-        versions = [_METHOD, BLOCK, version("cruxtune"), *sys.version_info[:2]]
+        versions = [_METHOD, BLOCK, __version__, *sys.version_info[:2]]
         key = hash_value([versions, samples_hash, [b.hash for b in benchmarks]])[:24]
         out, inside = out.resolve(), Path("matches", key)
         self._own = out / inside

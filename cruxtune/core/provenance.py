@@ -12,10 +12,11 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_jsonl, write_text
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.stages import has_begun, refuse_changes
+from cruxtune.core.version import __version__
 
 FORMAT_VERSION = 1
 PACKAGES = (
-    "cruxtune", "torch", "transformers", "peft", "trl", "accelerate", "deepspeed", "datasets",
+    "torch", "transformers", "peft", "trl", "accelerate", "deepspeed", "datasets",
     "datasketch", "wandb",
 )  # fmt: skip
 
@@ -117,7 +118,7 @@ def record_hashes(folder: RunFolder, hashes: dict[str, str]) -> None:
 
 
 def package_versions() -> dict[str, str | None]:
-    versions: dict[str, str | None] = {}
+    versions: dict[str, str | None] = {"cruxtune": __version__}
     for name in PACKAGES:
         try:
             versions[name] = metadata.version(name)
