@@ -30,7 +30,8 @@ def export_examples(
     out = Path(out)
     next(item for item in read_user_samples(source) if not isinstance(item, Rejection))
     settings = {"source": hash_source(source), "formats": formats}
-    run_stage(out, settings, lambda: _write_examples(source, out, formats))
+    files = ("prompt_completion.jsonl", "chat.jsonl", "summary.json")
+    run_stage(out, settings, lambda: _write_examples(source, out, formats), files=files)
     summary: dict[str, Any] = read_json(out / "summary.json")
     return summary
 

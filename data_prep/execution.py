@@ -148,7 +148,10 @@ def _evaluate(
     except MemoryError:
         raise RejectedError("memory", "runs out of memory") from None
     except BaseException as error:
-        raise RejectedError("exception", f"raises {_describe(error)}") from None
+        detail = f"raises {_describe(error)}"
+        if isinstance(error, NameError) and error.name == arguments.strip():
+            detail += ". An input is Python source, so put text in quotes"
+        raise RejectedError("exception", detail) from None
     raise RejectedError("no_function", f"the code defines no top-level function {name}")
 
 

@@ -51,6 +51,7 @@ def import_samples(
         lambda: write_imported(
             source, out, filters=chosen, columns=columns, benchmark=reference, workers=workers
         ),
+        files=("samples.jsonl", "summary.json"),
     )
     summary: dict[str, Any] = read_json(out / "summary.json")
     return summary

@@ -53,6 +53,11 @@ def named_benchmark(config: Config) -> Benchmark | None:
     return load_benchmark(source) if source else None
 
 
+def with_named_benchmark(config: Config) -> Config:
+    """`config` with the benchmark that the environment names, if it names none itself."""
+    return config.model_copy(update={"benchmark": _named_source(config)})
+
+
 def _named_source(config: Config) -> str | None:
     source = config.benchmark or os.environ.get("CRUXTUNE_BENCHMARK") or None
     return str(Path(source).absolute()) if source and Path(source).exists() else source

@@ -13,7 +13,7 @@ from typing import Any
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import CruxtuneError
-from cruxtune.core.files import read_jsonl, write_json, write_jsonl
+from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
 from cruxtune.core.progress import progress
 from cruxtune.data_prep.card import Profile, data_card
 from cruxtune.data_prep.execution import replay
@@ -70,6 +70,10 @@ class Shards:
 
 def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, Any]:
     """Write the missing shards, then `samples.jsonl` and `summary.json` in place of them all."""
+    if all((shards.out / name).exists() for name in ("samples.jsonl", "summary.json")):
+        # Only the clearing up was interrupted.
+        shutil.rmtree(shards.folder, ignore_errors=True)
+        return dict(read_json(shards.out / "summary.json"))
     profile, reasons = Profile(), Counter[str]()
 
     def rows(advance: Callable[[int], object]) -> Iterator[dict[str, str]]:

@@ -55,6 +55,7 @@ def decontaminate(
         lambda: remove_matches(
             file, loaded, config, out, workers=workers, samples_hash=samples_hash
         ),
+        files=("kept.jsonl", "removed.jsonl", "summary.json"),
     )
     summary: dict[str, Any] = read_json(out / "summary.json")
     return summary

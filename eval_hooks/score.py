@@ -48,8 +48,6 @@ def score(
     generations = generations_in(content, file)
     items = _answered_items(generations, load_benchmark(benchmark), file, subset=subset)
     generations = {sample.id: generations[sample.id] for sample in items.samples}
-    if result.exists() and not result.with_name("settings.json").exists():
-        raise InputError(f"{result} comes from elsewhere and would be lost. Choose another --out.")
 
     def work() -> None:
         with Sandbox(workers) as sandbox:

@@ -111,7 +111,9 @@ def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
     nearest = next(path for path in (folder.out, *folder.out.parents) if path.exists())
     needed, free = sum(found.disk_gib for found in plans), shutil.disk_usage(nearest).free / GIB
     if needed > free:
-        log.warning("Checkpoints may take %.0f GiB, and %s has %.0f free.", needed, nearest, free)
+        log.warning(
+            "Warning: checkpoints may take %.0f GiB, and %s has %.0f free.", needed, nearest, free
+        )
     return time_training(plans)
 
 

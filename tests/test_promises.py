@@ -32,7 +32,9 @@ def test_no_default_has_changed():
 
 def test_every_config_key_is_in_the_docs():
     text = "".join(page.read_text() for page in PAGES)
-    assert [key for key in DEFAULTS if f"`{key}`" not in text] == []
+    # A site's profile holds the cluster's keys without their section, and so does its table.
+    keys = [key.removeprefix("cluster.") for key in DEFAULTS]
+    assert [key for key in keys if f"`{key}`" not in text] == []
 
 
 @pytest.mark.parametrize("name", cruxtune.__all__)

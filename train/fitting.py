@@ -60,7 +60,8 @@ def remedies(work: Workload) -> list[str]:
         found.append(f"Trade time for memory with {_overrides(work, changes)}.")
     if not work.config.train.lora_rank and (changes := _least_changes(work, {"lora_rank": 16})):
         found.append(
-            f"Train an adapter, at about ten times the rate, with {_overrides(work, changes)}."
+            f"Train an adapter with {_overrides(work, changes)}, and about ten times the "
+            "train.learning_rate."
         )
     return found or ["Choose a smaller model.name, or hardware with more memory."]
 

@@ -121,8 +121,18 @@ def check_plan(config: Config) -> None:
 
 
 def refuse_misfit(config: Config) -> None:
-    """Refuse a run that cannot work on the hardware that its `cluster` describes."""
-    _refuse_if_hopeless(_workload(config, described_hardware(config.cluster)))
+    """Refuse a run that does not fit the hardware that its `cluster` describes.
+
+    A near miss on GPUs counts too, since finding out would cost a wait in the queue.
+    """
+    work = _workload(config, described_hardware(config.cluster))
+    if work.hardware.on_gpu and not is_hopeless(work) and (problems := shortfalls(work)):
+        raise InputError(
+            f"{config.model.name} is unlikely to fit on {work.hardware}. "
+            f"{' '.join([*problems, *remedies(work)])} To try it all the same, overstate "
+            "cluster.gpu_memory_gib."
+        )
+    _refuse_if_hopeless(work)
 
 
 def _refuse_if_hopeless(work: Workload) -> None:

@@ -20,7 +20,10 @@ def command(
         ),
     ] = "both",
 ) -> None:
-    """Write samples as prompt-completion and chat JSONL, for other trainers."""
+    """Write samples as prompt-completion and chat JSONL, for other trainers.
+
+    Nothing is run or checked, so put a file of your own through `import` first.
+    """
     from cruxtune.data_prep.examples import export_examples
 
     summary = export_examples(file, out, formats=formats)

@@ -6,7 +6,13 @@ from typing import Annotated
 
 import typer
 
-ConfigName = Annotated[str, typer.Argument(metavar="CONFIG", help="A YAML file or a preset.")]
+ConfigName = Annotated[
+    str,
+    typer.Argument(
+        metavar="CONFIG",
+        help="A YAML file, a run folder, or a preset: quickstart, lora-7b, lora-34b, paper-34b.",
+    ),
+]
 Overrides = Annotated[
     list[str] | None,
     typer.Argument(metavar="[KEY=VALUE]...", help="Settings, such as train.max_steps=100."),

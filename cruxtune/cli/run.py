@@ -30,13 +30,14 @@ def command(
 ) -> None:
     """Build data, decontaminate, train and report. Run it again to resume."""
     from cruxtune.core.config.load import dump_config, load_config
+    from cruxtune.data_prep.run_benchmark import with_named_benchmark
     from cruxtune.pipeline import preview, run
 
     overrides = with_benchmark(overrides, benchmark)
     if dry_run:
         settings = load_config(config, overrides)
         to_do = preview(settings, out, until)
-        print(dump_config(settings), end="")
+        print(dump_config(with_named_benchmark(settings)), end="")
         log.info("Stages to do: %s.", ", ".join(to_do) or "none")
         return
     if out is None:
@@ -49,12 +50,22 @@ def command(
 def _print_outcome(out: Path, until: str) -> None:
     from cruxtune.analysis.curves import accuracy_curves, caveats, results_table
     from cruxtune.core.config.load import load_config
+    from cruxtune.core.files import read_json
     from cruxtune.core.layout import RunFolder
     from cruxtune.core.metrics import read_metrics
     from cruxtune.core.provenance import read_provenance
     from cruxtune.train.hooks import unevaluated_steps
 
     folder = RunFolder(out)
+    if until == "data":
+        made = read_json(folder.data / "summary.json")
+        print(f"{made['samples']:,} samples of {made['functions']:,} functions.")
+    elif until == "decontam":
+        found, split = read_json(folder.decontam / "summary.json"), read_json(folder.split_summary)
+        print(
+            f"Of {found['rows']:,} samples, {found['removed']:,} were removed at level "
+            f"{found['level']}. {split['heldout']:,} are held out and {split['train']:,} train."
+        )
     curves = accuracy_curves(read_metrics(folder.metrics))
     if curves:
         print(f"pass@1 (%) at steps {curves[0].before.step} and {curves[0].after.step}")

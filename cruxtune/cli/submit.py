@@ -34,5 +34,6 @@ def command(
         print(f"Nothing is left to do. Report: {out / 'report.html'}")
     elif dry_run:
         print(*(job.script for job in jobs), sep="\n")
+        typer.echo("Nothing was submitted. To submit, leave out --dry-run.", err=True)
     else:
         print_table(["job", "id"], ([job.name, job.id] for job in jobs))

@@ -130,9 +130,8 @@ def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Reject
 def _folder_files(folder: Path) -> list[Path]:
     """The data files at any depth, or the Python files if there are more of those."""
     if _is_output_folder(folder):
-        raise InputError(
-            f"{folder} is a command's output. Name a file in it, such as samples.jsonl."
-        )
+        example = "kept.jsonl" if (folder / "kept.jsonl").exists() else "samples.jsonl"
+        raise InputError(f"{folder} is a command's output. Name a file in it, such as {example}.")
     files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [n for n in folders if n[0] != "." and not _is_output_folder(Path(parent, n))]

@@ -3,7 +3,7 @@
 import fcntl
 import json
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,7 @@ Settings = Mapping[str, Any]
 
 
 def run_stage(
-    folder: Path, settings: Settings, work: Callable[[], object], *, files: Iterable[str] = ()
+    folder: Path, settings: Settings, work: Callable[[], object], *, files: Collection[str] = ()
 ) -> None:
     """Call `work` unless `folder` already holds its result. `work` resumes from what is there.
 
@@ -32,7 +32,7 @@ def run_stage(
     with exclusive(folder):
         # A folder that is new to us may be large, and hold other commands' work in progress.
         search = folder.rglob if has_begun(folder) else folder.glob
-        claim(folder, settings)
+        claim(folder, settings, files)
         for partial in search(".*.partial"):
             if partial.is_file():
                 partial.unlink()
@@ -63,11 +63,15 @@ def mark_done(folder: Path, settings: Settings) -> None:
     write_json(folder / "done.json", {"hash": hash_value(settings)})
 
 
-def claim(folder: Path, settings: Settings) -> None:
-    """Record `settings` in `folder`, or refuse it if it was made with others."""
+def claim(folder: Path, settings: Settings, files: Collection[str] = ()) -> None:
+    """Record `settings` in `folder`. Refuse one made with others, or with `files` of its own."""
     record = folder / "settings.json"
     if record.exists():
         refuse_changes(folder, read_json(record), json.loads(json.dumps(settings)))
+    elif taken := [folder / name for name in files if (folder / name).exists()]:
+        raise InputError(
+            f"{taken[0]} comes from elsewhere and would be lost. Choose another --out."
+        )
     else:
         write_json(record, settings)
 

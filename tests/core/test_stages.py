@@ -61,6 +61,13 @@ def test_another_tools_done_file_is_left_as_it_was(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["{}"]
 
 
+def test_a_file_from_elsewhere_is_not_overwritten(tmp_path):
+    (tmp_path / "result").write_text("mine")
+    with pytest.raises(InputError, match="would be lost"):
+        run_stage(tmp_path, {}, lambda: write_text(tmp_path / "result", "new"), files=["result"])
+    assert (tmp_path / "result").read_text() == "mine"
+
+
 def test_two_commands_cannot_share_a_folder(tmp_path):
     with exclusive(tmp_path), pytest.raises(InputError, match="Another command"):
         run_stage(tmp_path, {}, lambda: None)

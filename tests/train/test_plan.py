@@ -123,8 +123,10 @@ def test_paper_34b_is_refused_on_a_laptop(machine, overrides):
 
 def test_a_run_is_checked_against_the_real_gpus_and_a_submission_against_the_described(machine):
     machine(host_gib=512, gpus=8, gpu_gib=40)
-    config = load_config("paper-34b", ["cluster.nodes=1", "train.micro_batch_tokens=1024"])
+    config = load_config("paper-34b", ["cluster.nodes=1", "cluster.gpu_memory_gib=140"])
     refuse_misfit(config)
+    with pytest.raises(InputError, match="unlikely to fit on 8 GPUs of 80 GiB"):
+        refuse_misfit(load_config("paper-34b", ["cluster.nodes=1"]))
     with pytest.raises(InputError, match="does not fit on 8 GPUs of 40 GiB"):
         check_plan(config)
     with pytest.raises(InputError, match="One GPU is too few"):

@@ -143,7 +143,12 @@ def _nearest_key(key: str) -> str:
     name = key.rpartition(".")[2]
     elsewhere = [known for known in keys if known.rpartition(".")[2] == name]
     siblings = [known for known in keys if known.split(".")[0] == key.split(".")[0]]
-    return suggest(key, elsewhere or siblings or {*keys, *Config.model_fields})
+    if siblings and not elsewhere:
+        # The section's name, which they all share, would make any of them look near.
+        section = key.partition(".")[0] + "."
+        names = [known.removeprefix(section) for known in siblings]
+        return suggest(key.removeprefix(section), names).replace("mean '", f"mean '{section}")
+    return suggest(key, elsewhere or {*keys, *Config.model_fields})
 
 
 def _all_keys(section: type[Section]) -> Iterator[str]:
