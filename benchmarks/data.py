@@ -15,6 +15,7 @@ from itertools import islice
 from pathlib import Path
 
 from cruxtune.core.samples import read_samples
+from cruxtune.core.types import Sample
 from cruxtune.data_prep.generate import generate
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox
@@ -32,7 +33,7 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
     return time.perf_counter() - wall_before, cpu() - cpu_before
 
 
-def process_per_sample(samples, workers):
+def process_per_sample(samples: list[Sample], workers: int | None) -> None:
     payloads = ({"code": sample.code, "expression": sample.call} for sample in samples)
     with Sandbox(workers) as box:
         for sample, outcome in zip(samples, box.map(guest.evaluate, payloads), strict=True):
@@ -40,7 +41,7 @@ def process_per_sample(samples, workers):
                 raise SystemExit(f"{sample.id} does not reproduce: {outcome}")
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--functions", type=int, default=20_000)
     parser.add_argument("--inputs", type=int, default=5)

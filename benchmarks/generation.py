@@ -1,8 +1,8 @@
 """Time cruxtune's generator against transformers' `generate` on the benchmark's prompts.
 
 Both use one model in one precision, with one token cap and the same stop string. The peer gets its
-prompts sorted by length and is timed at each batch size, ours twice; best times count. `ratio` is
-for greedy decoding of two-shot prompts.
+prompts sorted by length and is timed at each batch size, by turns with ours; best times count.
+`ratio` is for greedy decoding of two-shot prompts.
 """
 
 import argparse
@@ -115,15 +115,13 @@ def measure(
         case.samples, case.temperature, max_new_tokens=arguments.max_new_tokens, stop=("\n",)
     )
 
-    # The peer counts with the best of its tries, so ours gets a second one too.
-    our_seconds = math.inf
-    for _ in range(2):
+    our_seconds, best, tried = math.inf, math.inf, {}
+    for size in arguments.batch_sizes or case.batch_sizes:
+        # By turns, so that a machine whose speed drifts treats both alike.
         start = clock()
         our_answers = ours(model, tokenizer, texts, sampling)
         our_seconds = min(our_seconds, clock() - start)
 
-    best, tried = math.inf, {}
-    for size in arguments.batch_sizes or case.batch_sizes:
         start = clock()
         # A batch size that is already slower than the best need not finish.
         found = peer(model, tokenizer, texts, sampling, size, lambda t=start + best: clock() < t)
