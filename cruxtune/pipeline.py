@@ -16,12 +16,12 @@ from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import hash_file
-from cruxtune.core.layout import RunFolder
+from cruxtune.core.layout import DATA_RESULTS, RunFolder
 from cruxtune.core.provenance import check_folder, record_hashes, record_launch
 from cruxtune.core.ranks import launched_ranks, leading, wait_for_leader
 from cruxtune.core.stages import Settings, claim, exclusive, has_begun, has_ended, run_stage
 from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
-from cruxtune.data_prep.stage import RESULTS, build_data, build_shards, data_settings
+from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 from cruxtune.decontam.stage import remove_matches
 from cruxtune.inference.sources import find_model
 from cruxtune.sandbox.pool import Sandbox
@@ -106,7 +106,7 @@ class _Line:
             out,
             self.data_settings,
             lambda: build_data(config.data, out, benchmark=self.benchmark, workers=config.workers),
-            files=RESULTS,
+            files=DATA_RESULTS,
         )
 
     def decontam(self) -> None:

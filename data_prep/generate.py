@@ -11,8 +11,9 @@ from cruxtune.core.config.data import DataConfig, Difficulty
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
+from cruxtune.core.layout import DATA_RESULTS
 from cruxtune.core.stages import claim, exclusive, run_stage
-from cruxtune.data_prep.stage import RESULTS, build_data, build_shards, data_settings
+from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 
 
 def generate(
@@ -52,7 +53,7 @@ def generate(
     out, settings = Path(out), {"command": "generate", **data_settings(config)}
     if shard:
         with exclusive(out, shared=True):
-            claim(out, settings, RESULTS)
+            claim(out, settings, DATA_RESULTS)
             build_shards(config, out, part=shard[0], parts=shard[1], workers=workers)
         return None
     compared = named_benchmark(benchmark)
@@ -60,7 +61,7 @@ def generate(
         out,
         settings,
         lambda: build_data(config, out, benchmark=compared, workers=workers),
-        files=RESULTS,
+        files=DATA_RESULTS,
     )
     summary: dict[str, Any] = read_json(out / "summary.json")
     return summary

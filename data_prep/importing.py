@@ -8,6 +8,7 @@ from cruxtune.core.benchmark import Benchmark, named_benchmark
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.filters import FILTER_SETS, PAPER
+from cruxtune.core.layout import DATA_RESULTS
 from cruxtune.core.rows import hash_source
 from cruxtune.core.samples import read_user_samples
 from cruxtune.core.stages import run_stage
@@ -51,7 +52,7 @@ def import_samples(
         lambda: write_imported(
             source, out, filters=chosen, columns=columns, benchmark=reference, workers=workers
         ),
-        files=("samples.jsonl", "summary.json"),
+        files=DATA_RESULTS,
     )
     summary: dict[str, Any] = read_json(out / "summary.json")
     return summary

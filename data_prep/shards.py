@@ -14,6 +14,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
+from cruxtune.core.layout import DATA_RESULTS
 from cruxtune.core.progress import progress
 from cruxtune.data_prep.card import Profile, data_card
 from cruxtune.data_prep.execution import replay
@@ -70,7 +71,7 @@ class Shards:
 
 def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, Any]:
     """Write the missing shards, then `samples.jsonl` and `summary.json` in place of them all."""
-    if all((shards.out / name).exists() for name in ("samples.jsonl", "summary.json")):
+    if all((shards.out / name).exists() for name in DATA_RESULTS):
         # Only the clearing up was interrupted.
         shutil.rmtree(shards.folder, ignore_errors=True)
         return dict(read_json(shards.out / "summary.json"))

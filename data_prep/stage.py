@@ -9,8 +9,6 @@ from cruxtune.core.rows import hash_source
 from cruxtune.core.stages import has_ended
 from cruxtune.data_prep.shards import Shards, write_synthesised
 
-RESULTS = ("samples.jsonl", "summary.json")
-
 
 def build_data(
     config: DataConfig, out: Path, *, benchmark: Benchmark | None, workers: int | None

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from cruxtune.core.types import Split, Task
 
+DATA_RESULTS = ("samples.jsonl", "summary.json")
+"""What every source of data leaves in its folder."""
+
 
 @dataclass(frozen=True)
 class RunFolder:
