@@ -62,7 +62,7 @@ def _gpus() -> Check:
     if shutil.which("nvidia-smi"):
         fix = "Install a CUDA build of torch that suits the driver, and check CUDA_VISIBLE_DEVICES."
         return Check("gpu", f"a driver, but no device that torch {torch.__version__} can use", fix)
-    return Check("gpu", "none", "The quickstart runs on the CPU. The other presets need GPUs.")
+    return Check("gpu", "none", "`quickstart` and `desk` run on the CPU. The others need GPUs.")
 
 
 def _sandbox() -> Check:

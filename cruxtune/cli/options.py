@@ -10,8 +10,8 @@ ConfigName = Annotated[
     str,
     typer.Argument(
         metavar="CONFIG",
-        help="A YAML file, a run folder, or a preset: quickstart, lora-7b, lora-34b, paper-34b, "
-        "trace-34b, reward-34b.",
+        help="A YAML file, a run folder, or a preset: quickstart, desk, lora-7b, lora-34b, "
+        "paper-34b, trace-34b, reward-34b.",
     ),
 ]
 StudyName = Annotated[

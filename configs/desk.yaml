@@ -1,0 +1,32 @@
+# One run of under two hours on 2 cores, tested on all of CRUXEval.
+# Its settings were chosen without the benchmark: docs/results.md says how.
+model:
+  name: HuggingFaceTB/SmolLM2-135M
+
+# More than the tokens below can read, so no function is seen twice.
+data:
+  functions: 8000
+  inputs: 2
+  difficulty: easy
+decontam:
+  level: behaviour
+split:
+  heldout_functions: 200
+
+train:
+  max_tokens: 750000
+  batch_size: 32
+  lora_rank: 32
+  learning_rate: 4e-4
+  warmup_steps: 20
+  schedule: linear
+  micro_batch_tokens: 1024
+  checkpoint_every: 50
+  log_every: 10
+
+eval:
+  # Past the last step: only the untrained and the final model are scored.
+  every: 10000
+  train_items: 0
+  heldout_items: 200
+  temperature: 0
