@@ -138,6 +138,22 @@ def test_sizes_are_set_against_accuracy_as_the_mean_over_seeds(tmp_path, sandbox
     assert any("mean of 2 seeds" in caveat for caveat in page.caveats)
 
 
+def test_the_finding_names_one_pass_and_what_the_repeated_data_memorised(tmp_path, sandbox):
+    def script(member):
+        repeated = member.config.split.train_functions == 3
+        return lambda step, split, task, index, _: step > 0 and split == "train" and repeated
+
+    settings = {
+        "train.batch_size": 6,
+        "eval.train_items": 3,
+        "eval.heldout_items": 3,
+        "grid": {"split.train_functions": [30, 3]},
+    }
+    finding = study_page(scripted_study(tmp_path, sandbox, script, settings)[0], 3).finding
+    assert "30 functions (1 pass) score +0.0 points" in finding
+    assert "3 functions (10 passes). Memorisation of the latter is +100.0 points" in finding
+
+
 def test_a_level_is_not_cleared_while_copies_get_through_and_no_planted_run_is_the_papers(
     tmp_path, sandbox
 ):

@@ -95,22 +95,23 @@ def _by_difficulty(sized: Sequence[_Sized]) -> list[_Sized]:
 
 
 def _finding(sized: Sequence[_Sized], task: Task) -> str:
-    sizes, levels, clauses = _by_size(sized), _by_difficulty(sized), []
+    sizes, levels, found = _by_size(sized), _by_difficulty(sized), []
 
     def amount(one: _Sized) -> str:
-        return f"{one.functions:,} functions ({one.passes(task)[-1]:.3g} passes)"
+        passes = f"{one.passes(task)[-1]:.3g}"
+        return f"{one.functions:,} functions ({passes} {'pass' if passes == '1' else 'passes'})"
 
     least, most = sizes[0], sizes[-1]
     if least is not most and (more := last_difference(most.arm, least.arm, ("test", task))):
-        clauses.append(f"{amount(most)} score {points(more)} on test against {amount(least)}")
-        gaps = [one.summary.gaps[task].memorisation for one in (most, least)]
-        if gaps[0] and gaps[1]:
-            clauses.append(f"memorisation is {gaps[0].value:.1f} and {gaps[1].value:.1f} points")
+        found.append(f"{amount(most)} score {points(more)} on test against {amount(least)}.")
+        if memorised := least.summary.gaps[task].memorisation:
+            found.append(f"Memorisation of the latter is {points(memorised)}.")
     easy, hard = levels[0], levels[-1]
     if easy is not hard and (harder := last_difference(hard.arm, easy.arm, ("test", task))):
-        clauses.append(f"{hard.difficulty} data scores {points(harder)} against {easy.difficulty}")
-    found = "; ".join(clauses) or "no two finished arms differ in size or in difficulty alone"
-    return f"On {task} prediction, {found}."
+        name = hard.difficulty.capitalize() if found else hard.difficulty
+        found.append(f"{name} data scores {points(harder)} on test against {easy.difficulty}.")
+    said = " ".join(found) or "no two finished arms differ in size or in difficulty alone."
+    return f"On {task} prediction, {said}"
 
 
 def _factors_figure(sized: Sequence[_Sized], tasks: Sequence[Task]) -> Figure:
