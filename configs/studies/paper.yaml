@@ -1,5 +1,8 @@
 # The fine-tuning runs of the CRUXEval paper (Gu et al., 2024), drawn beside its results.
 # Desk size, on a small model. `paper-full` is the same at the paper's size.
+#
+# Synthesised functions hardly ever equal a benchmark's, so `weak` and `stronger` differ only on
+# data that a model wrote.
 model:
   name: HuggingFaceTB/SmolLM2-135M
 

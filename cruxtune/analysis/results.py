@@ -9,6 +9,7 @@ from typing import Any
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.layout import RunFolder
+from cruxtune.core.stages import has_begun, has_ended
 from cruxtune.core.types import TASKS, Task
 from cruxtune.eval_hooks.generations import Generations, generations_in, name_ids, read_object
 from cruxtune.eval_hooks.rules import RULES, Rules
@@ -47,7 +48,11 @@ def scored_files(folder: Path) -> list[Path]:
     # A run that is under way may have scored only one task at its newest step.
     files = max((_files_in(place) for place in steps or [folder]), key=len)
     if steps and files:
-        log.info("Reading %s.", files[0].parents[1])
+        step, training = files[0].parents[1], RunFolder(folder).train
+        if has_begun(training) and not has_ended(training):
+            log.warning("%s has not finished training. These are the scores of %s.", folder, step)
+        else:
+            log.info("Reading %s.", step)
     return files
 
 

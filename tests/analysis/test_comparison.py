@@ -5,6 +5,7 @@ import pytest
 
 from cruxtune.analysis.comparison import compare
 from cruxtune.core.errors import InputError
+from cruxtune.core.files import write_json
 from cruxtune.core.layout import RunFolder
 from cruxtune.core.types import Sample
 from cruxtune.eval_hooks.scoring import score_generations
@@ -62,6 +63,11 @@ def test_a_run_is_read_at_its_last_whole_evaluation(cli, scores, tmp_path):
         ["both", "20", "70.00", "30.00", "+40.00"],
     ]
     assert compare(run.eval / "step-20", run.eval / "step-0").overall.difference == 10
+
+    warning = "has not finished training"
+    assert warning not in done.stderr
+    write_json(run.train / "settings.json", {})
+    assert warning in cli("compare", run.root, tmp_path / "evaluation").stderr
 
 
 def test_items_are_paired_by_id_and_not_by_place(scores):

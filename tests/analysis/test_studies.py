@@ -97,6 +97,8 @@ def test_inflation_is_what_each_level_leaves_of_the_planted_copies(tmp_path, san
     assert page.subtitle.endswith("SmolLM2-135M, tested on items. 5 of 6 runs have finished.")
     assert any(note.startswith("In (none): The training data is not") for note in page.caveats)
     assert table(page, "runs")[-1]["run"] == "not begun"
+    [same] = (note for note in page.caveats if "the same samples" in note)
+    assert same.startswith("(unplanted) and (canonical) were left")
 
     with opened(browser, report(study.root)) as tab:
         assert "</script>control" in tab.inner_text("body")
@@ -201,7 +203,7 @@ def test_difficulties_are_compared_only_at_one_size(tmp_path, sandbox):
     }
     settings = {"eval.tasks": ["output"], "grid": {"arm": arms}}
     page = study_page(scripted_study(tmp_path, sandbox, script, settings)[0], 3)
-    assert "medium data scores +0.0 points" in page.finding
+    assert "Medium data scores +0.0 points" in page.finding
 
 
 def test_runs_of_other_weights_or_another_benchmark_are_not_taken_for_seeds(tmp_path, sandbox):
@@ -224,8 +226,9 @@ def test_the_papers_runs_are_recognised_and_set_beside_its_peaks(tmp_path, sandb
         return solves
 
     grid = {"split.leak_rate": [0, 0.5], "train.formats": [["input"], ["output"]]}
-    settings = {"decontam.level": "function", "grid": grid}
+    settings = {"decontam.level": "function", "split.train_functions": 10, "grid": grid}
     page = study_page(scripted_study(tmp_path, sandbox, script, settings)[0], 3)
+    assert "with 10 of the 24 tested functions among them." in page.finding
     rows = table(page, "beside-the-paper")
     assert values(rows, "pass@1") == [12.5, 50, 75, 25]
     assert [row["the paper's peak"] for row in rows] == [41.2, 58.9, 66.5, 52.3]

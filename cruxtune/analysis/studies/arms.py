@@ -13,7 +13,7 @@ from cruxtune.analysis.intervals import accuracy, gain
 from cruxtune.analysis.plateau.history import History, Part, read_histories
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
-from cruxtune.core.files import hash_value, read_json
+from cruxtune.core.files import hash_file, hash_value, read_json
 from cruxtune.core.layout import RunFolder, StudyFolder
 from cruxtune.core.metrics import read_metrics
 from cruxtune.core.provenance import read_provenance
@@ -98,6 +98,17 @@ def families(arms: Iterable[Arm], varied: tuple[str, ...]) -> list[list[Arm]]:
     """The groups of two or more arms that differ only in keys which start with one of `varied`."""
     groups = group(arms, lambda arm: _settings_but(arm.members[0], varied))
     return [family for family in groups if len(family) > 1]
+
+
+def twins(arms: Iterable[Arm]) -> list[list[Arm]]:
+    """The groups of arms whose different cleaning left them the very same training."""
+
+    def training(arm: Arm) -> Hashable:
+        seeds = frozenset(member.config.seed for member in arm.members)
+        return seeds, hash_file(arm.folder.train_samples)
+
+    cleaned_apart = families(arms, ("decontam.", "plant.", "split.control"))
+    return [same for family in cleaned_apart for same in group(family, training) if len(same) > 1]
 
 
 def title_of(family: Sequence[Arm], question: str, *, alone: bool) -> str:

@@ -7,6 +7,7 @@ from cruxtune.analysis.page.parts import Block, Cell, Figure, Section, Table
 from cruxtune.analysis.page.style import add_legend, draw_curve, new_figure
 from cruxtune.analysis.studies.arms import Arm, families, last_difference, points, title_of
 from cruxtune.analysis.studies.drawing import draw_band
+from cruxtune.core.files import read_jsonl
 from cruxtune.core.types import TASKS, Task
 
 VARIED = ("train.formats", "decontam.level", "split.leak_rate")
@@ -73,6 +74,10 @@ def _finding(ways: _Ways, task: Task) -> str:
     if _HALF in ways and (leak := last_difference(ways[_HALF], ways[_STRONGER], ("test", task))):
         theirs = peaks[_HALF][task] - peaks[_STRONGER][task]
         sentence += f", and {_HALF} add {points(leak)} (the paper: {theirs:+.1f})"
+        tested = ways[_HALF].histories["test", task].items
+        leaked = {row.get("leak") for row in read_jsonl(ways[_HALF].folder.train_samples)}
+        if (reached := len(leaked.intersection(tested))) < len(tested):
+            sentence += f", with {reached:,} of the {len(tested):,} tested functions among them"
     return f"{sentence}."
 
 

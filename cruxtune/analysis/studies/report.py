@@ -8,7 +8,7 @@ from cruxtune.analysis import traces
 from cruxtune.analysis.curves import caveats, floor_caveats
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
-from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell
+from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell, twins
 from cruxtune.analysis.studies.methods import methods_answers
 from cruxtune.analysis.studies.replication import paper_arms, replication_answers
 from cruxtune.analysis.studies.scaling import scaling_answers
@@ -62,6 +62,11 @@ def _caveats(arms: Sequence[Arm]) -> list[str]:
     notes = [
         caveat if len(runs) == len(members) else f"In {_naming(runs)}: {caveat}"
         for caveat, runs in concerned.items()
+    ]
+    notes += [
+        f"{' and '.join(f'({arm.name})' for arm in same)} were left with the same samples and have "
+        "the same seed. That they agree does not show how little runs vary."
+        for same in twins(arms)
     ]
     if (benchmarks := len({member.benchmark for member in members})) > 1:
         notes.append(

@@ -48,7 +48,8 @@ def _method(ladder: Ladder) -> str:
         f"Of the {len(tested):,} tested items, {touched:,} {cause} the data before decontamination "
         f"and are touched; the others are clean. Inflation is pass@1 at the last step minus that "
         f"of {_baseline(ladder)}, item by item, in points with a 95% interval. A level's control "
-        "drops as many samples, but at random."
+        "drops as many samples, but at random. All levels share that one baseline, so its luck "
+        "shifts them alike: the clean items show how far runs differ with no leak to help them."
     )
 
 
@@ -144,7 +145,7 @@ def _control_table(ladder: Ladder) -> Table:
         if rung.control
     ]
     gaps = [f"control minus level, {items}" for items in _GROUPS]
-    caption = "A control has its level's amount of data, so what it scores above it is leakage."
+    caption = "A control has its level's amount of data, so less data does not explain a gap."
     header = ["task", "level", "control's pass@1", *gaps]
     return Table("controls", header, rows, caption, dict.fromkeys(gaps, "+.1f"))
 
