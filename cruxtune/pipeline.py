@@ -65,7 +65,7 @@ def lead(
     folder: RunFolder,
     stages: tuple[Stage, ...] = STAGES,
     *,
-    before_training: Callable[[], object] = lambda: None,
+    before_training: Callable[[Settings], object] = lambda settings: None,
 ) -> None:
     """The first rank's part, which is all of a run that no launcher started."""
     to_do = _unfinished(folder, stages)
@@ -77,7 +77,7 @@ def lead(
         if "decontam" in stages:
             line.decontam()
         if "train" in stages:
-            before_training()
+            before_training(line.train_settings)
             line.train()
         if "report" in stages and not report_is_current(folder):
             report(folder.root)
@@ -108,7 +108,7 @@ class _Line:
         if has_begun(folder.data):
             claim(folder.data, self.data_settings)
         if has_begun(folder.train) and has_ended(folder.decontam):
-            claim(folder.train, self._train_settings)
+            claim(folder.train, self.train_settings)
 
     def data(self) -> None:
         config, out = self.config, self.folder.data
@@ -129,7 +129,7 @@ class _Line:
     def train(self) -> None:
         if not has_ended(self.folder.train):
             tracked.settle_ahead(self._code, self.config.eval, self.folder, self.config.workers)
-        run_stage(self.folder.train, self._train_settings, lambda: _train(self.config, self.folder))
+        run_stage(self.folder.train, self.train_settings, lambda: _train(self.config, self.folder))
 
     def record_launch(self) -> None:
         with Sandbox(1) as sandbox:
@@ -137,7 +137,7 @@ class _Line:
         tracked.keep_copies(self._code, self.folder)
 
     @cached_property
-    def _train_settings(self) -> Settings:
+    def train_settings(self) -> Settings:
         settings = self._settings("train", self.folder.train_samples, self.folder.heldout_samples)
         model = find_model(self.config.model.name, self.config.model.revision)
         settings["model.revision" if model.commit else "model weights"] = model.fingerprint()

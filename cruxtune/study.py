@@ -5,20 +5,20 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from cruxtune.analysis.plateau.history import samples_file
 from cruxtune.analysis.report import report
+from cruxtune.borrowing import borrow_first_answers, borrow_training
 from cruxtune.core.config.grid import Point, load_grid
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
-from cruxtune.core.files import hash_file, hash_value, make_folder, write_json, write_text
+from cruxtune.core.files import hash_value, make_folder, write_json
 from cruxtune.core.layout import RunFolder, StudyFolder
 from cruxtune.core.provenance import check_folder, freeze_config
 from cruxtune.core.ranks import launched_ranks
-from cruxtune.core.stages import exclusive, has_begun, has_ended
-from cruxtune.core.types import Split
+from cruxtune.core.stages import Settings, exclusive, has_ended
 from cruxtune.data_prep.run_benchmark import named_benchmark
 from cruxtune.data_prep.stage import data_settings
 from cruxtune.pipeline import Stage, check_training, lead, own_settings
@@ -26,7 +26,6 @@ from cruxtune.pipeline import Stage, check_training, lead, own_settings
 log = logging.getLogger(__name__)
 
 SHARED_STAGES: tuple[Stage, ...] = ("data", "decontam")
-_SHARED_SPLITS: tuple[Split, ...] = ("heldout", "test")
 _LONGEST_NAME = 120
 
 
@@ -81,7 +80,7 @@ def _attempt(member: Run, runs: Sequence[Run]) -> str | None:
     log.info("Run %s", name)
     try:
         config = load_config(member.folder.config)
-        lead(config, member.folder, before_training=lambda: borrow_first_answers(member, runs))
+        lead(config, member.folder, before_training=partial(_borrow, member, runs))
     except PausedError:
         raise
     except CruxtuneError as error:
@@ -90,32 +89,15 @@ def _attempt(member: Run, runs: Sequence[Run]) -> str | None:
     return None
 
 
-def borrow_first_answers(member: Run, runs: Sequence[Run]) -> None:
-    """Runs that differ only in their data have one model at step 0, which need answer only once.
-
-    The record of its weights comes along, so the answers are dropped if those differ after all.
-    """
-    own, settings = member.folder, own_settings(member.config, "train")
-    if has_begun(own.train):
-        return
-    for other in runs:
-        if not has_ended(other.folder.train) or own_settings(other.config, "train") != settings:
-            continue
-        theirs, ours = other.folder.eval / "step-0", own.eval / "step-0"
-        weights = [first / "weights.json" for first in (theirs, ours)]
-        if not weights[0].exists() or (weights[1].exists() and not _same(*weights)):
-            continue
-        patterns = ["weights.json"]
-        for split in _SHARED_SPLITS:
-            if _same(samples_file(other.folder, split), samples_file(own, split)):
-                patterns += (f"{split}-*/replies.jsonl", f"{split}-*/generations.json")
-        for file in (file for pattern in patterns for file in theirs.glob(pattern)):
-            if not (copy := ours / file.relative_to(theirs)).exists():
-                write_text(copy, file.read_text(encoding="utf-8"))
-
-
-def _same(a: Path, b: Path) -> bool:
-    return hash_file(a) == hash_file(b)
+def _borrow(member: Run, runs: Sequence[Run], settings: Settings) -> None:
+    own = own_settings(member.config, "train")
+    alike = [
+        other.folder
+        for other in runs
+        if has_ended(other.folder.train) and own_settings(other.config, "train") == own
+    ]
+    borrow_training(member.config, member.folder, settings, alike)
+    borrow_first_answers(member.folder, alike)
 
 
 def place_runs(points: Sequence[Point], out: Path) -> list[Run]:

@@ -4,15 +4,15 @@ import shutil
 
 import pytest
 
+from cruxtune.borrowing import borrow_first_answers
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.config.grid import load_grid
 from cruxtune.core.config.load import STUDIES, load_config, preset_names
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import read_json, write_text
 from cruxtune.core.metrics import read_metrics
-from cruxtune.core.stages import mark_done
 from cruxtune.pipeline import run
-from cruxtune.study import borrow_first_answers, lay_out, place_runs, run_study
+from cruxtune.study import lay_out, place_runs, run_study
 from tests.tiny_run import write_tiny_config
 
 
@@ -23,6 +23,11 @@ def write(folder, text):
 
 def losses(folder):
     return [m.value for m in read_metrics(folder / "metrics.jsonl") if m.metric == "loss"]
+
+
+def scores(folder):
+    of_the_machine = ("tokens_per_second", "peak_memory_gib")
+    return [m for m in read_metrics(folder / "metrics.jsonl") if m.metric not in of_the_machine]
 
 
 def test_a_grid_is_every_combination_over_the_config_that_holds_it(tmp_path):
@@ -142,14 +147,13 @@ def test_a_study_and_a_run_are_not_taken_for_each_other(tmp_path):
 def test_first_answers_are_borrowed_only_for_the_same_items_and_weights(tmp_path, differing, lent):
     runs = place_runs(load_grid(write(tmp_path, "grid: {data.seed: [0, 1]}")), tmp_path / "out")
     lender, borrower = (member.folder for member in runs)
-    mark_done(lender.train, {})
     for split in ("train", "heldout", "test"):
         write_text(lender.evaluation(0, split, "output") / "generations.json", "{}")
     for folder in (lender, borrower):
         for name in ("decontam/heldout.jsonl", "benchmark.jsonl", "eval/step-0/weights.json"):
             write_text(folder.root / name, "the same")
     write_text(borrower.root / differing, "another")
-    borrow_first_answers(runs[1], runs)
+    borrow_first_answers(borrower, [lender])
     assert sorted(file.parent.name for file in borrower.eval.glob("*/*/generations.json")) == lent
 
 
@@ -162,11 +166,11 @@ def test_values_that_are_no_file_names_get_folders_of_their_own(tmp_path):
 
 @pytest.mark.slow
 def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path, caplog):
-    out, grid = tmp_path / "out", {"decontam.level": ["none", "function"], "seed": [0]}
+    out, grid = tmp_path / "out", {"split.train_functions": [5, 9], "seed": [0]}
     with caplog.at_level("INFO", "cruxtune"):
         run_study(write_tiny_config(tmp_path, tiny_model, grid=grid), out)
     assert [caplog.messages.count(f"Evaluating step {step}.") for step in (0, 2)] == [1, 2]
-    first = out / "runs" / "decontam.level=none,seed=0"
+    first = out / "runs" / "seed=0,split.train_functions=5"
     assert len(read_json(first / "provenance.json")["launches"]) == 1
     assert sum("already done" in message for message in caplog.messages) == 1  # The shared data.
     trained = (first / "train" / "done.json").stat().st_mtime_ns
@@ -180,17 +184,38 @@ def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path
     assert shared == ["data", "decontam", "decontam"]
     page = (tmp_path / "moved" / "report.html").read_text()
     assert "4 of 4 runs have finished" in page
-    assert 'href="runs/decontam.level%3Dfunction%2Cseed%3D1/report.html"' in page
+    assert 'href="runs/seed%3D1%2Csplit.train_functions%3D9/report.html"' in page
 
     with pytest.raises(InputError, match=r"train\.max_steps was 2 and is now 3"):
         run_study(tmp_path / "tiny.yaml", moved, overrides=["train.max_steps=3"])
-    config = write_tiny_config(tmp_path, tiny_model, **{"decontam.level": "function", "seed": 1})
+    config = write_tiny_config(tmp_path, tiny_model, **{"split.train_functions": 9, "seed": 1})
     alone = run(config, tmp_path / "alone", until="train")
-    assert losses(alone) == losses(runs / "decontam.level=function,seed=1")
+    assert losses(alone) == losses(runs / "seed=1,split.train_functions=9")
     for answers in ("test-output/generations.json", "heldout-input/scored.json"):
-        borrowed = runs / "decontam.level=function,seed=1" / "eval/step-0" / answers
+        borrowed = runs / "seed=1,split.train_functions=9" / "eval/step-0" / answers
         assert borrowed.read_text() == (alone / "eval/step-0" / answers).read_text()
-    assert losses(alone) != losses(runs / "decontam.level=function,seed=0")
+    assert losses(alone) != losses(runs / "seed=0,split.train_functions=9")
+
+
+@pytest.mark.slow
+def test_a_run_left_with_anothers_samples_ends_as_if_it_had_trained(tiny_model, tmp_path, caplog):
+    planted = {"plant.share": 1, "plant.kinds": ["verbatim"], "decontam.level": "function"}
+    arms = {"clean": {}, "cleaned": planted, "dirty": planted | {"decontam.level": "none"}}
+    with caplog.at_level("INFO", "cruxtune"):
+        run_study(write_tiny_config(tmp_path, tiny_model, grid={"arm": arms}), tmp_path / "out")
+    assert caplog.messages.count("Evaluating step 2.") == 2
+
+    borrowed = tmp_path / "out" / "runs" / "arm=cleaned"
+    alone = run(write_tiny_config(tmp_path, tiny_model, **planted), tmp_path / "alone")
+    assert scores(borrowed) == scores(alone)
+    assert "items (leak run)" in {metric.benchmark for metric in scores(borrowed)}
+    for name in (
+        "eval/step-2/test-output/scored.json",
+        "train/checkpoints/step-2/checkpoint.json",
+        "train/done.json",
+        "analysis.json",
+    ):
+        assert read_json(borrowed / name) == read_json(alone / name)
 
 
 @pytest.mark.slow
