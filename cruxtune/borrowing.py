@@ -38,7 +38,7 @@ def borrow_training(
         shutil.copytree(step, own.eval / step.name, dirs_exist_ok=True)
 
     # Only one of the two may have had copies planted, and its test scores say so.
-    label = run_items(config, own).benchmark
+    label = run_items(config, own).benchmark or ""
     for file in own.eval.glob("step-*/test-*/scored.json"):
         replace(scored_from_json(read_json(file), file), benchmark=label).write(file)
     record_metrics(
