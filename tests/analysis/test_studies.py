@@ -93,7 +93,7 @@ def test_inflation_is_what_each_level_leaves_of_the_planted_copies(tmp_path, san
     assert gaps == [round(100 * left / 12, 1)]
     assert table(page, "runs")[2]["test output"] == levels[0]["pass@1"]
     assert "+100.0 points" in page.finding
-    assert "From canonical up, inflation no longer shows" in page.finding
+    assert "At canonical, inflation no longer shows" in page.finding
     assert page.subtitle.endswith("SmolLM2-135M, tested on items. 5 of 6 runs have finished.")
     assert any(note.startswith("In (none): The training data is not") for note in page.caveats)
     assert table(page, "runs")[-1]["run"] == "not begun"

@@ -72,7 +72,8 @@ def _finding(ladder: Ladder, task: Task) -> str:
     if not quiet:
         return f"{opening}, and still {points(left[-1][1])} at {left[-1][0].label}."
     rung, rest = quiet[-1]
-    ending = f"From {rung.label} up, inflation no longer shows: {points(rest)} there"
+    where = f"At {rung.label}" if len(quiet) == 1 else f"From {rung.label} up"
+    ending = f"{where}, inflation no longer shows: {points(rest)} there"
     if copies := copies_left(rung.arm).total():
         ending += f", though {copies:,} of the {len(ladder.touched):,} copies get through"
     return f"{opening}. {ending}."
