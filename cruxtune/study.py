@@ -14,11 +14,11 @@ from cruxtune.core.config.grid import Point, load_grid
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
-from cruxtune.core.files import hash_value, make_folder, write_json
+from cruxtune.core.files import hash_value, make_folder, read_json, write_json
 from cruxtune.core.layout import RunFolder, StudyFolder
 from cruxtune.core.provenance import check_folder, freeze_config
 from cruxtune.core.ranks import launched_ranks
-from cruxtune.core.stages import Settings, exclusive, has_ended
+from cruxtune.core.stages import Settings, exclusive, has_begun, has_ended
 from cruxtune.data_prep.run_benchmark import named_benchmark
 from cruxtune.data_prep.stage import data_settings
 from cruxtune.pipeline import Stage, check_training, lead, own_settings
@@ -113,11 +113,26 @@ def place_runs(points: Sequence[Point], out: Path) -> list[Run]:
             Run(point.config, folder.run(_name(point.values)), point.values, _homes(point, folder))
             for point in points
         ]
+        _check_dropped(runs, folder)
     if new := [member for member in runs if check_folder(member.folder, member.config) is None]:
         named_benchmark(new[0].config)
     for member in {member.homes["data"]: member for member in new}.values():
         data_settings(member.config.data)
     return runs
+
+
+def _check_dropped(runs: Sequence[Run], folder: StudyFolder) -> None:
+    """The page shows only the grid's runs, so another grid would take those of this one off it."""
+    listed = read_json(folder.index)["runs"] if folder.index.exists() else []
+    begun = {run["name"] for run in listed if has_begun(folder.run(run["name"]).train)}
+    dropped = sorted(begun - {member.folder.root.name for member in runs})
+    if dropped and len(dropped) == len(begun):
+        raise InputError(
+            f"{folder.root} holds another study: this grid has none of the runs begun there, such "
+            f"as {dropped[0]}. Choose another --out, or keep their values in the grid."
+        )
+    for name in dropped:
+        log.warning("%s is not in this grid. Its folder stays, but the page leaves it out.", name)
 
 
 def lay_out(runs: Sequence[Run], out: Path) -> None:

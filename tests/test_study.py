@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from cruxtune.analysis.report import report
 from cruxtune.borrowing import borrow_first_answers
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.config.grid import load_grid
@@ -133,6 +134,23 @@ def test_a_study_and_a_run_are_not_taken_for_each_other(tmp_path):
     lay_out(place_runs(load_grid(path), tmp_path / "begun"), tmp_path / "begun")
     with pytest.raises(InputError, match="holds a study, and this is one run"):
         run("quickstart", tmp_path / "begun", until="data")
+    with pytest.raises(InputError, match="neither a run nor a study"):
+        report(tmp_path / "begun" / "runs")
+
+
+def test_another_grid_does_not_take_begun_runs_off_the_page_in_silence(tmp_path, caplog):
+    def place(seeds):
+        return place_runs(load_grid(write(tmp_path, f"grid: {{seed: {seeds}}}")), tmp_path / "out")
+
+    lay_out(place([7]), tmp_path / "out")
+    lay_out(runs := place([0, 1, 2]), tmp_path / "out")
+    for member in runs[:2]:
+        write_text(member.folder.train / "settings.json", "{}")
+    with pytest.raises(InputError, match=r"holds another study: .* such as seed=0"):
+        place([2, 3])
+    assert "not in this grid" not in caplog.text
+    place([1, 3])
+    assert [m.split()[0] for m in caplog.messages if "not in this grid" in m] == ["seed=0"]
 
 
 @pytest.mark.parametrize(

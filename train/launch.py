@@ -51,8 +51,9 @@ def check_devices(config: Config) -> None:
     cluster, launched = config.cluster, launched_ranks() is not None
     if cluster.nodes > 1 and not launched:
         raise InputError(
-            f"cluster.nodes is {cluster.nodes}, but `cruxtune run` starts ranks on this node only. "
-            "Start it on every node with torchrun or srun, or set cluster.nodes=1."
+            f"cluster.nodes is {cluster.nodes}, but this command starts ranks on one node only. "
+            "Use `cruxtune submit`, start `cruxtune run` on every node with torchrun or srun, or "
+            "set cluster.nodes=1."
         )
     wanted = cluster.gpus_per_node
     if wanted and visible_gpus() < (1 if launched else wanted):

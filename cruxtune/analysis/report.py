@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from cruxtune.analysis.plateau.margin import MARGIN, check_margin
+from cruxtune.core.errors import InputError
 from cruxtune.core.layout import RunFolder, StudyFolder
 from cruxtune.core.stages import has_ended
 
@@ -22,6 +23,11 @@ def report(run: str | Path, *, margin: float = MARGIN) -> Path:
     if (study := StudyFolder(Path(run))).index.exists():
         return study_report(study, margin)
     folder = RunFolder(Path(run))
+    if not folder.provenance.exists():
+        raise InputError(
+            f"{run} is neither a run nor a study. Name the --out of `cruxtune run`, `study` or "
+            "`submit`."
+        )
     return write_page(run_page(folder, margin), folder.root)
 
 

@@ -93,7 +93,7 @@ def test_inflation_is_what_each_level_leaves_of_the_planted_copies(tmp_path, san
     assert gaps == [round(100 * left / 12, 1)]
     assert table(page, "runs")[2]["test output"] == levels[0]["pass@1"]
     assert "+100.0 points" in page.finding
-    assert "At canonical, inflation no longer shows" in page.finding
+    assert "Level canonical leaves just that run's samples" in page.finding
     assert page.subtitle.endswith("SmolLM2-135M, tested on items. 5 of 6 runs have finished.")
     assert any(note.startswith("In (none): The training data is not") for note in page.caveats)
     assert table(page, "runs")[-1]["run"] == "not begun"
@@ -103,6 +103,24 @@ def test_inflation_is_what_each_level_leaves_of_the_planted_copies(tmp_path, san
     with opened(browser, report(study.root)) as tab:
         assert "</script>control" in tab.inner_text("body")
     assert (study.root / "figures" / "inflation.pdf").is_file()
+
+
+def test_a_level_at_which_no_inflation_shows_owns_up_to_the_copies_it_leaves(tmp_path, sandbox):
+    arms = {
+        "unplanted": {"plant.share": 0},
+        "none": {"decontam.level": "none"},
+        "function": {"decontam.level": "function"},
+    }
+    plant = {"share": 0.5, "inputs": 0, "kinds": ["verbatim", "renamed"]}
+
+    def script(member):
+        learns = member.config.decontam.level == "none"
+        return parrot(member) if learns else lambda *_: False
+
+    study, _ = scripted_study(tmp_path, sandbox, script, {"plant": plant, "grid": {"arm": arms}})
+    finding = study_page(study, 3).finding
+    assert "At function, inflation no longer shows: +0.0 points" in finding
+    assert finding.endswith("though 6 of the 12 copies get through.")
 
 
 def test_with_nothing_planted_the_datas_own_matches_are_the_touched_items(tmp_path, sandbox):

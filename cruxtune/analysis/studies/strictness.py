@@ -6,7 +6,7 @@ from itertools import product, takewhile
 
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Section, Table
 from cruxtune.analysis.page.style import COLOURS, GREY, add_legend, new_figure
-from cruxtune.analysis.studies.arms import Arm, points, title_of
+from cruxtune.analysis.studies.arms import Arm, points, title_of, twins
 from cruxtune.analysis.studies.drawing import draw_whiskers
 from cruxtune.analysis.studies.inflation import Ladder, copies_left, ladders
 from cruxtune.core.files import read_json
@@ -72,6 +72,8 @@ def _finding(ladder: Ladder, task: Task) -> str:
     if not quiet:
         return f"{opening}, and still {points(left[-1][1])} at {left[-1][0].label}."
     rung, rest = quiet[-1]
+    if twins([rung.arm, ladder.reference]):
+        return f"{opening}. Level {rung.label} leaves just that run's samples, and so no inflation."
     where = f"At {rung.label}" if len(quiet) == 1 else f"From {rung.label} up"
     ending = f"{where}, inflation no longer shows: {points(rest)} there"
     if copies := copies_left(rung.arm).total():

@@ -97,7 +97,8 @@ def _refuse_conflicts(axes: dict[str, _Axis], settings: dict[str, Setting]) -> N
     for name, axis in axes.items():
         for key in set.intersection(*(set(own) for _, own in axis)):
             if key in settings and settings[key].file is None:
-                hint = "in the study" if name == ARM else f"with {AXIS}{key}=[...]"
+                arms = f"'{AXIS}{ARM}={{a: {{{key}: ...}}, b: {{{key}: ...}}}}'"
+                hint = f"with {arms}" if name == ARM else f"with {AXIS}{key}=[...]"
                 raise InputError(f"Override: the grid varies {key}. Change its values {hint}.")
     for arm, own in axes.get(ARM, ()):
         for key in own.keys() & axes.keys():
