@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.release.surface import runs_written_code
 from tests.release.workspace import ARCHIVE, read_json, unpack, working_in
 
 RELEASES = sorted(archive.parent for archive in Path(__file__).parent.glob(f"*/{ARCHIVE}"))
@@ -18,6 +19,12 @@ def release(request):
 def stored(release, tmp_path):
     with working_in(unpack(release / ARCHIVE, tmp_path / "stored")):
         yield
+
+
+@pytest.fixture(scope="session")
+def full_sandbox():
+    if not runs_written_code():
+        pytest.skip("this kernel lacks Landlock or seccomp")
 
 
 @pytest.fixture

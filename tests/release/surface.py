@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 import cruxtune
 from cruxtune.cli.main import app
 from cruxtune.core.config.tree import Config
+from cruxtune.sandbox.pool import Sandbox
 
 
 def command(*arguments):
@@ -18,6 +19,12 @@ def command(*arguments):
     result = CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
     assert result.exit_code == 0, result.output
     return result.stdout
+
+
+def runs_written_code():
+    """Code writing is scored only at the sandbox's full level."""
+    with Sandbox(1, libraries=[]) as sandbox:
+        return sandbox.level == "full"
 
 
 def hashed_settings(config):

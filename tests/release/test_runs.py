@@ -68,6 +68,7 @@ def test_an_interrupted_run_is_reported_as_far_as_it_got(stored):
 
 
 @pytest.mark.slow
+@pytest.mark.usefixtures("full_sandbox")
 def test_a_new_run_of_a_stored_config_has_its_hashes_samples_and_losses(stored):
     run = cruxtune.run("finished.yaml", "new", until="train")
     assert_holds(stage_hashes(run), stage_hashes(FINISHED))

@@ -45,6 +45,7 @@ def test_stored_samples_are_read_whole(stored):
 
 
 @pytest.mark.parametrize("name", outcomes.EVALUATIONS)
+@pytest.mark.usefixtures("full_sandbox")
 def test_a_finished_evaluation_is_reused_and_a_new_one_gives_the_same_files(stored, name):
     old = Path("evaluations", name)
     before = fingerprints(old)
@@ -68,17 +69,20 @@ def test_a_half_written_evaluation_asks_only_for_the_rest(stored):
     assert_made_alike("evaluations/half/output", "evaluations/plain/output")
 
 
+@pytest.mark.usefixtures("full_sandbox")
 def test_every_prompt_asks_what_it_asked_and_finds_the_same_answers(recorded):
     assert_holds(outcomes.prompts(), recorded("prompts"))
 
 
 @pytest.mark.parametrize("name", outcomes.SCORES)
+@pytest.mark.usefixtures("full_sandbox")
 def test_the_same_answers_get_the_same_verdicts(stored, name):
     outcomes.make_score(name, "new")
     assert_made_alike("new", f"scores/{name}")
 
 
 @pytest.mark.parametrize(("task", "benchmark"), [("output", "items"), ("code", "tasks")])
+@pytest.mark.usefixtures("full_sandbox")
 def test_a_scored_file_can_be_scored_again(stored, task, benchmark):
     old = f"scores/{task}-strict/scored.json"
     scored = cruxtune.score(old, task, "new", benchmark=f"{benchmark}.jsonl", workers=1)

@@ -34,12 +34,14 @@ def test_every_config_key_keeps_its_default_and_its_choices(release):
     assert list(broken_calls(surface.config_keys(), released)) == []
 
 
+@pytest.mark.usefixtures("full_sandbox")
 def test_returned_objects_keep_their_attributes_and_methods(recorded):
     today = outcomes.returned_objects()
     for name, members in recorded("returned-objects").items():
         assert broken(today[name], members) == [], name
 
 
+@pytest.mark.usefixtures("full_sandbox")
 def test_the_functions_return_what_they_returned(recorded):
     assert_holds(outcomes.returned_values(), recorded("returned-values"))
 
