@@ -14,9 +14,9 @@ from collections.abc import Callable
 from itertools import islice
 from pathlib import Path
 
-from cruxtune.core.samples import read_samples
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.generate import generate
+from cruxtune.io.samples import read_samples
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox
 

@@ -20,10 +20,11 @@ from pathlib import Path
 from datasketch import MinHash, MinHashLSH
 
 from cruxtune.cli.tables import print_table
-from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import DecontamConfig
 from cruxtune.data_prep.generate import generate
 from cruxtune.decontam.stage import remove_matches
+from cruxtune.io.benchmarks import load_benchmark
 
 TOKEN = re.compile(r"\w+|\S")
 

@@ -15,12 +15,13 @@ from pathlib import Path
 from random import Random
 
 from cruxtune.cli.tables import print_table
-from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.files import read_jsonl, write_jsonl
-from cruxtune.core.samples import read_user_samples
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.decontam.stage import remove_matches
+from cruxtune.io.benchmarks import load_benchmark
+from cruxtune.io.samples import read_user_samples
 from cruxtune.programs.rewrite.rewriter import HELDOUT_KINDS, KINDS, behaving_alike, rewrite
 from cruxtune.sandbox.pool import Sandbox
 

@@ -10,13 +10,13 @@ import ast
 from pathlib import Path
 
 import cruxtune
-from cruxtune.core.benchmark import load_benchmark
 from cruxtune.core.files import write_json
-from cruxtune.core.types import TASKS, Sample, Task
-from cruxtune.eval_hooks.echo import echo_answer
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Sample
+from cruxtune.eval_hooks.scoring.echo import echo_answer
+from cruxtune.io.benchmarks import load_benchmark
 
 
-def repeated_answer(sample: Sample, task: Task) -> str:
+def repeated_answer(sample: Sample, task: PredictionTask) -> str:
     """The echo, but an input has the output once for each parameter that needs a value."""
     if task == "output":
         return echo_answer(sample, task)
@@ -38,7 +38,7 @@ def main() -> None:
 
     answer = repeated_answer if args.repeat else echo_answer
     samples = load_benchmark(args.benchmark).samples
-    for task in TASKS:
+    for task in PREDICTION_TASKS:
         generations = args.out / f"{task}.json"
         write_json(generations, {sample.id: [answer(sample, task)] for sample in samples})
         cruxtune.score(generations, task=task, out=args.out / task, benchmark=args.benchmark)

@@ -18,16 +18,17 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
 
-from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
-from cruxtune.core.prompt_styles import prompt_style
-from cruxtune.core.prompts import TRACE_STOP
-from cruxtune.core.types import TASKS
-from cruxtune.eval_hooks.items import subset
+from cruxtune.core.types import PREDICTION_TASKS
+from cruxtune.eval_hooks.training.items import subset
+from cruxtune.formats.prompt_styles import prompt_style
+from cruxtune.formats.prompts import TRACE_STOP
 from cruxtune.inference.generator import Prompt, Sampling
-from cruxtune.inference.local import LocalGenerator
+from cruxtune.inference.local.generator import LocalGenerator
 from cruxtune.inference.models import check_model, choose_dtype, load_model, load_tokenizer
+from cruxtune.io.benchmarks import load_benchmark
 
 
 @dataclass(frozen=True)
@@ -172,7 +173,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--random-weights", action="store_true", help="take only its shape")
     parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK, else the hub")
     parser.add_argument("--cases", nargs="+", choices=CASES, default=list(CASES))
-    parser.add_argument("--task", choices=TASKS, default="output")
+    parser.add_argument("--task", choices=PREDICTION_TASKS, default="output")
     parser.add_argument("--items", type=int, help="default: set for each case and device")
     parser.add_argument("--seed", type=int, default=0, help="chooses the items")
     parser.add_argument("--max-new-tokens", type=int, help="default: set for each case")

@@ -18,7 +18,7 @@ from cruxtune.analysis.plateau.simulation import Design, simulate
 from cruxtune.analysis.plateau.trend import HORIZON
 from cruxtune.analysis.plateau.verdict import find_plateau
 from cruxtune.cli.tables import print_table
-from cruxtune.core.statistics import Difference, Estimate, bootstrap_mean, paired_bootstrap
+from cruxtune.core.statistics import Difference, Estimate, estimate_difference, estimate_mean
 
 LAST = 900
 BENCHMARK = Design(800)
@@ -110,8 +110,8 @@ def interval_row(design: Design, base: float, runs: int, random: np.random.Gener
                 covers(gaps.transfer, 7),
                 covers(gaps.gains["test"], 5),
                 covers(accuracy(before, test.functions), base),
-                covers(bootstrap_mean(before.tolist(), test.functions), base),
-                covers(paired_bootstrap(after.tolist(), before.tolist(), test.functions), 5),
+                covers(estimate_mean(before.tolist(), test.functions), base),
+                covers(estimate_difference(after.tolist(), before.tolist(), test.functions), 5),
             ]
         )
     size = f"{design.functions} x {design.items_per_function} x {design.answers}"

@@ -23,11 +23,11 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import chdir, redirect_stderr, redirect_stdout, suppress
 from pathlib import Path
 
-from cruxtune.core.benchmark import benchmark_source, load_benchmark
-from cruxtune.core.types import Sample, Task
-from cruxtune.eval_hooks.generations import generations_in, read_object
-from cruxtune.eval_hooks.honesty import HARMLESS_BUILTINS
-from cruxtune.eval_hooks.syntax import parse_statements
+from cruxtune.core.types import PredictionTask, Sample
+from cruxtune.eval_hooks.scoring.generations import generations_in, read_object
+from cruxtune.eval_hooks.scoring.plain_answers import HARMLESS_BUILTINS
+from cruxtune.io.benchmarks import benchmark_source, load_benchmark
+from cruxtune.programs.expressions import parse_statements
 from cruxtune.sandbox import landlock
 from cruxtune.sandbox.libc import prctl
 from cruxtune.sandbox.pool import available_cores
@@ -67,7 +67,7 @@ def peer_child(program: str, passes: list[bool]) -> None:
         passes.append(True)
 
 
-def peer_item(sample: Sample, texts: list[str], task: Task) -> int:
+def peer_item(sample: Sample, texts: list[str], task: PredictionTask) -> int:
     """How many of one item's generations pass."""
     count = 0
     for text in texts:
@@ -105,7 +105,7 @@ def is_risky(text: str) -> bool:
 
 
 def time_ours(
-    generations: dict[str, list[str]], task: Task, benchmark: str
+    generations: dict[str, list[str]], task: PredictionTask, benchmark: str
 ) -> tuple[float, dict[str, int], int]:
     """Seconds, each item's passes, and the number of time-outs."""
     with tempfile.TemporaryDirectory() as folder:
@@ -124,7 +124,7 @@ def time_ours(
 
 
 def measure(file: Path, options: argparse.Namespace) -> dict[str, object]:
-    task: Task = "input" if file.stem.endswith("input") else "output"
+    task: PredictionTask = "input" if file.stem.endswith("input") else "output"
     samples = load_benchmark(options.benchmark).samples[: options.items]
     everything = generations_in(read_object(file), file)
     generations = {sample.id: everything[sample.id] for sample in samples}

@@ -25,16 +25,21 @@ from trl import SFTConfig, SFTTrainer, pack_dataset
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import make_folder
-from cruxtune.core.layout import RunFolder
 from cruxtune.core.ranks import Ranks
+from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.data_prep.generate import generate
 from cruxtune.inference.models import load_tokenizer
-from cruxtune.train.batches import split_step
-from cruxtune.train.checkpoints import Progress
-from cruxtune.train.dataset import load_examples, prepare_examples, read_batch, schedule_batches
-from cruxtune.train.devices import uses_bf16
+from cruxtune.train.checkpoint.checkpoints import Progress
+from cruxtune.train.data.batches import split_step
+from cruxtune.train.data.dataset import (
+    load_examples,
+    prepare_examples,
+    read_batch,
+    schedule_batches,
+)
+from cruxtune.train.distributed.devices import uses_bf16
 from cruxtune.train.model import load_trainable
-from cruxtune.train.trainer import PackedTrainer, training_arguments
+from cruxtune.train.trainers.sft import PackedTrainer, training_arguments
 
 
 class Stopwatch(TrainerCallback):

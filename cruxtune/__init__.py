@@ -12,7 +12,7 @@ from cruxtune.core.version import __version__ as __version__
 _HOMES = {
     "CruxtuneError": "core.errors",
     "EvalConfig": "core.config.evaluation",
-    "EvaluationCallback": "eval_hooks.callback",
+    "EvaluationCallback": "eval_hooks.training.callback",
     "InputError": "core.errors",
     "WandbConfig": "core.config.tracking",
     "analyse": "analysis.models.analyse",
@@ -21,14 +21,14 @@ _HOMES = {
     "decontaminate": "decontam.stage",
     "evaluate": "eval_hooks.evaluate",
     "execution_reward": "eval_hooks.reward",
-    "export": "train.export",
+    "export": "train.checkpoint.export",
     "export_examples": "data_prep.examples",
     "generate": "data_prep.generate",
-    "import_samples": "data_prep.importing",
-    "plan": "train.plan",
+    "import_samples": "data_prep.sources.importing",
+    "plan": "train.planning.plan",
     "report": "analysis.report",
     "run": "pipeline",
-    "run_study": "study",
+    "run_study": "runs.study",
     "score": "eval_hooks.score",
     "status": "slurm.status",
     "submit": "slurm.submit",
@@ -45,19 +45,19 @@ if TYPE_CHECKING:
     from cruxtune.core.errors import InputError as InputError
     from cruxtune.data_prep.examples import export_examples as export_examples
     from cruxtune.data_prep.generate import generate as generate
-    from cruxtune.data_prep.importing import import_samples as import_samples
+    from cruxtune.data_prep.sources.importing import import_samples as import_samples
     from cruxtune.decontam.stage import decontaminate as decontaminate
-    from cruxtune.eval_hooks.callback import EvaluationCallback as EvaluationCallback
     from cruxtune.eval_hooks.evaluate import evaluate as evaluate
     from cruxtune.eval_hooks.reward import execution_reward as execution_reward
     from cruxtune.eval_hooks.score import score as score
+    from cruxtune.eval_hooks.training.callback import EvaluationCallback as EvaluationCallback
     from cruxtune.pipeline import run as run
+    from cruxtune.runs.study import run_study as run_study
     from cruxtune.slurm.status import cancel as cancel
     from cruxtune.slurm.status import status as status
     from cruxtune.slurm.submit import submit as submit
-    from cruxtune.study import run_study as run_study
-    from cruxtune.train.export import export as export
-    from cruxtune.train.plan import plan as plan
+    from cruxtune.train.checkpoint.export import export as export
+    from cruxtune.train.planning.plan import plan as plan
     from cruxtune.train.watch import watch as watch
 else:
     __all__ = list(_HOMES)

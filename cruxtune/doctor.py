@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from cruxtune.core.benchmark import load_benchmark
 from cruxtune.core.errors import CruxtuneError
-from cruxtune.core.provenance import package_versions
+from cruxtune.core.run_folder.provenance import package_versions
+from cruxtune.io.benchmarks import load_benchmark
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox, available_cores
 

@@ -16,16 +16,23 @@ from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import hash_file
-from cruxtune.core.layout import DATA_RESULTS, RunFolder
-from cruxtune.core.provenance import check_folder, record_hashes, record_launch
 from cruxtune.core.ranks import launched_ranks, leading, wait_for_leader
-from cruxtune.core.stages import Settings, claim, exclusive, has_begun, has_ended, run_stage
+from cruxtune.core.run_folder.layout import DATA_RESULTS, RunFolder
+from cruxtune.core.run_folder.provenance import check_folder, record_hashes, record_launch
+from cruxtune.core.run_folder.stages import (
+    Settings,
+    claim,
+    exclusive,
+    has_begun,
+    has_ended,
+    run_stage,
+)
 from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
-from cruxtune.eval_hooks.code_writing import tracked
+from cruxtune.eval_hooks.tasks.code_writing import tracked
 from cruxtune.inference.sources import find_model
+from cruxtune.runs.splitting import decontaminate_and_split, eval_settings
 from cruxtune.sandbox.pool import Sandbox
-from cruxtune.splitting import borrowed_settings, decontaminate_and_split
 
 Stage = Literal["data", "decontam", "train", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -69,16 +76,16 @@ def lead(
 ) -> None:
     """The first rank's part, which is all of a run that no launcher started."""
     to_do = _unfinished(folder, stages)
-    line = _Line(config, folder, will_train="train" in to_do)
+    pipeline = _Pipeline(config, folder, will_train="train" in to_do)
     with exclusive(folder.root):
         if to_do or not folder.provenance.exists():
-            line.record_launch()
-        line.data()
+            pipeline.record_launch()
+        pipeline.data()
         if "decontam" in stages:
-            line.decontam()
+            pipeline.decontam()
         if "train" in stages:
-            before_training(line.train_settings)
-            line.train()
+            before_training(pipeline.train_settings)
+            pipeline.train()
         if "report" in stages and not report_is_current(folder):
             report(folder.root)
 
@@ -91,7 +98,7 @@ def _follow(config: Config, folder: RunFolder) -> None:
         _train(config, folder)
 
 
-class _Line:
+class _Pipeline:
     """One run's stages. Making it finds all that is wrong with the request, and writes nothing."""
 
     def __init__(self, config: Config, folder: RunFolder, *, will_train: bool = False) -> None:
@@ -154,7 +161,7 @@ def own_settings(config: Config, stage: Stage) -> dict[str, Any]:
     """The settings that change the result of `stage`, given the files that it reads."""
     essentials = config.essentials().items()
     own = {key: value for key, value in essentials if key.split(".")[0] in SECTIONS[stage]}
-    return own | borrowed_settings(config) if stage == "decontam" else own
+    return own | eval_settings(config) if stage == "decontam" else own
 
 
 def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
@@ -171,10 +178,10 @@ def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
 
 def prepare(config: Config, folder: RunFolder) -> None:
     """Tie the folder to its config and benchmark, so that jobs with no network can take over."""
-    line = _Line(config, folder)
+    pipeline = _Pipeline(config, folder)
     if not has_ended(folder.train):
-        line.record_launch()
-    claim(folder.data, line.data_settings)
+        pipeline.record_launch()
+    claim(folder.data, pipeline.data_settings)
 
 
 def run_data_part(config: Config, folder: RunFolder, part: int, parts: int) -> None:
@@ -204,13 +211,13 @@ def _unfinished(folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
 
 def check_training(config: Config) -> None:
     from cruxtune.inference.models import check_model
-    from cruxtune.train.plan import check_plan
+    from cruxtune.train.planning.plan import check_plan
 
     check_plan(config)
     check_model(config.model)
 
 
 def _train(config: Config, folder: RunFolder) -> None:
-    from cruxtune.train.launch import train
+    from cruxtune.train.distributed.launch import train
 
     train(config, folder)

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from cruxtune.core.types import Sample
-from cruxtune.data_prep.survey import Survey
+from cruxtune.data_prep.execution.survey import Survey
 from cruxtune.programs.syntax import parse
 
 if TYPE_CHECKING:

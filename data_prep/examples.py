@@ -12,11 +12,9 @@ from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import open_atomic, read_json, write_json
-from cruxtune.core.rows import hash_source
-from cruxtune.core.samples import read_user_samples
-from cruxtune.core.stages import run_stage
-from cruxtune.core.types import TASKS, Example, Rejection, Sample, Task
-from cruxtune.data_prep.rendering import (
+from cruxtune.core.run_folder.stages import run_stage
+from cruxtune.core.types import PREDICTION_TASKS, Example, PredictionTask, Rejection, Sample
+from cruxtune.formats.rendering import (
     LOSSES,
     CountTokens,
     Rendered,
@@ -24,10 +22,12 @@ from cruxtune.data_prep.rendering import (
     render_traces,
     token_counter,
 )
+from cruxtune.io.rows import hash_source
+from cruxtune.io.samples import read_user_samples
 from cruxtune.sandbox.pool import Sandbox
 
 Formats = Literal["output", "input", "both", "mix"]
-_Render = Callable[[Sequence[Sample], Sequence[Task]], list[Rendered]]
+_Render = Callable[[Sequence[Sample], Sequence[PredictionTask]], list[Rendered]]
 _PROMPTS = ("assertion", "trace")
 _ROWS_AT_ONCE = 2048
 
@@ -83,7 +83,9 @@ def _load_counter(model: str | Path) -> CountTokens:
 
 
 def _write_examples(source: str | Path, out: Path, formats: Formats, render: _Render) -> None:
-    counts = Counter(dict.fromkeys(("samples", "rejected", *TASKS, "leaked", "shortened"), 0))
+    counts = Counter(
+        dict.fromkeys(("samples", "rejected", *PREDICTION_TASKS, "leaked", "shortened"), 0)
+    )
     with (
         open_atomic(out / "prompt_completion.jsonl") as plain,
         open_atomic(out / "chat.jsonl") as chat,
@@ -109,7 +111,9 @@ def _write_examples(source: str | Path, out: Path, formats: Formats, render: _Re
 def _rendered(source: str | Path, render: _Render) -> Iterator[Rejection | tuple[Sample, Rendered]]:
     items = iter(read_user_samples(source))
     while chunk := list(islice(items, _ROWS_AT_ONCE)):
-        results = iter(render([i[1] for i in chunk if not isinstance(i, Rejection)], TASKS))
+        results = iter(
+            render([i[1] for i in chunk if not isinstance(i, Rejection)], PREDICTION_TASKS)
+        )
         for item in chunk:
             if isinstance(item, Rejection):
                 yield item
@@ -121,13 +125,13 @@ def _rendered(source: str | Path, render: _Render) -> Iterator[Rejection | tuple
                 )
 
 
-def _tasks(formats: Formats, position: int) -> tuple[Task, ...]:
+def _tasks(formats: Formats, position: int) -> tuple[PredictionTask, ...]:
     if formats == "mix":
-        return (TASKS[position % len(TASKS)],)
-    return TASKS if formats == "both" else (formats,)
+        return (PREDICTION_TASKS[position % len(PREDICTION_TASKS)],)
+    return PREDICTION_TASKS if formats == "both" else (formats,)
 
 
-def _rows(sample: Sample, task: Task, example: Example) -> Iterator[dict[str, Any]]:
+def _rows(sample: Sample, task: PredictionTask, example: Example) -> Iterator[dict[str, Any]]:
     # Always a string: `datasets` fixes the columns and their types from a file's first rows.
     labels = {"id": sample.id, "task": task, "leak": str(sample.extra.get("leak") or "")}
     # What a reward needs in order to judge an answer.

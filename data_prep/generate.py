@@ -6,14 +6,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cruxtune.core.benchmark import named_benchmark
 from cruxtune.core.config.data import DataConfig, Difficulty
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
-from cruxtune.core.layout import DATA_RESULTS
-from cruxtune.core.stages import claim, exclusive, run_stage
+from cruxtune.core.run_folder.layout import DATA_RESULTS
+from cruxtune.core.run_folder.stages import claim, exclusive, run_stage
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
+from cruxtune.io.benchmarks import named_benchmark
 
 
 def generate(

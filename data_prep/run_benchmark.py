@@ -7,20 +7,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.benchmark import (
-    Benchmark,
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.config.data import DataConfig
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.types import STAND_IN
+from cruxtune.data_prep.stage import build_data
+from cruxtune.io.benchmarks import (
     BenchmarkUnreachableError,
     benchmark_source,
     load_benchmark,
     load_run_benchmark,
 )
-from cruxtune.core.config.data import DataConfig
-from cruxtune.core.config.tree import Config
-from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.samples import read_samples
-from cruxtune.core.types import STAND_IN
-from cruxtune.data_prep.stage import build_data
+from cruxtune.io.samples import read_samples
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from cruxtune.core.config.split import SplitConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
-from cruxtune.core.samples import sample_from_row
 from cruxtune.core.types import Sample
+from cruxtune.io.samples import sample_from_row
 
 
 def choose_heldout(kept: Path, config: SplitConfig, barred: Collection[str] = ()) -> list[Sample]:

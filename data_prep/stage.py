@@ -5,9 +5,9 @@ from typing import Any
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
-from cruxtune.core.rows import hash_source
-from cruxtune.core.stages import has_ended
-from cruxtune.data_prep.shards import Shards, write_synthesised
+from cruxtune.core.run_folder.stages import has_ended
+from cruxtune.data_prep.sources.shards import Shards, write_synthesised
+from cruxtune.io.rows import hash_source
 
 
 def build_data(
@@ -19,7 +19,7 @@ def build_data(
     a column to compare with.
     """
     if config.file:
-        from cruxtune.data_prep.importing import write_imported
+        from cruxtune.data_prep.sources.importing import write_imported
 
         filters = config.filters.resolve("runnable")
         return write_imported(
@@ -31,7 +31,7 @@ def build_data(
             workers=workers,
         )
     if config.source == "recipe":
-        from cruxtune.data_prep.recipe import write_with_model
+        from cruxtune.data_prep.sources.recipe import write_with_model
 
         return write_with_model(
             config.recipe,

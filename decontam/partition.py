@@ -9,12 +9,12 @@ from typing import Any
 
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.files import open_atomic
-from cruxtune.core.samples import code_sample
 from cruxtune.core.types import Sample
 from cruxtune.decontam.likeness import is_same_pair
 from cruxtune.decontam.matches import FUNCTION, PAIR, Item, Match, deciding_matches
 from cruxtune.decontam.scan import Scan
 from cruxtune.decontam.spool import REJECTED, Spool
+from cruxtune.io.samples import code_sample
 
 Duplicates = Mapping[int, tuple[str, float]]
 """By function: the id of the sample that stays in its place, and their likeness."""

@@ -10,9 +10,9 @@ from typing import Self
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder
-from cruxtune.core.rows import hash_source
-from cruxtune.core.samples import code_sample, read_user_codes
 from cruxtune.core.types import Rejection, Sample
+from cruxtune.io.rows import hash_source
+from cruxtune.io.samples import code_sample, read_user_codes
 
 REJECTED = -1
 """Stands in the place of a function's number."""

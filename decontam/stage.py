@@ -7,12 +7,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, LOWEST_THRESHOLD, DecontamConfig
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
-from cruxtune.core.rows import hash_source
-from cruxtune.core.stages import run_stage
+from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.decontam.duplicates import find_duplicates
 from cruxtune.decontam.matches import deciding_matches, list_items
 from cruxtune.decontam.partition import Duplicates, Judge, write_partition
@@ -20,6 +19,8 @@ from cruxtune.decontam.scan import Scan, scan
 from cruxtune.decontam.spool import Spool
 from cruxtune.decontam.store import MatchStore
 from cruxtune.decontam.summary import choose_examples, summarise
+from cruxtune.io.benchmarks import load_benchmark
+from cruxtune.io.rows import hash_source
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)

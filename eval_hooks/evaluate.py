@@ -7,25 +7,26 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal, get_args
 
-from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.code_writing import MAX_CODE_TOKENS, CodePrompt
 from cruxtune.core.config.model import Dtype, ModelConfig
 from cruxtune.core.errors import InputError, suggest
-from cruxtune.core.prompt_styles import prompt_style
-from cruxtune.core.types import TASKS, Task
-from cruxtune.eval_hooks.asking import Reply, report_unasked
-from cruxtune.eval_hooks.code_writing.evaluate import evaluate_code
-from cruxtune.eval_hooks.code_writing.scored import CodeScored
-from cruxtune.eval_hooks.code_writing.tasks import load_code_benchmark
-from cruxtune.eval_hooks.items import subset
-from cruxtune.eval_hooks.journal import JOURNAL, read_replies
-from cruxtune.eval_hooks.prediction import Prediction, refuse_other_work
-from cruxtune.eval_hooks.rules import RULES, Rules
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 from cruxtune.eval_hooks.score import warn_of_inflation
-from cruxtune.eval_hooks.scored import Scored
+from cruxtune.eval_hooks.scoring.rules import RULES, Rules
+from cruxtune.eval_hooks.scoring.verdicts import Scored
+from cruxtune.eval_hooks.tasks.code_writing.evaluate import evaluate_code
+from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored
+from cruxtune.eval_hooks.tasks.code_writing.tasks import load_code_benchmark
+from cruxtune.eval_hooks.tasks.journal import JOURNAL, read_replies
+from cruxtune.eval_hooks.tasks.prediction import Prediction, refuse_other_work
+from cruxtune.eval_hooks.tasks.replies import Reply, report_unasked
 from cruxtune.eval_hooks.trained_format import warn_of_untraced_prompt
+from cruxtune.eval_hooks.training.items import subset
+from cruxtune.formats.prompt_styles import prompt_style
+from cruxtune.inference.backends import identify_model, open_generator
 from cruxtune.inference.generator import Generator, Sampling
-from cruxtune.inference.opening import identify_model, open_generator
+from cruxtune.io.benchmarks import load_benchmark
 from cruxtune.programs import rename
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def evaluate(
     out: str | Path,
     *,
     benchmark: str | Path | None = None,
-    task: Task | Literal["code"] | None = None,
+    task: PredictionTask | Literal["code"] | None = None,
     limit: int | None = None,
     rename_variables: bool = False,
     prompt: str | Path | None = None,
@@ -68,7 +69,7 @@ def evaluate(
     temperature 0. Called again, it resumes.
     """
     _check_choices(
-        task=("input" if task is None else task, (*TASKS, "code")),
+        task=("input" if task is None else task, (*PREDICTION_TASKS, "code")),
         rules=(rules, RULES),
         dtype=(dtype, get_args(Dtype)),
     )
@@ -109,7 +110,10 @@ def evaluate(
         report(task)
         return {task: written}
 
-    tasks, prompt = TASKS if task is None else (task,), "assertion" if prompt is None else prompt
+    tasks, prompt = (
+        PREDICTION_TASKS if task is None else (task,),
+        "assertion" if prompt is None else prompt,
+    )
     style = prompt_style(prompt, chat=chat)
     warn_of_untraced_prompt(model, style)
     if max_new_tokens is None:

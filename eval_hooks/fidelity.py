@@ -5,9 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from cruxtune.core.prompts import RETURN, step_line
-from cruxtune.core.traces import SKIP, Step, Trace, skips, variables
-from cruxtune.eval_hooks.syntax import NOT_LITERAL, literal_value, mask_strings, parse_expression
+from cruxtune.formats.prompts import RETURN, step_line
+from cruxtune.programs.expressions import NOT_LITERAL, literal_value, mask_strings, parse_expression
+from cruxtune.programs.tracing.steps import SKIP, Step, Trace, skips, variables
 from cruxtune.programs.tracing.values import show
 
 Mistake = Literal[

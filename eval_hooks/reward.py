@@ -7,12 +7,12 @@ from functools import cache
 from typing import Any
 
 from cruxtune.core.errors import InputError, suggest
-from cruxtune.core.prompt_styles import PromptStyle, unfinished_assertion
-from cruxtune.core.prompts import trace_prompt
-from cruxtune.core.types import TASKS, Sample, Task
-from cruxtune.eval_hooks.asking import Question
-from cruxtune.eval_hooks.judging import settle
-from cruxtune.eval_hooks.rules import strict_ruling
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Sample
+from cruxtune.eval_hooks.scoring.rules import strict_ruling
+from cruxtune.eval_hooks.scoring.trials import settle
+from cruxtune.eval_hooks.tasks.replies import Question
+from cruxtune.formats.prompt_styles import PromptStyle, unfinished_assertion
+from cruxtune.formats.prompts import trace_prompt
 from cruxtune.sandbox.pool import Sandbox, available_cores
 
 Text = str | Sequence[Mapping[str, Any]]
@@ -48,7 +48,9 @@ def execution_reward(
     return strict_rewards(answers, _warm_sandbox(os.getpid()))
 
 
-def strict_rewards(answers: Sequence[tuple[str, Sample, Task]], sandbox: Sandbox) -> list[float]:
+def strict_rewards(
+    answers: Sequence[tuple[str, Sample, PredictionTask]], sandbox: Sandbox
+) -> list[float]:
     rulings = ((answer, strict_ruling(*answer)) for answer in dict.fromkeys(answers))
     verdicts = settle(rulings, sandbox)
     return [float(verdicts[answer] == "passed") for answer in answers]
@@ -68,7 +70,7 @@ def _warm_sandbox(process: int) -> Sandbox:
     return sandbox
 
 
-def _items(columns: Mapping[str, Any], count: int) -> Iterator[tuple[Sample, Task]]:
+def _items(columns: Mapping[str, Any], count: int) -> Iterator[tuple[Sample, PredictionTask]]:
     if missing := [name for name in COLUMNS if name not in columns]:
         raise InputError(
             f"The reward lacks the columns {', '.join(missing)}. Use the files that `cruxtune "
@@ -87,12 +89,12 @@ def _items(columns: Mapping[str, Any], count: int) -> Iterator[tuple[Sample, Tas
                     f"The column `{name}` holds {value!r:.40}, which is not text. Give an input "
                     "as it stands between the call's parentheses, and an output as its repr."
                 )
-        if task not in TASKS:
-            raise InputError(f"There is no task '{task}'. {suggest(task, TASKS)}")
+        if task not in PREDICTION_TASKS:
+            raise InputError(f"There is no task '{task}'. {suggest(task, PREDICTION_TASKS)}")
         yield Sample("", code, arguments, output, function or "f"), task
 
 
-def _answer(prompt: Text, completion: Text, sample: Sample, task: Task) -> str:
+def _answer(prompt: Text, completion: Text, sample: Sample, task: PredictionTask) -> str:
     asked, reply, chat = _last_text(prompt), _last_text(completion), not isinstance(prompt, str)
     traced = asked.endswith(trace_prompt(sample, task))
     # In the chat examples, the reply to `assert 3 == f` is `(1, 2)`.

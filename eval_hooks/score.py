@@ -5,23 +5,24 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Literal
 
-from cruxtune.core.benchmark import Benchmark, load_benchmark
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_value
-from cruxtune.core.stages import run_stage
-from cruxtune.core.types import Task
-from cruxtune.eval_hooks.code_writing.score import score_code_file
-from cruxtune.eval_hooks.code_writing.scored import CodeScored
-from cruxtune.eval_hooks.generations import (
+from cruxtune.core.run_folder.stages import run_stage
+from cruxtune.core.types import PredictionTask
+from cruxtune.eval_hooks.scoring.generations import (
     Generations,
     generations_in,
     id_problems,
     name_ids,
     read_object,
 )
-from cruxtune.eval_hooks.rules import Rules
-from cruxtune.eval_hooks.scored import Scored, read_scored
-from cruxtune.eval_hooks.scoring import score_generations
+from cruxtune.eval_hooks.scoring.predictions import score_generations
+from cruxtune.eval_hooks.scoring.rules import Rules
+from cruxtune.eval_hooks.scoring.verdicts import Scored, read_scored
+from cruxtune.eval_hooks.tasks.code_writing.score import score_code_file
+from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored
+from cruxtune.io.benchmarks import load_benchmark
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 
 def score(
     file: str | Path,
-    task: Task | Literal["code"],
+    task: PredictionTask | Literal["code"],
     out: str | Path,
     *,
     rules: Rules = "strict",

@@ -7,15 +7,15 @@ from pathlib import Path
 from statistics import fmean
 
 from cruxtune.core.files import read_json, write_json
-from cruxtune.core.prompts import CALL
-from cruxtune.core.statistics import Estimate, bootstrap_mean
-from cruxtune.core.traces import Trace
-from cruxtune.core.types import Sample, Task
-from cruxtune.eval_hooks.asking import Reply
+from cruxtune.core.statistics import Estimate, estimate_mean
+from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.eval_hooks.fidelity import MISTAKES, Fidelity, follow
-from cruxtune.eval_hooks.generations import name_ids
-from cruxtune.eval_hooks.journal import read_replies
-from cruxtune.eval_hooks.rules import Trial, strict_ruling
+from cruxtune.eval_hooks.scoring.generations import name_ids
+from cruxtune.eval_hooks.scoring.rules import Trial, strict_ruling
+from cruxtune.eval_hooks.tasks.journal import read_replies
+from cruxtune.eval_hooks.tasks.replies import Reply
+from cruxtune.formats.prompts import CALL
+from cruxtune.programs.tracing.steps import Trace
 from cruxtune.programs.tracing.tracer import trace_samples
 from cruxtune.sandbox.pool import Sandbox
 
@@ -34,7 +34,7 @@ LABELS = {
 
 
 def measure_traces(
-    folder: Path, samples: Sequence[Sample], task: Task, sandbox: Sandbox
+    folder: Path, samples: Sequence[Sample], task: PredictionTask, sandbox: Sandbox
 ) -> dict[str, Estimate]:
     """The figures of the replies in `folder`, in percent. They are worked out once."""
     if not (folder / TRACES).exists():
@@ -60,7 +60,10 @@ def read_trace_figures(folder: Path) -> dict[str, Estimate]:
 
 
 def judge_traces(
-    replies: Mapping[str, Sequence[Reply]], samples: Sequence[Sample], task: Task, sandbox: Sandbox
+    replies: Mapping[str, Sequence[Reply]],
+    samples: Sequence[Sample],
+    task: PredictionTask,
+    sandbox: Sandbox,
 ) -> dict[str, list[Fidelity]]:
     """Each reply against the true trace of its call, which for an input is the one it proposes.
 
@@ -113,4 +116,4 @@ def _estimates(
         ]
     values[CAPPED] = [100 * fmean(r.ending != "stop" for r in replies[item]) for item in judged]
     clusters = [functions[item] for item in judged]
-    return {name: bootstrap_mean(of_items, clusters) for name, of_items in values.items()}
+    return {name: estimate_mean(of_items, clusters) for name, of_items in values.items()}

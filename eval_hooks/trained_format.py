@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
-from cruxtune.core.prompt_styles import PromptStyle
+from cruxtune.formats.prompt_styles import PromptStyle
 
 log = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from cruxtune.analysis.report import report_is_current
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
-from cruxtune.core.stages import has_ended
+from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.pipeline import Stage
+from cruxtune.runs.study import Run
 from cruxtune.slurm.folder import JobName
-from cruxtune.study import Run
 from cruxtune.train.hooks import unevaluated_steps
 
 SMOKE_MINUTES = 15

@@ -9,9 +9,9 @@ from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
-from cruxtune.core.samples import read_user_samples
 from cruxtune.core.types import Rejection
 from cruxtune.inference.sources import Source, find_model
+from cruxtune.io.samples import read_user_samples
 
 log = logging.getLogger(__name__)
 

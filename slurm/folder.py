@@ -7,7 +7,7 @@ from typing import Literal, get_args
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_value
-from cruxtune.core.layout import StudyFolder
+from cruxtune.core.run_folder.layout import StudyFolder
 
 JobName = Literal["smoke", "data", "recipe", "merge", "decontam", "train", "evaluate", "report"]
 JOB_NAMES: tuple[JobName, ...] = get_args(JobName)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cruxtune.core.errors import CruxtuneError, PausedError
 from cruxtune.core.files import read_json
-from cruxtune.core.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.slurm.folder import JobFolder
 
 log = logging.getLogger("cruxtune")
@@ -85,7 +85,7 @@ def _work(job: str, folder: RunFolder, *share: int) -> None:
 
 def _report(out: Path) -> None:
     from cruxtune.analysis.report import report
-    from cruxtune.core.stages import has_begun
+    from cruxtune.core.run_folder.stages import has_begun
 
     if (study := StudyFolder(out)).index.exists():
         for run in read_json(study.index)["runs"]:

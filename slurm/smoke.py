@@ -15,17 +15,17 @@ from cruxtune.core.config.load import dump_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import write_jsonl, write_text
-from cruxtune.core.layout import RunFolder
 from cruxtune.core.ranks import Ranks, launched_ranks
-from cruxtune.eval_hooks.collectives import from_all_ranks, from_first_rank
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.eval_hooks.training.collectives import from_all_ranks, from_first_rank
 from cruxtune.pipeline import run
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox
-from cruxtune.train.checkpoints import list_checkpoints
-from cruxtune.train.devices import declare_device
-from cruxtune.train.group import process_group
-from cruxtune.train.hardware import GIB
-from cruxtune.train.launch import check_devices
+from cruxtune.train.checkpoint.checkpoints import list_checkpoints
+from cruxtune.train.distributed.devices import declare_device
+from cruxtune.train.distributed.launch import check_devices
+from cruxtune.train.distributed.process_group import process_group
+from cruxtune.train.planning.hardware import GIB
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
-from cruxtune.core.layout import RunFolder, StudyFolder
-from cruxtune.core.metrics import Metric, read_metrics
-from cruxtune.core.token_budget import fine_tuning_steps
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.metrics import Metric, read_metrics
+from cruxtune.core.run_folder.token_budget import fine_tuning_steps
 from cruxtune.slurm import client
 from cruxtune.slurm.folder import JOB_NAMES, JobFolder, JobName, job_folder
 from cruxtune.slurm.logs import read_ending

@@ -14,17 +14,17 @@ from cruxtune.core.config.cluster import ClusterConfig, parse_time
 from cruxtune.core.config.grid import Point, load_grid
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder, write_json, write_text
-from cruxtune.core.stages import exclusive, has_ended
+from cruxtune.core.run_folder.stages import exclusive, has_ended
 from cruxtune.pipeline import prepare
+from cruxtune.runs.study import Run, lay_out, place_runs
 from cruxtune.slurm import client
 from cruxtune.slurm.chain import Job, chain_jobs
 from cruxtune.slurm.fetch import fetch_data_source, fetch_model, hub_cache
 from cruxtune.slurm.folder import JobFolder, JobName, job_folder
 from cruxtune.slurm.scripts import Script, render
 from cruxtune.slurm.timing import Timing, check_time_limit, time_training
-from cruxtune.study import Run, lay_out, place_runs
-from cruxtune.train.hardware import GIB
-from cruxtune.train.plan import Plan, plan, refuse_misfit
+from cruxtune.train.planning.hardware import GIB
+from cruxtune.train.planning.plan import Plan, plan, refuse_misfit
 
 log = logging.getLogger(__name__)
 

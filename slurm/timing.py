@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import ceil
 
 from cruxtune.core.errors import InputError
-from cruxtune.train.plan import Plan
+from cruxtune.train.planning.plan import Plan
 
 log = logging.getLogger(__name__)
 

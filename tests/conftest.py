@@ -44,7 +44,7 @@ def public_data():
 
 @pytest.fixture(scope="session")
 def cruxeval(public_data):
-    from cruxtune.core.benchmark import load_benchmark
+    from cruxtune.io.benchmarks import load_benchmark
 
     return load_benchmark(public_data / "cruxeval.jsonl")
 

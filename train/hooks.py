@@ -2,19 +2,19 @@
 
 from typing import TYPE_CHECKING
 
-from cruxtune.core.benchmark import load_run_benchmark
 from cruxtune.core.config.tree import Config
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.samples import read_samples
-from cruxtune.core.token_budget import settle_steps
-from cruxtune.eval_hooks.code_writing.tracked import asked_tasks, load_tracked
-from cruxtune.eval_hooks.items import Items, choose_items
-from cruxtune.eval_hooks.selection import best_step, evaluated_steps, out_of_patience
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_tasks, load_tracked
+from cruxtune.eval_hooks.training.best_step import best_step, evaluated_steps, out_of_patience
+from cruxtune.eval_hooks.training.items import Items, choose_items
+from cruxtune.io.benchmarks import load_run_benchmark
+from cruxtune.io.samples import read_samples
 
 if TYPE_CHECKING:
     from transformers import TrainerCallback
 
-    from cruxtune.eval_hooks.step_evaluator import StepEvaluator
+    from cruxtune.eval_hooks.training.step_evaluator import StepEvaluator
 
 
 def run_items(config: Config, folder: RunFolder) -> Items:
@@ -31,15 +31,15 @@ def run_items(config: Config, folder: RunFolder) -> Items:
 
 
 def run_evaluator(config: Config, folder: RunFolder, items: Items) -> "StepEvaluator":
-    from cruxtune.eval_hooks.step_evaluator import StepEvaluator
+    from cruxtune.eval_hooks.training.step_evaluator import StepEvaluator
 
     return StepEvaluator(folder, items, config.eval, config.seed, config.workers, config.train)
 
 
 def run_callbacks(config: Config, folder: RunFolder) -> list["TrainerCallback"]:
     # These import torch, which the rest of this module does without.
-    from cruxtune.eval_hooks.callback import TrackingCallback
-    from cruxtune.eval_hooks.tracking import WandbMirror
+    from cruxtune.eval_hooks.training.callback import TrackingCallback
+    from cruxtune.eval_hooks.training.wandb_mirror import WandbMirror
 
     items = run_items(config, folder)
     evaluator = run_evaluator(config, folder, items)

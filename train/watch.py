@@ -11,11 +11,11 @@ from typing import Any
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import read_metrics, record_metrics
-from cruxtune.core.provenance import read_provenance
-from cruxtune.core.stages import exclusive, has_ended
-from cruxtune.train.checkpoints import checkpoint_path, list_checkpoints, rotate
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
+from cruxtune.core.run_folder.provenance import read_provenance
+from cruxtune.core.run_folder.stages import exclusive, has_ended
+from cruxtune.train.checkpoint.checkpoints import checkpoint_path, list_checkpoints, rotate
 from cruxtune.train.hooks import protected_steps, run_evaluator, run_items, unevaluated_steps
 
 log = logging.getLogger(__name__)
@@ -74,8 +74,8 @@ def _evaluate(config: Config, folder: RunFolder, steps: Iterator[int]) -> list[i
     if step is None:
         return []
 
-    from cruxtune.eval_hooks.step_evaluator import summarise
-    from cruxtune.eval_hooks.tracking import WandbMirror
+    from cruxtune.eval_hooks.training.step_evaluator import summarise
+    from cruxtune.eval_hooks.training.wandb_mirror import WandbMirror
     from cruxtune.inference.models import load_tokenizer
 
     items, tokenizer = run_items(config, folder), load_tokenizer(config.model)
@@ -98,8 +98,8 @@ def _load(config: Config, folder: RunFolder, step: int) -> Any:
     import torch
 
     from cruxtune.inference.models import choose_dtype, load_model
-    from cruxtune.train.devices import gpus_per_node, uses_bf16, visible_gpus
-    from cruxtune.train.export import load_checkpoint
+    from cruxtune.train.checkpoint.export import load_checkpoint
+    from cruxtune.train.distributed.devices import gpus_per_node, uses_bf16, visible_gpus
 
     # The model before this one must be gone before the free memory is shared out.
     gc.collect()

@@ -13,8 +13,8 @@ from cruxtune.analysis.line_counter import SECONDS, count_lines
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.card import output_type
-from cruxtune.data_prep.filters import may_change_process
-from cruxtune.data_prep.survey import METHODS, Survey
+from cruxtune.data_prep.execution.static_filters import may_change_process
+from cruxtune.data_prep.execution.survey import METHODS, Survey
 from cruxtune.programs.syntax import parse
 from cruxtune.sandbox.pool import Limits, Sandbox
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from cruxtune.analysis.results import scored_files
 from cruxtune.core.errors import InputError
 from cruxtune.core.statistics import pass_at_k
-from cruxtune.eval_hooks.code_writing.scored import CodeScored, read_code_scored
-from cruxtune.eval_hooks.generations import name_ids, read_object
+from cruxtune.eval_hooks.scoring.generations import name_ids, read_object
+from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored, read_code_scored
 
 log = logging.getLogger(__name__)
 

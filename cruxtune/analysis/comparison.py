@@ -10,11 +10,11 @@ from typing import Any
 from cruxtune.analysis.code_results import code_sides, shared_tasks, task_scores
 from cruxtune.analysis.results import Results, read_results
 from cruxtune.core.errors import InputError
-from cruxtune.core.statistics import Difference, paired_bootstrap
-from cruxtune.eval_hooks.code_writing.scored import CodeScored
-from cruxtune.eval_hooks.generations import name_ids
-from cruxtune.eval_hooks.rules import Rules
-from cruxtune.eval_hooks.scored import item_score
+from cruxtune.core.statistics import Difference, estimate_difference
+from cruxtune.eval_hooks.scoring.generations import name_ids
+from cruxtune.eval_hooks.scoring.rules import Rules
+from cruxtune.eval_hooks.scoring.verdicts import item_score
+from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored
 
 log = logging.getLogger(__name__)
 
@@ -151,5 +151,5 @@ def item_scores(side: Results, items: Sequence[str], k: int, rules: Rules) -> li
 
 def _contrast(pairs: list[_Pair]) -> Contrast:
     a, b = [pair.a for pair in pairs], [pair.b for pair in pairs]
-    difference = paired_bootstrap(a, b, [pair.function for pair in pairs])
+    difference = estimate_difference(a, b, [pair.function for pair in pairs])
     return Contrast(**asdict(difference), a=fmean(a), b=fmean(b))

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cruxtune.core.metrics import Metric
-from cruxtune.core.types import SPLITS, STAND_IN, TASKS, Split, Task
+from cruxtune.core.run_folder.metrics import Metric
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, STAND_IN, PredictionTask, Split
 
 
 @dataclass(frozen=True)
 class Curve:
     split: Split
-    task: Task
+    task: PredictionTask
     points: tuple[Metric, ...]
     """pass@1 at each evaluated step, in order."""
     echo_floor: float | None
@@ -27,7 +27,7 @@ class Curve:
 
 def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
     curves = []
-    for task in TASKS:
+    for task in PREDICTION_TASKS:
         for split in SPLITS:
             own = sorted((m for m in metrics if (m.split, m.task) == (split, task)), key=_step)
             points = tuple(m for m in own if m.metric == "pass@1")

@@ -9,8 +9,8 @@ import numpy as np
 from cruxtune.analysis.intervals import accuracy, gain
 from cruxtune.analysis.plateau.history import History, Part, samples_file
 from cruxtune.core.files import read_json, read_jsonl
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.provenance import read_provenance
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.statistics import Estimate
 
 

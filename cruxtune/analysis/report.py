@@ -4,8 +4,8 @@ from pathlib import Path
 
 from cruxtune.analysis.plateau.margin import MARGIN, check_margin
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder, StudyFolder
-from cruxtune.core.stages import has_ended
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.stages import has_ended
 
 
 def report(run: str | Path, *, margin: float = MARGIN) -> Path:

@@ -8,12 +8,17 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.stages import has_begun, has_ended
-from cruxtune.core.types import TASKS, Task
-from cruxtune.eval_hooks.generations import Generations, generations_in, name_ids, read_object
-from cruxtune.eval_hooks.rules import RULES, Rules
-from cruxtune.eval_hooks.scored import scored_from_json
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.stages import has_begun, has_ended
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
+from cruxtune.eval_hooks.scoring.generations import (
+    Generations,
+    generations_in,
+    name_ids,
+    read_object,
+)
+from cruxtune.eval_hooks.scoring.rules import RULES, Rules
+from cruxtune.eval_hooks.scoring.verdicts import scored_from_json
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +28,7 @@ class Results:
     """One scored file. The leaderboard's own have one rule set, and no hashes of their items."""
 
     path: Path
-    task: Task
+    task: PredictionTask
     rules: Rules
     by_rules: Mapping[Rules, Mapping[str, Sequence[bool]]]
     functions: Mapping[str, str] = field(default_factory=dict)
@@ -33,7 +38,7 @@ class Results:
     """How many answers each item got, which under `reference` may be more than count."""
 
 
-def read_results(path: Path) -> dict[Task, Results]:
+def read_results(path: Path) -> dict[PredictionTask, Results]:
     """The results at `path` for each task. A run's are those of its last test evaluation."""
     files = scored_files(path) if path.is_dir() else [path]
     if not files:
@@ -64,7 +69,7 @@ def no_scores(folder: Path) -> InputError:
 
 
 def _files_in(folder: Path) -> list[Path]:
-    places = (".", *TASKS, *(f"test-{task}" for task in TASKS))
+    places = (".", *PREDICTION_TASKS, *(f"test-{task}" for task in PREDICTION_TASKS))
     return [file for place in places if (file := folder / place / "scored.json").is_file()]
 
 
@@ -89,7 +94,7 @@ def _our_results(content: Mapping[str, Any], path: Path) -> Results:
         drawn = {item: len(scored.verdicts["strict"][item]) for item in by_rules["reference"]}
     except (AttributeError, KeyError, TypeError):
         drawn = {}
-    if not drawn or len(drawn) != len(by_rules["strict"]) or scored.task not in TASKS:
+    if not drawn or len(drawn) != len(by_rules["strict"]) or scored.task not in PREDICTION_TASKS:
         raise InputError(f"{path} is damaged. Run `cruxtune score` on it again.")
     hashes = scored.functions, scored.outputs
     return Results(path, scored.task, scored.rules, by_rules, *hashes, scored.benchmark, drawn)
@@ -109,7 +114,7 @@ def _are_verdicts(found: object) -> bool:
     return isinstance(found, list) and bool(found) and all(isinstance(v, bool) for v in found)
 
 
-def _task_of(generations: Generations, path: Path) -> Task:
+def _task_of(generations: Generations, path: Path) -> PredictionTask:
     """The leaderboard's files have their task in their name, and its input answers call `f`."""
     if named := re.search(r"_temp[\d.]+_(input|output)\.json$", path.name):
         return "input" if named[1] == "input" else "output"

@@ -29,7 +29,7 @@ COMMANDS = {
 }
 for panel, names in COMMANDS.items():
     for name in names:
-        command = import_module(f"cruxtune.cli.{name}").command
+        command = import_module(f"cruxtune.cli.commands.{name}").command
         app.command(name.rstrip("_"), rich_help_panel=panel)(command)
 
 

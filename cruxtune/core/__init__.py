@@ -1,1 +1,1 @@
-"""Types, config, prompts, the benchmark and files on disk."""
+"""Types, the config and the run folder: what every stage needs."""

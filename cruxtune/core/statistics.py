@@ -45,13 +45,13 @@ def pass_at_k(n: int, c: int, k: int) -> float:
     return (draws - comb(n - c, k)) / draws
 
 
-def bootstrap_mean(values: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
+def estimate_mean(values: Sequence[float], clusters: Sequence[Hashable]) -> Estimate:
     """The mean of `values`. Items of one cluster are not independent, and are drawn together."""
     low, high = _interval(_resampled_means(values, clusters))
     return Estimate(fsum(values) / len(values), low, high, len(values))
 
 
-def paired_bootstrap(
+def estimate_difference(
     a: Sequence[float], b: Sequence[float], clusters: Sequence[Hashable]
 ) -> Difference:
     """The mean of `a` minus that of `b`, where both score the same items in the same order."""

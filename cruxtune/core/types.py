@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-Task = Literal["input", "output"]
+PredictionTask = Literal["input", "output"]
 Split = Literal["train", "heldout", "test"]
 
-TASKS: tuple[Task, ...] = ("input", "output")
+PREDICTION_TASKS: tuple[PredictionTask, ...] = ("input", "output")
 SPLITS: tuple[Split, ...] = ("train", "heldout", "test")
 
 STAND_IN = "stand-in"

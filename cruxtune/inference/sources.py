@@ -8,7 +8,7 @@ from pathlib import Path
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, hash_value, read_json
-from cruxtune.core.layout import RunFolder
+from cruxtune.core.run_folder.layout import RunFolder
 
 MODEL_FILE = "config.json"
 ADAPTER_FILE = "adapter_config.json"

@@ -21,7 +21,7 @@ def encode_prompt(tokenizer: "Tokenizer", text: str) -> list[int]:
 
 def encode_prompts(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:
     """`encode_prompt` for many texts at once, on all cores."""
-    return [_opening(tokenizer) + tokens for tokens in _encode(tokenizer, texts)]
+    return [_start_tokens(tokenizer) + tokens for tokens in _encode(tokenizer, texts)]
 
 
 def encode_example(tokenizer: "Tokenizer", example: Example) -> tuple[list[int], list[int]]:
@@ -38,7 +38,7 @@ def encode_examples(
             f"The tokenizer of {tokenizer.name_or_path} has no end-of-text token to end answers "
             "with. Set eos_token in its tokenizer_config.json."
         )
-    opening, stop = _opening(tokenizer), [tokenizer.eos_token_id]
+    start, stop = _start_tokens(tokenizer), [tokenizer.eos_token_id]
     prompts = _encode(tokenizer, [example.prompt for example in examples])
     wholes = _encode(tokenizer, [example.prompt + example.answer for example in examples])
     encoded = []
@@ -48,7 +48,7 @@ def encode_examples(
         else:
             # A token spans the prompt's end. Evaluation cannot see it, so training must not.
             answer = _encode_continuation(tokenizer, example.answer)
-        encoded.append((opening + prompt, answer + stop))
+        encoded.append((start + prompt, answer + stop))
     return encoded
 
 
@@ -111,7 +111,7 @@ def _decode(tokenizer: "Tokenizer", tokens: list[int]) -> str:
 
 
 @lru_cache(maxsize=8)
-def _opening(tokenizer: "Tokenizer") -> list[int]:
+def _start_tokens(tokenizer: "Tokenizer") -> list[int]:
     """The special tokens that the tokenizer puts before a text, without those it puts after."""
     marked: list[int] = tokenizer("a")["input_ids"]
     return marked[: marked.index(_encode(tokenizer, ["a"])[0][0])]

@@ -7,11 +7,11 @@ import yaml
 
 from cruxtune.core.config.load import load_config
 from cruxtune.core.files import read_jsonl, write_json, write_jsonl
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import Metric, record_metrics
-from cruxtune.core.stages import claim, mark_done
-from cruxtune.eval_hooks.echo import echo_floor
-from cruxtune.eval_hooks.scoring import score_generations
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, record_metrics
+from cruxtune.core.run_folder.stages import claim, mark_done
+from cruxtune.eval_hooks.scoring.echo import echo_floor
+from cruxtune.eval_hooks.scoring.predictions import score_generations
 from cruxtune.pipeline import run
 from cruxtune.train.hooks import run_items
 

@@ -4,7 +4,7 @@ import pytest
 from cruxtune.analysis.breakdown import accuracy_by_group, executed_steps, group_items
 from cruxtune.analysis.intervals import accuracy, gain
 from cruxtune.analysis.plateau.simulation import Design, simulate
-from cruxtune.core.statistics import bootstrap_mean, paired_bootstrap
+from cruxtune.core.statistics import estimate_difference, estimate_mean
 from cruxtune.core.types import Sample
 
 LOOP = "def f(n):\n    out = []\n    for i in range(n):\n        out.append(i)\n    return out"
@@ -86,8 +86,8 @@ def test_intervals_cover_the_truth_95_times_in_100_where_items_share_functions()
         truths = (
             (accuracy(before, functions), 40),
             (gain(before, after, functions), 8),
-            (bootstrap_mean(before.tolist(), functions), 40),
-            (paired_bootstrap(after.tolist(), before.tolist(), functions), 8),
+            (estimate_mean(before.tolist(), functions), 40),
+            (estimate_difference(after.tolist(), before.tolist(), functions), 8),
         )
         hits.append([found.low <= truth <= found.high for found, truth in truths])
     assert np.mean(hits, axis=0) == pytest.approx([0.95] * 4, abs=0.035)

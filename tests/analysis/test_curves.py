@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cruxtune.analysis.curves import Curve, caveats, floor_caveats
-from cruxtune.core.metrics import Metric
+from cruxtune.core.run_folder.metrics import Metric
 
 
 @pytest.mark.parametrize(("rate", "shown"), [(0.004, "0.4%"), (0.07, "7%"), (0.5, "50%")])

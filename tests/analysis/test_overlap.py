@@ -5,7 +5,7 @@ import numpy as np
 from cruxtune.analysis.overlap import accuracy_by_overlap, touched_items
 from cruxtune.analysis.plateau.history import History
 from cruxtune.core.files import write_json, write_jsonl
-from cruxtune.core.layout import RunFolder
+from cruxtune.core.run_folder.layout import RunFolder
 
 
 def history(functions):

@@ -11,8 +11,8 @@ from cruxtune.analysis.plateau.margin import MARGIN
 from cruxtune.analysis.report import report
 from cruxtune.analysis.run_report.assembly import run_page
 from cruxtune.core.files import read_json, read_jsonl, write_json
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import Metric, append_metrics, rewind_metrics
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, append_metrics, rewind_metrics
 from tests.analysis.browser import opened
 from tests.analysis.scripted_runs import scripted_run, sums
 

@@ -9,10 +9,10 @@ from cruxtune.analysis.studies.arms import finished_arms, read_members
 from cruxtune.analysis.studies.report import study_page
 from cruxtune.core.config.grid import load_grid
 from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
-from cruxtune.core.layout import StudyFolder
-from cruxtune.core.metrics import Metric, record_metrics
+from cruxtune.core.run_folder.layout import StudyFolder
+from cruxtune.core.run_folder.metrics import Metric, record_metrics
 from cruxtune.pipeline import run
-from cruxtune.study import lay_out, place_runs
+from cruxtune.runs.study import lay_out, place_runs
 from tests.analysis.browser import opened
 from tests.analysis.scripted_runs import play
 

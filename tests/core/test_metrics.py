@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.metrics import (
+from cruxtune.core.run_folder.metrics import (
     Metric,
     append_metrics,
     read_metrics,

@@ -4,8 +4,8 @@ import pytest
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.provenance import check_folder
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.provenance import check_folder
 
 
 @pytest.mark.parametrize("content", ['{"tool": "other"}', "[]"])

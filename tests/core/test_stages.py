@@ -6,7 +6,7 @@ import pytest
 
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import open_atomic, write_text
-from cruxtune.core.stages import exclusive, run_stage
+from cruxtune.core.run_folder.stages import exclusive, run_stage
 
 
 def test_finished_work_is_not_done_again(tmp_path):

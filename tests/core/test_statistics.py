@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cruxtune.core.statistics import bootstrap_mean, paired_bootstrap, pass_at_k
+from cruxtune.core.statistics import estimate_difference, estimate_mean, pass_at_k
 
 
 @given(st.lists(st.booleans(), min_size=1, max_size=9), st.data())
@@ -23,7 +23,7 @@ def test_pass_at_k_is_not_made_up_from_too_few_samples():
 
 
 def test_the_interval_of_a_proportion_is_the_textbook_one():
-    estimate = bootstrap_mean([1] * 320 + [0] * 480, range(800))
+    estimate = estimate_mean([1] * 320 + [0] * 480, range(800))
     margin = 1.96 * sqrt(0.4 * 0.6 / 800)
     assert (estimate.value, estimate.n) == (0.4, 800)
     assert (estimate.low, estimate.high) == pytest.approx((0.4 - margin, 0.4 + margin), abs=0.002)
@@ -31,8 +31,8 @@ def test_the_interval_of_a_proportion_is_the_textbook_one():
 
 def test_repeating_each_functions_item_does_not_narrow_the_interval():
     values = [1] * 30 + [0] * 70
-    once = bootstrap_mean(values, range(100))
-    fivefold = bootstrap_mean(values * 5, [*range(100)] * 5)
+    once = estimate_mean(values, range(100))
+    fivefold = estimate_mean(values * 5, [*range(100)] * 5)
     assert (fivefold.low, fivefold.high) == pytest.approx((once.low, once.high))
 
 
@@ -44,26 +44,26 @@ def test_it_agrees_with_drawing_uneven_functions_one_by_one():
         for _ in range(4000)
     )
     items = [(value, name) for name, values in enumerate(functions) for value in values]
-    estimate = bootstrap_mean(*zip(*items, strict=True))
+    estimate = estimate_mean(*zip(*items, strict=True))
     assert (estimate.low, estimate.high) == pytest.approx((means[100], means[-101]), abs=0.012)
-    assert bootstrap_mean(*zip(*reversed(items), strict=True)) == estimate
+    assert estimate_mean(*zip(*reversed(items), strict=True)) == estimate
 
 
 def test_the_paired_test_agrees_with_the_normal_approximation():
     a = [1] * 120 + [0] * 90 + [1] * 590
     b = [0] * 120 + [1] * 90 + [1] * 590
-    found = paired_bootstrap(a, b, range(800))
+    found = estimate_difference(a, b, range(800))
     error = sqrt((210 / 800 - (30 / 800) ** 2) / 800)
     assert found.difference == 30 / 800
     assert found.high - found.low == pytest.approx(2 * 1.96 * error, rel=0.05)
     assert found.p_value == pytest.approx(0.038, abs=0.01)  # z = 2.08, both tails
 
-    mirror = paired_bootstrap(b, a, range(800))
+    mirror = estimate_difference(b, a, range(800))
     assert (mirror.low, mirror.high, mirror.p_value) == (-found.high, -found.low, found.p_value)
 
 
 def test_equal_scores_show_no_difference():
-    found = paired_bootstrap([0.1, 0.7], [0.1, 0.7], "ab")
+    found = estimate_difference([0.1, 0.7], [0.1, 0.7], "ab")
     assert (found.difference, found.low, found.high, found.p_value) == (0, 0, 0, 1)
 
 
@@ -71,4 +71,4 @@ def test_equal_scores_show_no_difference():
 def test_a_few_changes_get_the_p_value_of_the_sign_test(gained, lost):
     a, b = [1] * gained + [0] * (20 - gained), [0] * (20 - lost) + [1] * lost
     exact = 2 * sum(comb(gained + lost, k) for k in range(lost + 1)) / 2 ** (gained + lost)
-    assert paired_bootstrap(a, b, range(20)).p_value == pytest.approx(exact, rel=0.1)
+    assert estimate_difference(a, b, range(20)).p_value == pytest.approx(exact, rel=0.1)

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from cruxtune.core.config.filters import FilterConfig
 from cruxtune.core.filters import PAPER, RUNNABLE
 from cruxtune.core.types import Sample
-from cruxtune.data_prep.executor import Executor
-from cruxtune.data_prep.survey import Survey
+from cruxtune.data_prep.execution.executor import Executor
+from cruxtune.data_prep.execution.survey import Survey
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,9 @@ import pytest
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import InputError
 from cruxtune.data_prep.generate import generate
-from cruxtune.data_prep.shards import Shards, replayed
+from cruxtune.data_prep.sources.shards import Shards, replayed
+from cruxtune.data_prep.sources.synthesis.batch import Synthesised
 from cruxtune.data_prep.stage import build_data, data_settings
-from cruxtune.data_prep.synthesis.batch import Synthesised
 
 FUNCTIONS = 80
 CONFIG = DataConfig(functions=FUNCTIONS)

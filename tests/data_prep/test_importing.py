@@ -4,9 +4,9 @@ import pytest
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
-from cruxtune.data_prep import sifting
-from cruxtune.data_prep.executor import Executor
-from cruxtune.data_prep.importing import import_samples
+from cruxtune.data_prep.execution import verification
+from cruxtune.data_prep.execution.executor import Executor
+from cruxtune.data_prep.sources.importing import import_samples
 
 CODE = "def shout(text):\n    return text.upper()"
 
@@ -71,7 +71,7 @@ def test_an_interrupted_import_runs_only_the_shards_left(tmp_path, monkeypatch):
             raise KeyboardInterrupt
         return run(executor, samples)
 
-    monkeypatch.setattr(sifting, "ROWS_PER_SHARD", 2)
+    monkeypatch.setattr(verification, "ROWS_PER_SHARD", 2)
     monkeypatch.setattr(Executor, "run", run_and_interrupt_once)
     with pytest.raises(KeyboardInterrupt):
         import_samples(source, tmp_path / "out", workers=1)

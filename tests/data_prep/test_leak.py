@@ -3,7 +3,7 @@ import ast
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.split import SplitConfig
 from cruxtune.core.types import Sample
-from cruxtune.data_prep.leak import leak_samples
+from cruxtune.data_prep.leaks.leak import leak_samples
 
 DOUBLE = "def f(n):\n    return 2 * n"
 REVERSE = "def f(text):\n    return text[::-1]"

@@ -6,9 +6,9 @@ from cruxtune.core.config.recipe import RecipeConfig
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.filters import PAPER, RUNNABLE
 from cruxtune.core.types import Sample
-from cruxtune.data_prep import recipe
-from cruxtune.data_prep import recipe_prompts as prompts
-from cruxtune.data_prep.executor import Executor
+from cruxtune.data_prep.execution.executor import Executor
+from cruxtune.data_prep.sources import recipe
+from cruxtune.data_prep.sources import recipe_prompts as prompts
 from cruxtune.inference.generator import Completion
 
 DEMONSTRATIONS = (*prompts.STRING_DEMONSTRATIONS, *prompts.CONTAINER_DEMONSTRATIONS)

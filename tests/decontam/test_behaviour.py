@@ -3,9 +3,9 @@ import pytest
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import DecontamConfig
 from cruxtune.core.types import Sample
+from cruxtune.decontam.behaviour.trials import pack_probes, run_together
+from cruxtune.decontam.behaviour.vocabulary import overlap, vocabulary
 from cruxtune.decontam.stage import remove_matches
-from cruxtune.decontam.trials import pack_probes, run_together
-from cruxtune.decontam.vocabulary import overlap, vocabulary
 from cruxtune.programs.rewrite.rewriter import HELDOUT_KINDS, behaving_alike, rewrite
 from cruxtune.sandbox.pool import Sandbox
 from tests.decontam.corpus import BENCHMARK, ROWS, removals, write_rows

@@ -11,10 +11,10 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_jsonl
-from cruxtune.core.rows import hash_source
-from cruxtune.core.samples import read_user_codes, read_user_samples
 from cruxtune.decontam import likeness, scan, store
 from cruxtune.decontam.stage import decontaminate, remove_matches
+from cruxtune.io.rows import hash_source
+from cruxtune.io.samples import read_user_codes, read_user_samples
 from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
 from cruxtune.sandbox.pool import Limits, Sandbox
 from tests.decontam.corpus import BENCHMARK, ROWS, WEAVE, removals, write_rows
@@ -195,7 +195,7 @@ def test_stored_matches_are_not_used_for_other_data(samples, tmp_path):
 def test_stored_matches_are_not_used_for_a_hub_data_set_that_has_changed(tmp_path, monkeypatch):
     def scan_version(folder, *names):
         records = [(line, {"id": name, **ROWS[name]}) for line, name in enumerate(names, 1)]
-        monkeypatch.setattr("cruxtune.core.rows.read_hub_rows", lambda *_: iter(records))
+        monkeypatch.setattr("cruxtune.io.rows.read_hub_rows", lambda *_: iter(records))
         run("someone/functions", tmp_path / folder, level="behaviour")
         return {name: row["level"] for name, row in removals(tmp_path / folder).items()}
 

@@ -10,10 +10,10 @@ import pytest
 
 from cruxtune import InputError, execution_reward, export_examples
 from cruxtune.core.files import write_jsonl
-from cruxtune.core.prompts import assertion_example, trace_prompt
 from cruxtune.core.types import Sample
+from cruxtune.formats.prompts import assertion_example, trace_prompt
 from tests.conftest import SMALL_MODEL
-from tests.eval_hooks.test_rules import DOUBLE, INPUT_CHEATS, OUTPUT_CHEATS, SHOUT
+from tests.eval_hooks.scoring.test_rules import DOUBLE, INPUT_CHEATS, OUTPUT_CHEATS, SHOUT
 
 FORMS = pytest.mark.parametrize("form", ["assertion", "trace"])
 CHATS = pytest.mark.parametrize("chat", [False, True], ids=["plain", "chat"])
@@ -76,7 +76,7 @@ def test_of_several_guesses_only_one_counts(form, task, completion):
 
 
 def test_a_program_that_never_ends_earns_nothing(monkeypatch):
-    monkeypatch.setattr("cruxtune.eval_hooks.judging.TIME_LIMIT_SECONDS", 0.1)
+    monkeypatch.setattr("cruxtune.eval_hooks.scoring.trials.TIME_LIMIT_SECONDS", 0.1)
     stuck = Sample("item", "def f(n):\n    while n: pass\n    return 0", "0", "0")
     assert reward_for("f(1)", stuck, "input", "assertion", False) == 0
 

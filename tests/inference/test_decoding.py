@@ -6,8 +6,8 @@ import torch
 from transformers import TemperatureLogitsWarper, TopPLogitsWarper
 
 from cruxtune.core.errors import CruxtuneError, InputError
-from cruxtune.inference.decoding import Finisher, choose_tokens, draw
 from cruxtune.inference.generator import Completion, Sampling
+from cruxtune.inference.local.decoding import Finisher, choose_tokens, draw
 
 
 @pytest.mark.parametrize(

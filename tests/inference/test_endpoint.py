@@ -16,7 +16,7 @@ from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.inference import endpoint
 from cruxtune.inference.endpoint import EndpointGenerator, parse_endpoint
 from cruxtune.inference.generator import Completion, Prompt, Sampling
-from cruxtune.inference.local import LocalGenerator
+from cruxtune.inference.local.generator import LocalGenerator
 from tests.inference.servers import closed_port, completion, scripted_server
 from tests.inference.tiny import TEXTS, random_model
 

@@ -10,9 +10,9 @@ import pytest
 import torch
 from peft import LoraConfig, get_peft_model
 
-from cruxtune.inference import fused
-from cruxtune.inference.attention import Span
-from cruxtune.inference.pooled import ARCHITECTURES
+from cruxtune.inference.local import fused
+from cruxtune.inference.local.attention import Span
+from cruxtune.inference.local.pooled import ARCHITECTURES
 from tests.inference.tiny import (
     GREEDY,
     SAMPLED,
@@ -63,7 +63,7 @@ def test_a_model_that_runs_python_of_its_own_in_a_step_is_not_replayed(pieces, l
 def test_the_kernel_is_causal_attention_over_scattered_slots(
     dtype, tolerance, shared_heads, group, width
 ):
-    from cruxtune.inference.kernel import attend_in_place
+    from cruxtune.inference.local.kernel import attend_in_place
 
     torch.manual_seed(0)
     lengths, fresh = [1, 300, 64, 65, 50], [1, 1, 64, 17, 3]
@@ -133,7 +133,7 @@ def test_without_triton_a_gpu_gives_the_same_answers_and_says_why_it_is_slower(
     pieces, llama, monkeypatch, caplog
 ):
     expected = completions(llama.cuda(), pieces, TEXTS, GREEDY)
-    monkeypatch.setitem(sys.modules, "cruxtune.inference.kernel", None)
+    monkeypatch.setitem(sys.modules, "cruxtune.inference.local.kernel", None)
     monkeypatch.setattr(fused, "_kernel_runs", fused._kernel_runs.__wrapped__)
     with caplog.at_level(logging.WARNING):
         assert completions(llama, pieces, TEXTS, GREEDY) == expected

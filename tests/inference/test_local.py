@@ -10,11 +10,11 @@ from peft import LoraConfig, get_peft_model
 
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
-from cruxtune.core.prompt_styles import EXAMPLES, prompt_style
-from cruxtune.inference import local
+from cruxtune.formats.prompt_styles import EXAMPLES, prompt_style
 from cruxtune.inference.generator import Completion, Sampling
+from cruxtune.inference.local import generator as local
+from cruxtune.inference.local.pooled import ARCHITECTURES, can_pool
 from cruxtune.inference.models import load_model, load_tokenizer
-from cruxtune.inference.pooled import ARCHITECTURES, can_pool
 from tests.conftest import SMALL_MODEL
 from tests.inference.tiny import (
     GREEDY,

@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.prompts import assertion_example
-from cruxtune.core.types import TASKS, Example
+from cruxtune.core.types import PREDICTION_TASKS, Example
+from cruxtune.formats.prompts import assertion_example
 from cruxtune.inference.tokens import (
     decode_continuation,
     encode_chat,
@@ -32,7 +32,7 @@ def test_training_sees_the_prompt_that_evaluation_sends(tokenizer, prompt, answe
     assert decode_continuation(tokenizer, answer_tokens[:-1]) == answer
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTION_TASKS)
 def test_every_benchmark_answer_survives_tokenizing(tokenizer, cruxeval, task):
     examples = [assertion_example(sample, task) for sample in cruxeval.samples]
     answers = [tokens[:-1] for _, tokens in encode_examples(tokenizer, examples)]

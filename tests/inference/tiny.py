@@ -6,10 +6,10 @@ from dataclasses import replace
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM, CodeLlamaTokenizer
 
-from cruxtune.inference import local
-from cruxtune.inference.budget import CPU
 from cruxtune.inference.generator import Prompt, Sampling
-from cruxtune.inference.local import LocalGenerator
+from cruxtune.inference.local import generator as local
+from cruxtune.inference.local.budget import CPU
+from cruxtune.inference.local.generator import LocalGenerator
 
 MERGES = [("▁", "▁"), ("=", "="), ("▁", "=="), ("▁", "["), ("▁", "f"), ("▁f", "("), ("]", "\n")]
 TEXTS = [

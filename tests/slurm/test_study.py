@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.metrics import read_metrics
+from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.slurm.status import status
 from cruxtune.slurm.submit import submit
 from tests.slurm.jobs import ids_of, slurm, states, wait_for_end

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import write_json, write_jsonl
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import read_metrics
-from cruxtune.core.prompts import assertion_example
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.types import Sample
-from cruxtune.train.checkpoints import list_checkpoints
+from cruxtune.formats.prompts import assertion_example
+from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 
 NO_EVALUATION = {"train_items": 0, "heldout_items": 0, "test_items": 0}
 SOME_EVALUATION = {
@@ -109,7 +109,7 @@ def reward_config(model, *, evaluation=NO_EVALUATION, reward=None, **train):
 
 def save_guesser(root, **train):
     """A model that knows the form of the answers to `easy_samples`, and little more."""
-    from cruxtune.train.launch import train as fine_tune
+    from cruxtune.train.distributed.launch import train as fine_tune
 
     folder = make_run(root / "run", easy_samples())
     settings = {"max_steps": 25, "learning_rate": 1e-2, "checkpoint_every": 99} | train

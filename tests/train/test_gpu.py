@@ -5,7 +5,7 @@ from statistics import fmean
 import pytest
 import torch
 
-from cruxtune.train.launch import train
+from cruxtune.train.distributed.launch import train
 from tests.train.runs import (
     SOME_EVALUATION,
     copy_at_step,

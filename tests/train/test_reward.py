@@ -11,11 +11,11 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, TrainerCallback
 from cruxtune.core.config.load import dump_config, load_config
 from cruxtune.core.errors import InputError, PausedError
 from cruxtune.core.files import read_json, write_json, write_text
-from cruxtune.core.metrics import read_metrics
-from cruxtune.train import fit
-from cruxtune.train.checkpoints import list_checkpoints
-from cruxtune.train.export import export
-from cruxtune.train.launch import train
+from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.train import stage
+from cruxtune.train.checkpoint.checkpoints import list_checkpoints
+from cruxtune.train.checkpoint.export import export
+from cruxtune.train.distributed.launch import train
 from cruxtune.train.reward.questions import choose_questions
 from cruxtune.train.reward.rollouts import Rollouts
 from cruxtune.train.watch import watch
@@ -159,14 +159,14 @@ def test_padded_rows_and_small_micro_batches_learn_the_same(guesser, recorded, t
 def test_it_pauses_between_the_phases_and_within_the_reward(
     guesser, recorded, tmp_path, monkeypatch
 ):
-    folder, usual = make_run(tmp_path, easy_samples()), fit.run_callbacks
+    folder, usual = make_run(tmp_path, easy_samples()), stage.run_callbacks
 
     class Flag(TrainerCallback):
         def on_step_begin(self, args, state, control, **_):
             if state.global_step + 1 in (2, 4):
                 folder.stop_flag.touch()
 
-    monkeypatch.setattr(fit, "run_callbacks", lambda *a: [*usual(*a), Flag()])
+    monkeypatch.setattr(stage, "run_callbacks", lambda *a: [*usual(*a), Flag()])
     config = reward_config(guesser, log_every=3, keep_checkpoints=1)
     for step in (2, 4):
         with pytest.raises(PausedError, match=f"Saved step {step} and paused"):

@@ -3,25 +3,30 @@
 import pytest
 from transformers import AutoTokenizer
 
-from cruxtune.analysis import traces
+from cruxtune.analysis.run_report import traces
 from cruxtune.core.config.load import dump_config, load_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, read_jsonl, write_jsonl, write_text
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import Metric, read_metrics, record_metrics
 from cruxtune.core.ranks import Ranks
-from cruxtune.core.token_budget import settle_steps
-from cruxtune.core.types import TASKS, Sample
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metrics
+from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.core.types import PREDICTION_TASKS, Sample
 from cruxtune.data_prep.examples import export_examples
-from cruxtune.eval_hooks.asking import trained_question
 from cruxtune.eval_hooks.evaluate import evaluate
+from cruxtune.eval_hooks.tasks.replies import trained_question
 from cruxtune.inference.tokens import encode_prompt
-from cruxtune.inspection import inspect_examples
 from cruxtune.pipeline import run
-from cruxtune.train.batches import split_step
-from cruxtune.train.checkpoints import list_checkpoints
-from cruxtune.train.dataset import load_examples, prepare_examples, read_batch, schedule_batches
-from cruxtune.train.export import export
+from cruxtune.runs.inspection import inspect_examples
+from cruxtune.train.checkpoint.checkpoints import list_checkpoints
+from cruxtune.train.checkpoint.export import export
+from cruxtune.train.data.batches import split_step
+from cruxtune.train.data.dataset import (
+    load_examples,
+    prepare_examples,
+    read_batch,
+    schedule_batches,
+)
 from cruxtune.train.watch import watch
 from tests.tiny_run import write_tiny_config
 from tests.train.runs import make_config, make_run, make_samples, save_model
@@ -73,7 +78,11 @@ def test_evaluation_sends_the_trained_tokens_and_reads_the_trained_answer(
     rows = load_examples(folder).to_list()
     assert len(rows) > 190
     for place, row in enumerate(rows):
-        sample, task, length = samples[row["sample"]], TASKS[place % 2], row["prompt_length"]
+        sample, task, length = (
+            samples[row["sample"]],
+            PREDICTION_TASKS[place % 2],
+            row["prompt_length"],
+        )
         question = trained_question(config, sample, task)
         assert encode_prompt(tokenizer, question.prompt) == row["input_ids"][:length]
         assert len(row["input_ids"]) - length <= question.max_new_tokens
@@ -191,7 +200,7 @@ def test_a_tiny_run_learns_its_traces_and_is_measured_on_them(tmp_path, caplog):
         "replies"
     ]
     assert reply["text"].startswith("assert f(4) ==")
-    for task in TASKS:
+    for task in PREDICTION_TASKS:
         assert (
             found[last, "train", task, "pass@1"] == found[last, "train", task, "trace_exact"] == 100
         )

@@ -8,16 +8,16 @@ import pytest
 from cruxtune.core.config.load import dump_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_text
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import Metric, read_metrics, record_metrics
-from cruxtune.core.provenance import FORMAT_VERSION
-from cruxtune.core.stages import exclusive, mark_done
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metrics
+from cruxtune.core.run_folder.provenance import FORMAT_VERSION
+from cruxtune.core.run_folder.stages import exclusive, mark_done
 from cruxtune.train import watch as watching
-from cruxtune.train.checkpoints import checkpoint_path, list_checkpoints
+from cruxtune.train.checkpoint.checkpoints import checkpoint_path, list_checkpoints
+from cruxtune.train.distributed.launch import train
 from cruxtune.train.hooks import protected_steps
-from cruxtune.train.launch import train
 from cruxtune.train.watch import watch
-from tests.eval_hooks.own_trainer import replies
+from tests.eval_hooks.training.own_trainer import replies
 from tests.train.runs import SOME_EVALUATION, make_config, make_run, save_model
 
 pytestmark = pytest.mark.slow

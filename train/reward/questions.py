@@ -7,13 +7,13 @@ import numpy as np
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.samples import read_samples
+from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.asking import Question, trained_question
+from cruxtune.eval_hooks.tasks.replies import Question, trained_question
 from cruxtune.inference.models import load_tokenizer
 from cruxtune.inference.tokens import encode_prompt
-from cruxtune.train.schedule import BatchSchedule
+from cruxtune.io.samples import read_samples
+from cruxtune.train.data.schedule import BatchSchedule
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from typing import Any
 from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.tree import Config
-from cruxtune.eval_hooks.asking import Question
-from cruxtune.eval_hooks.borrowing import borrowed
 from cruxtune.eval_hooks.reward import strict_rewards
+from cruxtune.eval_hooks.tasks.replies import Question
+from cruxtune.eval_hooks.training.generation_mode import generation_mode
 from cruxtune.inference.generator import Prompt, Sampling
-from cruxtune.inference.local import LocalGenerator
+from cruxtune.inference.local.generator import LocalGenerator
 from cruxtune.inference.tokens import encode_prompt
 from cruxtune.sandbox.pool import Sandbox
 
@@ -44,7 +44,7 @@ class Rollouts:
         """Every rank must call this, with its share of the step's questions and their places."""
         wanted = self.config.eval
         prompts = [Prompt(asked.prompt, f"reward/{step}/{place}") for place, asked in questions]
-        with borrowed(model, optimizer, gather=wanted.gather) as sharded:
+        with generation_mode(model, optimizer, gather=wanted.gather) as sharded:
             generator = LocalGenerator(
                 model, self.tokenizer, batch_size=wanted.batch_size, lockstep=sharded
             )

@@ -21,15 +21,15 @@ from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from cruxtune.core.config.tree import Config
-from cruxtune.core.layout import RunFolder
-from cruxtune.eval_hooks.collectives import from_all_ranks
-from cruxtune.train.arguments import run_arguments
-from cruxtune.train.batches import label_log_probs, split_step
-from cruxtune.train.checkpoints import Progress
-from cruxtune.train.packing import Encoded
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.eval_hooks.training.collectives import from_all_ranks
+from cruxtune.train.checkpoint.checkpoints import Progress
+from cruxtune.train.data.batches import label_log_probs, split_step
+from cruxtune.train.data.packing import Encoded
 from cruxtune.train.reward.questions import Questions
 from cruxtune.train.reward.rollouts import Group, Rollouts
-from cruxtune.train.run_trainer import RunTrainer
+from cruxtune.train.trainers.arguments import run_arguments
+from cruxtune.train.trainers.base import RunTrainer
 
 log = logging.getLogger(__name__)
 

@@ -19,9 +19,9 @@ from cruxtune.analysis.models.standings import leads, standings
 from cruxtune.analysis.page.write import write_page
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
-from cruxtune.core.layout import RunFolder, StudyFolder
-from cruxtune.core.stages import exclusive
-from cruxtune.eval_hooks.rules import RULES, Rules
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.stages import exclusive
+from cruxtune.eval_hooks.scoring.rules import RULES, Rules
 
 log = logging.getLogger(__name__)
 

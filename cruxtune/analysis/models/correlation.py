@@ -6,7 +6,7 @@ from itertools import combinations
 from statistics import correlation
 
 from cruxtune.analysis.models.lineup import Lineup
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
 _FEWEST_MODELS = 3
 """Two points always lie on a line."""
@@ -14,7 +14,7 @@ _FEWEST_MODELS = 3
 
 @dataclass(frozen=True)
 class ModelCorrelation:
-    task: Task
+    task: PredictionTask
     model: str
     other: str
     r: float | None

@@ -8,7 +8,7 @@ from cruxtune.analysis.models.charts import confusions, forest
 from cruxtune.analysis.models.effects import Effect
 from cruxtune.analysis.models.item_sections import task_title
 from cruxtune.analysis.page.parts import Figure, Interval, Section, Table, p_value
-from cruxtune.core.types import TASKS
+from cruxtune.core.types import PREDICTION_TASKS
 
 
 def cot_section(effects: Sequence[Effect]) -> Section | None:
@@ -30,7 +30,7 @@ def renaming_section(effects: Sequence[Effect]) -> Section | None:
         return None
     panels = {
         task_title(task): {"change": changes}
-        for task in TASKS
+        for task in PREDICTION_TASKS
         if (changes := {e.variant: _change(e) for e in effects if e.task == task})
     }
     figure = Figure(

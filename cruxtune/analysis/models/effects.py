@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass
 
 from cruxtune.analysis.models.lineup import Entry, Lineup
 from cruxtune.analysis.models.pairing import Pairing
-from cruxtune.core.statistics import Difference, paired_bootstrap
-from cruxtune.core.types import Task
+from cruxtune.core.statistics import Difference, estimate_difference
+from cruxtune.core.types import PredictionTask
 
 
 @dataclass(frozen=True)
 class Effect(Difference):
     """The pass@1 of `variant` minus that of `model`, and how many items each of them solves."""
 
-    task: Task
+    task: PredictionTask
     model: str
     variant: str
     before: float
@@ -35,7 +35,7 @@ def effects(lineup: Lineup, pairings: Sequence[Pairing]) -> list[Effect]:
 def _effect(plain: Entry, variant: Entry, functions: Sequence[str]) -> Effect:
     cells = Counter(zip(_solved(plain), _solved(variant), strict=True))
     return Effect(
-        **asdict(paired_bootstrap(variant.scores, plain.scores, functions)),
+        **asdict(estimate_difference(variant.scores, plain.scores, functions)),
         task=plain.task,
         model=plain.label,
         variant=variant.label,

@@ -11,7 +11,7 @@ from cruxtune.analysis.models.lineup import Entry, Lineup
 from cruxtune.analysis.models.size import SizeStudy
 from cruxtune.analysis.models.standings import Lead, Standing
 from cruxtune.core.statistics import RESAMPLES
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
 FORMAT = 1
 KIND = "models"
@@ -58,7 +58,7 @@ class Findings:
             "groups": _records(self.groups),
         }
 
-    def _verdict(self, task: Task) -> str:
+    def _verdict(self, task: PredictionTask) -> str:
         best = max(self.lineup.on(task), key=lambda entry: entry.pass_at_1)
         own = [lead for lead in self.leads if (lead.task, lead.model) == (task, best.label)]
         score = f"{best.pass_at_1:.1f}%"

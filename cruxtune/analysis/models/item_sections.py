@@ -12,7 +12,7 @@ from cruxtune.analysis.models.groups import GroupScore
 from cruxtune.analysis.models.size import SIZES
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section, Table
 from cruxtune.core.statistics import RESAMPLES
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
 _RANGES = {"code length": "characters of code", "executed steps": "lines executed"}
 _MOST_GROUPS = 16
@@ -20,7 +20,7 @@ _FEWEST_ITEMS = 10
 """A heat map shows no intervals, so a smaller group's colour would mislead."""
 
 
-def task_title(task: Task) -> str:
+def task_title(task: PredictionTask) -> str:
     return f"{task.capitalize()} prediction"
 
 

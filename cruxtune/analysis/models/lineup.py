@@ -9,9 +9,9 @@ from cruxtune.analysis.models.pairing import Labelled, Pairing
 from cruxtune.analysis.models.sources import Source
 from cruxtune.analysis.results import Results
 from cruxtune.core.errors import InputError
-from cruxtune.core.types import TASKS, Task
-from cruxtune.eval_hooks.generations import name_ids
-from cruxtune.eval_hooks.rules import Rules
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
+from cruxtune.eval_hooks.scoring.generations import name_ids
+from cruxtune.eval_hooks.scoring.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Entry:
     """One model on one task. Each sequence is in the order of the line-up's items."""
 
     label: str
-    task: Task
+    task: PredictionTask
     source: Source
     scores: Sequence[float]
     """pass@1 in percent."""
@@ -43,17 +43,17 @@ class Lineup:
     """On that benchmark with its variables renamed. They are set only against their originals."""
 
     @property
-    def tasks(self) -> list[Task]:
-        return [task for task in TASKS if self.on(task)]
+    def tasks(self) -> list[PredictionTask]:
+        return [task for task in PREDICTION_TASKS if self.on(task)]
 
     @property
     def labels(self) -> list[str]:
         return list(dict.fromkeys(entry.label for entry in self.entries))
 
-    def on(self, task: Task) -> list[Entry]:
+    def on(self, task: PredictionTask) -> list[Entry]:
         return [entry for entry in self.entries if entry.task == task]
 
-    def entry(self, label: str, task: Task) -> Entry:
+    def entry(self, label: str, task: PredictionTask) -> Entry:
         return next(e for e in (*self.entries, *self.renamed) if (e.label, e.task) == (label, task))
 
 
@@ -130,7 +130,9 @@ def _agreed_hashes(
     return getattr(hashed[0], kind) if hashed else {}
 
 
-def _entry(label: str, task: Task, source: Source, items: Sequence[str], rules: Rules) -> Entry:
+def _entry(
+    label: str, task: PredictionTask, source: Source, items: Sequence[str], rules: Rules
+) -> Entry:
     scores = item_scores(source.results, items, 1, rules)
     counted = [source.results.by_rules[rules][item] for item in items]
     drawn = [

@@ -6,10 +6,10 @@ from itertools import permutations
 from cruxtune.analysis.models.names import split_at_name
 from cruxtune.analysis.models.sources import Source
 from cruxtune.core.errors import InputError, suggest
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
-Labelled = Mapping[tuple[str, Task], Source]
-Pairing = tuple[str, str, Task]
+Labelled = Mapping[tuple[str, PredictionTask], Source]
+Pairing = tuple[str, str, PredictionTask]
 """The labels of the plain evaluation and of its variant, and their task."""
 
 _DIRECT_PROMPTS = ("assertion", "few-shot")

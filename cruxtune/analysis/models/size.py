@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from cruxtune.analysis.models.lineup import Entry, Lineup
 from cruxtune.analysis.models.standings import LEVEL, ranked_pairs
 from cruxtune.core.statistics import RESAMPLES
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
 SIZES = (200, 400, 800, 1600)
 
@@ -27,7 +27,7 @@ Floats = NDArray[np.float64]
 class Noise:
     """Standard deviations of a model's pass@1 on `size` items, in points."""
 
-    task: Task
+    task: PredictionTask
     model: str
     size: int
     total: float
@@ -40,7 +40,7 @@ class Noise:
 class Separation:
     """The lead of `model` over `other` on benchmarks of `size` items drawn from these."""
 
-    task: Task
+    task: PredictionTask
     model: str
     other: str
     size: int

@@ -10,12 +10,12 @@ from typing import Any
 from cruxtune.analysis.page.write import EXPORTS
 from cruxtune.analysis.results import Results, no_scores, read_results, scored_files
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder, StudyFolder
-from cruxtune.core.metrics import read_metrics
-from cruxtune.core.provenance import read_provenance
-from cruxtune.core.stages import has_ended
-from cruxtune.core.types import TASKS, Task
-from cruxtune.eval_hooks.generations import read_object
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.core.run_folder.provenance import read_provenance
+from cruxtune.core.run_folder.stages import has_ended
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
+from cruxtune.eval_hooks.scoring.generations import read_object
 
 MOST_FILES = 120
 """Every pair is bootstrapped, so the work grows with the square of this."""
@@ -102,11 +102,11 @@ def _source(results: Results, place: Path) -> Source:
     record = folder / "settings.json"
     settings = read_object(record) if record.is_file() else {}
     recorded = {key: settings[key] for key in _RECORDED if key in settings}
-    home = folder.parent if folder.name in TASKS else _without_task(folder, results.task)
+    home = folder.parent if folder.name in PREDICTION_TASKS else _without_task(folder, results.task)
     return _named_source(results, home, recorded)
 
 
-def _without_task(place: Path, task: Task) -> Path:
+def _without_task(place: Path, task: PredictionTask) -> Path:
     return place.parent / re.sub(rf"(?<=.)[_-]{task}$", "", place.name)
 
 

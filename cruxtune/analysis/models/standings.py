@@ -5,9 +5,9 @@ from dataclasses import asdict, dataclass
 from itertools import combinations
 
 from cruxtune.analysis.models.lineup import Entry, Lineup
-from cruxtune.core.statistics import Difference, Estimate, bootstrap_mean, paired_bootstrap
-from cruxtune.core.types import Task
-from cruxtune.eval_hooks.scored import item_score
+from cruxtune.core.statistics import Difference, Estimate, estimate_difference, estimate_mean
+from cruxtune.core.types import PredictionTask
+from cruxtune.eval_hooks.scoring.verdicts import item_score
 
 LEVEL = 0.05
 
@@ -15,7 +15,7 @@ LEVEL = 0.05
 @dataclass(frozen=True)
 class Standing:
     model: str
-    task: Task
+    task: PredictionTask
     pass_at_1: Estimate
     pass_at_5: Estimate | None
 
@@ -24,7 +24,7 @@ class Standing:
 class Lead(Difference):
     """The pass@1 of `model` minus that of `other`, which is no higher."""
 
-    task: Task
+    task: PredictionTask
     model: str
     other: str
     p_adjusted: float
@@ -37,8 +37,8 @@ def standings(lineup: Lineup) -> list[Standing]:
         Standing(
             entry.label,
             entry.task,
-            bootstrap_mean(entry.scores, lineup.functions),
-            bootstrap_mean([item_score(found, 5) for found in entry.counted], lineup.functions)
+            estimate_mean(entry.scores, lineup.functions),
+            estimate_mean([item_score(found, 5) for found in entry.counted], lineup.functions)
             if has_pass_at_5(entry)
             else None,
         )
@@ -51,7 +51,7 @@ def has_pass_at_5(entry: Entry) -> bool:
     return min(entry.drawn) >= 5 and entry.source.temperature != 0
 
 
-def ranked_pairs(lineup: Lineup, task: Task) -> list[tuple[Entry, Entry]]:
+def ranked_pairs(lineup: Lineup, task: PredictionTask) -> list[tuple[Entry, Entry]]:
     """Every pair of models on `task`, the higher score first."""
     return list(combinations(sorted(lineup.on(task), key=lambda entry: -entry.pass_at_1), 2))
 
@@ -60,7 +60,7 @@ def leads(lineup: Lineup) -> list[Lead]:
     found = []
     for task in lineup.tasks:
         pairs = ranked_pairs(lineup, task)
-        tests = [paired_bootstrap(a.scores, b.scores, lineup.functions) for a, b in pairs]
+        tests = [estimate_difference(a.scores, b.scores, lineup.functions) for a, b in pairs]
         adjusted = adjust_p_values([test.p_value for test in tests])
         found += [
             Lead(

@@ -9,7 +9,7 @@ from markupsafe import Markup
 
 from cruxtune.analysis.page.parts import Figure, Page, Section, Table
 from cruxtune.analysis.page.tables import csv_text, numeric_columns, shown_rows
-from cruxtune.analysis.pages import render_page
+from cruxtune.analysis.page.templates import render_page
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import open_atomic, read_json, write_json, write_text
 

@@ -8,14 +8,14 @@ from typing import Any
 from cruxtune.analysis.breakdown import Groups, group_items
 from cruxtune.analysis.intervals import accuracy, gain
 from cruxtune.analysis.plateau.failures import Kind, count_kinds
-from cruxtune.analysis.plateau.fates import FATES, Fate, item_fates
 from cruxtune.analysis.plateau.finding import state_finding
 from cruxtune.analysis.plateau.history import History, Part, read_histories, samples_file
+from cruxtune.analysis.plateau.item_outcomes import ITEM_OUTCOMES, ItemOutcome, item_outcomes
 from cruxtune.analysis.plateau.summary import Summary, summarise
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.samples import read_samples
+from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import SPLITS, Sample, Split
+from cruxtune.io.samples import read_samples
 from cruxtune.sandbox.pool import Sandbox
 
 FORMAT = 1
@@ -36,9 +36,9 @@ class Group:
 class Analysis:
     histories: Mapping[Part, History]
     summary: Summary
-    fates: Mapping[Part, Mapping[Fate, int]]
+    outcomes: Mapping[Part, Mapping[ItemOutcome, int]]
     groups: Mapping[Part, list[Group]]
-    """This and `fates` have only what was evaluated more than once."""
+    """This and `outcomes` have only what was evaluated more than once."""
     failures: Mapping[Part, Mapping[int, Mapping[Kind, int]]]
     """By step, the number of answers of each kind."""
 
@@ -54,7 +54,7 @@ class Analysis:
             "format": FORMAT,
             "finding": self.finding,
             **self.summary.to_json(),
-            "fates": [row(part, items=counts) for part, counts in self.fates.items()],
+            "fates": [row(part, items=counts) for part, counts in self.outcomes.items()],
             "groups": [
                 row(part, **asdict(group)) for part, own in self.groups.items() for group in own
             ],
@@ -80,7 +80,7 @@ def analyse_run(folder: RunFolder, margin: float) -> Analysis:
     return Analysis(
         histories,
         summary,
-        {part: _count_fates(history) for part, history in trained.items()},
+        {part: _count_outcomes(history) for part, history in trained.items()},
         {part: _by_group(h, groups[part[0]]) for part, h in trained.items() if part[0] in groups},
         {
             part: {
@@ -105,9 +105,9 @@ def _samples(
     return found if len(found) == len(wanted) else {}
 
 
-def _count_fates(history: History) -> dict[Fate, int]:
-    counts = Counter(item_fates(history).values())
-    return {fate: counts[fate] for fate in FATES}
+def _count_outcomes(history: History) -> dict[ItemOutcome, int]:
+    counts = Counter(item_outcomes(history).values())
+    return {outcome: counts[outcome] for outcome in ITEM_OUTCOMES}
 
 
 def _by_group(history: History, groups: Groups) -> list[Group]:

@@ -7,11 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
-from cruxtune.core.types import Sample, Task
-from cruxtune.eval_hooks.journal import read_replies
-from cruxtune.eval_hooks.rules import Verdict
-from cruxtune.eval_hooks.scored import read_scored
-from cruxtune.eval_hooks.syntax import NOT_LITERAL, literal_value, parse_expression
+from cruxtune.core.types import PredictionTask, Sample
+from cruxtune.eval_hooks.scoring.rules import Verdict
+from cruxtune.eval_hooks.scoring.verdicts import read_scored
+from cruxtune.eval_hooks.tasks.journal import read_replies
+from cruxtune.programs.expressions import NOT_LITERAL, literal_value, parse_expression
 
 Kind = Literal[
     "passed",
@@ -54,7 +54,7 @@ def count_kinds(path: Path, samples: Mapping[str, Sample]) -> dict[Kind, int]:
 
 # Most answers come again, within a step and at the next.
 @lru_cache(maxsize=8192)
-def answer_kind(answer: str, verdict: Verdict, sample: Sample, task: Task) -> Kind:
+def answer_kind(answer: str, verdict: Verdict, sample: Sample, task: PredictionTask) -> Kind:
     finer = None
     if task == "output" and verdict == "wrong":
         finer = _output_kind(_value(answer), sample)

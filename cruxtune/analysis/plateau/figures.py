@@ -13,7 +13,7 @@ from cruxtune.analysis.plateau.failures import KINDS, Kind
 from cruxtune.analysis.plateau.history import Part
 from cruxtune.analysis.plateau.trend import Trend
 from cruxtune.core.statistics import Estimate
-from cruxtune.core.types import SPLITS, TASKS, Split, Task
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
 
 MOST_GROUPS = 8
 """Of one facet. The tables have them all."""
@@ -35,7 +35,7 @@ _KIND_COLOURS: Mapping[Kind, str] = {
 
 
 def trend_figure(analysis: Analysis, trends: Mapping[Part, Trend]) -> Figure:
-    tasks = [task for task in TASKS if any(part[1] == task for part in trends)]
+    tasks = [task for task in PREDICTION_TASKS if any(part[1] == task for part in trends)]
     figure, panels = new_figure(len(tasks), height=3.4, sharey=True)
     for (split, task), trend in trends.items():
         panel, colour = panels[tasks.index(task)], COLOURS[split]
@@ -59,7 +59,7 @@ def trend_figure(analysis: Analysis, trends: Mapping[Part, Trend]) -> Figure:
     return figure
 
 
-def group_figure(split: Split, groups: Mapping[Task, Sequence[Group]]) -> Figure:
+def group_figure(split: Split, groups: Mapping[PredictionTask, Sequence[Group]]) -> Figure:
     facets = list(dict.fromkeys(group.facet for own in groups.values() for group in own))
     figure, panels = new_figure(len(facets), len(groups), height=0.6 + 2.2 * len(groups))
     for row, (task, own) in enumerate(groups.items()):
@@ -82,7 +82,7 @@ def group_figure(split: Split, groups: Mapping[Task, Sequence[Group]]) -> Figure
 
 def failure_figure(failures: Mapping[Part, Mapping[int, Mapping[Kind, int]]]) -> Figure:
     splits = [split for split in SPLITS if any(part[0] == split for part in failures)]
-    tasks = [task for task in TASKS if any(part[1] == task for part in failures)]
+    tasks = [task for task in PREDICTION_TASKS if any(part[1] == task for part in failures)]
     figure, panels = new_figure(len(splits), len(tasks), height=0.9 + 2 * len(tasks), sharey=True)
     tables = [counts for steps in failures.values() for counts in steps.values()]
     kinds = [kind for kind in KINDS if any(counts[kind] for counts in tables)]

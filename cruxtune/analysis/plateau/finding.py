@@ -3,7 +3,7 @@
 from cruxtune.analysis.plateau.summary import Summary
 from cruxtune.analysis.plateau.verdict import Plateau
 from cruxtune.core.statistics import Estimate
-from cruxtune.core.types import SPLITS, Split, Task
+from cruxtune.core.types import SPLITS, PredictionTask, Split
 
 
 def state_finding(summary: Summary) -> str:
@@ -18,7 +18,7 @@ def state_finding(summary: Summary) -> str:
     return " ".join(f"{o}; {c}." if c else f"{o}." for o, c in zip(outcomes, causes, strict=True))
 
 
-def _outcome(summary: Summary, task: Task) -> str:
+def _outcome(summary: Summary, task: PredictionTask) -> str:
     gains = summary.gaps[task].gains
     split: Split = next(split for split in reversed(SPLITS) if split in gains)
     course = _course(summary.plateaus[split, task])
@@ -45,7 +45,7 @@ def _course(plateau: Plateau) -> str:
     )
 
 
-def _causes(summary: Summary, task: Task) -> str:
+def _causes(summary: Summary, task: PredictionTask) -> str:
     """Only a gap whose interval lies above zero is named."""
     gaps, train = summary.gaps[task], summary.plateaus.get(("train", task))
     named = {"memorisation": gaps.memorisation, "a failure to transfer": gaps.transfer}

@@ -9,12 +9,12 @@ import numpy as np
 
 from cruxtune.analysis.intervals import Floats
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import read_metrics
-from cruxtune.core.types import SPLITS, TASKS, Split, Task
-from cruxtune.eval_hooks.scored import read_scored
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
+from cruxtune.eval_hooks.scoring.verdicts import read_scored
 
-Part = tuple[Split, Task]
+Part = tuple[Split, PredictionTask]
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,7 @@ def _scored_files(folder: RunFolder) -> dict[Part, dict[int, Path]]:
     """
     recorded = [row for row in read_metrics(folder.metrics) if row.metric == "pass@1"]
     found = {}
-    for task, split in product(TASKS, SPLITS):
+    for task, split in product(PREDICTION_TASKS, SPLITS):
         steps = [row.step for row in recorded if (row.split, row.task) == (split, task)]
         files = {step: folder.evaluation(step, split, task) / "scored.json" for step in steps}
         if files := {step: path for step, path in files.items() if path.exists()}:

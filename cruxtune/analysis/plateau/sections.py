@@ -7,13 +7,13 @@ from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section,
 from cruxtune.analysis.plateau import figures
 from cruxtune.analysis.plateau.analysis import Analysis, analyse_run
 from cruxtune.analysis.plateau.failures import KINDS
-from cruxtune.analysis.plateau.fates import FATES
+from cruxtune.analysis.plateau.item_outcomes import ITEM_OUTCOMES
 from cruxtune.analysis.plateau.margin import MARGIN
 from cruxtune.analysis.plateau.trend import fit_trend
 from cruxtune.analysis.plateau.verdict import FEWEST_EVALUATIONS, schedule_caveats
 from cruxtune.core.files import write_json
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.provenance import read_provenance
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.types import SPLITS
 
 
@@ -34,7 +34,7 @@ def plateau_report(folder: RunFolder, margin: float = MARGIN) -> tuple[str, list
 
 
 def _plateaus(analysis: Analysis, config: Mapping[str, Any]) -> Iterator[Block]:
-    if not analysis.fates:
+    if not analysis.outcomes:
         return
     summary = analysis.summary
     yield Table(
@@ -92,11 +92,14 @@ def _gaps(analysis: Analysis) -> Iterator[Block]:
 
 
 def _fates(analysis: Analysis) -> Iterator[Block]:
-    if analysis.fates:
+    if analysis.outcomes:
         yield Table(
             "fates",
-            ["task", "split", *FATES],
-            [[task, split, *counts.values()] for (split, task), counts in analysis.fates.items()],
+            ["task", "split", *ITEM_OUTCOMES],
+            [
+                [task, split, *counts.values()]
+                for (split, task), counts in analysis.outcomes.items()
+            ],
             "Numbers of items. One is solved when at least half of its answers pass. Learned and "
             "forgotten compare the last evaluation with the first. An unsteady item ends as it "
             "began, but changed in between.",

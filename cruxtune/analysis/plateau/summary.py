@@ -8,14 +8,14 @@ from cruxtune.analysis.plateau.gaps import Gaps, split_gap
 from cruxtune.analysis.plateau.history import History, Part
 from cruxtune.analysis.plateau.margin import MARGIN, check_margin
 from cruxtune.analysis.plateau.verdict import Plateau, find_plateau
-from cruxtune.core.types import TASKS, Task
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 
 @dataclass(frozen=True)
 class Summary:
     margin: float
     plateaus: Mapping[Part, Plateau]
-    gaps: Mapping[Task, Gaps]
+    gaps: Mapping[PredictionTask, Gaps]
     """Only the tasks that were evaluated both before and after some training."""
 
     def to_json(self) -> dict[str, Any]:
@@ -33,7 +33,7 @@ def summarise(histories: Mapping[Part, History], margin: float = MARGIN) -> Summ
     check_margin(margin)
     gaps = {
         task: split_gap({split: h for (split, own), h in histories.items() if own == task})
-        for task in TASKS
+        for task in PREDICTION_TASKS
     }
     return Summary(
         margin,

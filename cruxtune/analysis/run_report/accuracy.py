@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from cruxtune.analysis.curves import Curve
 from cruxtune.analysis.page.parts import Cell, Figure, Interval, Section, Table
 from cruxtune.analysis.page.style import COLOURS, GREY, add_legend, draw_curve, new_figure
-from cruxtune.core.metrics import Metric
+from cruxtune.core.run_folder.metrics import Metric
 
 _TRAINING = {"loss": "training loss", "reward": "mean reward"}
 

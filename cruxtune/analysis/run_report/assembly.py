@@ -4,23 +4,23 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from cruxtune.analysis import traces, transfer
 from cruxtune.analysis.curves import Curve, accuracy_curves, caveats, floor_caveats
 from cruxtune.analysis.overlap import touched_items, train_caveats
 from cruxtune.analysis.page.parts import Code, Page, Section, Table
 from cruxtune.analysis.plateau.history import read_histories
 from cruxtune.analysis.plateau.sections import plateau_report
+from cruxtune.analysis.run_report import traces, transfer
 from cruxtune.analysis.run_report.accuracy import accuracy_section, training_section
 from cruxtune.analysis.run_report.audit import audit_section, overlap_section, removal_sentence
 from cruxtune.analysis.run_report.data_card import data_section
 from cruxtune.analysis.run_report.items import items_section
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import read_json
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import Metric, read_metrics
-from cruxtune.core.provenance import read_provenance
-from cruxtune.core.stages import has_ended
-from cruxtune.core.token_budget import settle_steps
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, read_metrics
+from cruxtune.core.run_folder.provenance import read_provenance
+from cruxtune.core.run_folder.stages import has_ended
+from cruxtune.core.run_folder.token_budget import settle_steps
 
 
 def run_page(folder: RunFolder, margin: float) -> Page:

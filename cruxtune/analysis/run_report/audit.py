@@ -9,8 +9,8 @@ from cruxtune.analysis.page.parts import Beside, Block, Cell, Code, Section, Tab
 from cruxtune.analysis.plateau.history import History, Part
 from cruxtune.core.config.decontam import LOWEST_THRESHOLD
 from cruxtune.core.files import read_json, read_jsonl
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.stages import has_ended
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.stages import has_ended
 
 Summary = dict[str, Any]
 
@@ -123,8 +123,10 @@ def _sweep(summary: Summary) -> Table:
 
 
 def _pair(pair: Mapping[str, Any], removed: Container[str]) -> Beside:
-    fate = "removed" if pair["id"] in removed else "kept"
-    ours = Code(pair["code"], f"{pair['id']}, {fate}: {pair['level']} match, {pair['score']:.2f}")
+    outcome = "removed" if pair["id"] in removed else "kept"
+    ours = Code(
+        pair["code"], f"{pair['id']}, {outcome}: {pair['level']} match, {pair['score']:.2f}"
+    )
     theirs = Code(pair["benchmark_code"], f"{pair['benchmark']}: {pair['benchmark_id']}")
     return Beside([ours, theirs])
 

@@ -11,8 +11,8 @@ from matplotlib.ticker import MaxNLocator
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Section, Table
 from cruxtune.analysis.page.style import COLOURS, add_legend, new_figure
 from cruxtune.core.files import read_json
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.stages import has_ended
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.data_prep.card import CODE_BIN, PAIR_BIN
 
 Card = Mapping[str, Any]

@@ -9,14 +9,19 @@ from typing import Any
 from markupsafe import Markup
 
 from cruxtune.analysis.page.parts import Cell, Section, Table, Widget
-from cruxtune.analysis.pages import render_page
-from cruxtune.analysis.plateau.fates import FATES, SOLVED, Fate, item_fates
+from cruxtune.analysis.page.templates import render_page
 from cruxtune.analysis.plateau.history import History, Part, samples_file
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.samples import read_samples
-from cruxtune.core.types import SPLITS, Sample, Split, Task
-from cruxtune.eval_hooks.rules import VERDICTS, Verdict
-from cruxtune.eval_hooks.scored import read_scored
+from cruxtune.analysis.plateau.item_outcomes import (
+    ITEM_OUTCOMES,
+    SOLVED,
+    ItemOutcome,
+    item_outcomes,
+)
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.types import SPLITS, PredictionTask, Sample, Split
+from cruxtune.eval_hooks.scoring.rules import VERDICTS, Verdict
+from cruxtune.eval_hooks.scoring.verdicts import read_scored
+from cruxtune.io.samples import read_samples
 
 ANSWERS_SHOWN = 3
 ANSWER_CHARS = 200
@@ -29,8 +34,8 @@ Answers = Counter[tuple[str, Verdict]]
 class _Item:
     sample: Sample
     split: Split
-    task: Task
-    fate: Fate | None
+    task: PredictionTask
+    outcome: ItemOutcome | None
     """None until two steps have been evaluated."""
     touched_by: str | None
     """Empty for a clean item, and None outside the benchmark."""
@@ -62,7 +67,7 @@ def items_section(
     choices = {
         "split": dict.fromkeys(item.split for item in items),
         "task": dict.fromkeys(item.task for item in items),
-        "outcome": FATES if len(steps) > 1 else (),
+        "outcome": ITEM_OUTCOMES if len(steps) > 1 else (),
         "overlap": ("touched", "clean") if any(item.overlap for item in items) else (),
         "verdict": VERDICTS,
     }
@@ -86,16 +91,16 @@ def _read_items(
         wanted = {item for history in own.values() for item in history.items}
         samples = [sample for sample in read_samples(path) if sample.id in wanted]
         tasks = {task: _checkpoints(folder, split, task, history) for task, history in own.items()}
-        fates = {task: item_fates(h) if len(h.steps) > 1 else {} for task, h in own.items()}
+        outcomes = {task: item_outcomes(h) if len(h.steps) > 1 else {} for task, h in own.items()}
         for sample in samples:
             touched_by = touched.get(sample.id, "") if split == "test" else None
             for task, found in tasks.items():
-                fate = fates[task].get(sample.id)
-                yield _Item(sample, split, task, fate, touched_by, found[sample.id])
+                outcome = outcomes[task].get(sample.id)
+                yield _Item(sample, split, task, outcome, touched_by, found[sample.id])
 
 
 def _checkpoints(
-    folder: RunFolder, split: Split, task: Task, history: History
+    folder: RunFolder, split: Split, task: PredictionTask, history: History
 ) -> dict[str, dict[int, tuple[float, Answers]]]:
     found: dict[str, dict[int, tuple[float, Answers]]] = {item: {} for item in history.items}
     for step in history.steps:
@@ -128,7 +133,7 @@ def _row(item: _Item, code: int, steps: Sequence[int]) -> dict[str, Any]:
         "id": item.sample.id,
         "split": item.split,
         "task": item.task,
-        "outcome": item.fate,
+        "outcome": item.outcome,
         "overlap": item.overlap,
         "verdict": list(dict.fromkeys(verdict for _, verdict in last)),
         "touchedBy": item.touched_by,
@@ -166,7 +171,7 @@ def _as_table(items: Sequence[_Item], steps: Sequence[int]) -> Table:
     ]
     rows: list[list[Cell]] = [
         [
-            *(item.sample.id, item.split, item.task, item.fate, item.overlap),
+            *(item.sample.id, item.split, item.task, item.outcome, item.overlap),
             *(item.sample.code, item.question, item.expected),
             *(cell for step in steps for cell in cells(item, step)),
         ]

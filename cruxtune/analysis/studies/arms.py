@@ -14,12 +14,12 @@ from cruxtune.analysis.plateau.history import History, Part, read_histories
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import hash_file, hash_value, read_json
-from cruxtune.core.layout import RunFolder, StudyFolder
-from cruxtune.core.metrics import read_metrics
-from cruxtune.core.provenance import read_provenance
-from cruxtune.core.stages import has_begun, has_ended
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.core.run_folder.provenance import read_provenance
+from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.statistics import Estimate
-from cruxtune.core.types import TASKS, Task
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 T = TypeVar("T")
 
@@ -72,8 +72,8 @@ class Arm:
         return {part: _pool([run[part] for run in runs if part in run]) for part in runs[0]}
 
     @property
-    def tested(self) -> list[Task]:
-        return [task for task in TASKS if ("test", task) in self.histories]
+    def tested(self) -> list[PredictionTask]:
+        return [task for task in PREDICTION_TASKS if ("test", task) in self.histories]
 
     def curve(self, part: Part) -> list[Estimate]:
         history = self.histories[part]

@@ -9,7 +9,7 @@ from cruxtune.analysis.studies.arms import Arm, families, group, last_difference
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.core.statistics import Estimate
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
 VARIED = ("decontam.level", "decontam.threshold", "split.control", "plant.")
 
@@ -39,7 +39,7 @@ class Ladder:
         return self.planted and not self.reference.config.plant.share
 
     def difference(
-        self, arm: Arm | None, task: Task, items: str, against: Arm | None = None
+        self, arm: Arm | None, task: PredictionTask, items: str, against: Arm | None = None
     ) -> Estimate | None:
         """`items` is `touched`, `clean`, `all` or a kind of copy."""
         against = against or self.reference
@@ -60,10 +60,10 @@ def ladders(arms: Sequence[Arm]) -> Iterator[Ladder]:
         planted = (arm for arm in family if arm.config.plant.share)
         for compared in group(planted, lambda arm: arm.config.plant) or [unplanted]:
             real = [arm for arm in compared if not arm.config.split.control]
-            honest = [arm for arm in unplanted if not arm.config.split.control]
+            unplanted_arms = [arm for arm in unplanted if not arm.config.split.control]
             rungs = [Rung(_label(arm, real), arm, _control(arm, compared)) for arm in real]
-            if any(rung.control or rung.arm is not (honest or real)[-1] for rung in rungs):
-                yield Ladder(rungs, (honest or real)[-1], _touched(real[-1]))
+            if any(rung.control or rung.arm is not (unplanted_arms or real)[-1] for rung in rungs):
+                yield Ladder(rungs, (unplanted_arms or real)[-1], _touched(real[-1]))
 
 
 def copies_left(arm: Arm) -> Counter[str]:

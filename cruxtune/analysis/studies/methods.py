@@ -17,7 +17,7 @@ from cruxtune.analysis.studies.arms import (
     title_of,
 )
 from cruxtune.analysis.studies.drawing import draw_band
-from cruxtune.core.metrics import read_metrics
+from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.statistics import Estimate
 
 VARIED = (

@@ -8,7 +8,7 @@ from cruxtune.analysis.page.style import add_legend, draw_curve, new_figure
 from cruxtune.analysis.studies.arms import Arm, families, last_difference, points, title_of
 from cruxtune.analysis.studies.drawing import draw_band
 from cruxtune.core.files import read_jsonl
-from cruxtune.core.types import TASKS, Task
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 VARIED = ("train.formats", "decontam.level", "split.leak_rate")
 
@@ -40,7 +40,7 @@ def paper_arms(arms: Sequence[Arm]) -> list[Arm]:
     return [arm for ways in found for arm in ways.values()]
 
 
-def _replications(arms: Sequence[Arm]) -> Iterator[tuple[list[Arm], dict[Task, _Ways]]]:
+def _replications(arms: Sequence[Arm]) -> Iterator[tuple[list[Arm], dict[PredictionTask, _Ways]]]:
     """The paper's design is a model for each format. It plants nothing, and has no controls."""
     plain = (arm for arm in arms if not (arm.config.plant.share or arm.config.split.control))
     for family in families(plain, VARIED):
@@ -49,9 +49,9 @@ def _replications(arms: Sequence[Arm]) -> Iterator[tuple[list[Arm], dict[Task, _
             yield family, by_task
 
 
-def _ways(family: Sequence[Arm], task: Task) -> _Ways:
+def _ways(family: Sequence[Arm], task: PredictionTask) -> _Ways:
     """The arms that stand for the paper's ways of training. None without its main one."""
-    other = TASKS[1 - TASKS.index(task)]
+    other = PREDICTION_TASKS[1 - PREDICTION_TASKS.index(task)]
     known = {
         (arm.config.train.formats, arm.config.decontam.level, arm.config.split.leak_rate): arm
         for arm in family
@@ -65,7 +65,7 @@ def _ways(family: Sequence[Arm], task: Task) -> _Ways:
     return {way: arm for way, arm in wanted.items() if arm} if wanted[_STRONGER] else {}
 
 
-def _finding(ways: _Ways, task: Task) -> str:
+def _finding(ways: _Ways, task: PredictionTask) -> str:
     curve, peaks = ways[_STRONGER].curve(("test", task)), paper.PEAKS
     sentence = (
         f"{task.capitalize()} prediction goes from {curve[0].value:.1f} to {curve[-1].value:.1f} "
@@ -81,7 +81,7 @@ def _finding(ways: _Ways, task: Task) -> str:
     return f"{sentence}."
 
 
-def _figure(by_task: dict[Task, _Ways]) -> Figure:
+def _figure(by_task: dict[PredictionTask, _Ways]) -> Figure:
     figure, panels = new_figure(2, len(by_task), height=0.4 + 2.8 * len(by_task), sharey=True)
     rows: list[list[Cell]] = []
     for row, (task, ways) in enumerate(by_task.items()):
@@ -101,7 +101,7 @@ def _figure(by_task: dict[Task, _Ways]) -> Figure:
     return Figure("beside-the-paper", caption, figure, data)
 
 
-def _table(by_task: dict[Task, _Ways]) -> Table:
+def _table(by_task: dict[PredictionTask, _Ways]) -> Table:
     rows: list[list[Cell]] = []
     for task, ways in by_task.items():
         main, untrained = ways[_STRONGER], "before fine-tuning"

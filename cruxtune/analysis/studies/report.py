@@ -4,18 +4,18 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from cruxtune.analysis import traces
 from cruxtune.analysis.curves import caveats, floor_caveats
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
+from cruxtune.analysis.run_report import traces
 from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell, twins
 from cruxtune.analysis.studies.methods import methods_answers
 from cruxtune.analysis.studies.replication import paper_arms, replication_answers
 from cruxtune.analysis.studies.scaling import scaling_answers
 from cruxtune.analysis.studies.strictness import strictness_answers
-from cruxtune.core.layout import StudyFolder
-from cruxtune.core.provenance import read_provenance
-from cruxtune.core.types import SPLITS, TASKS
+from cruxtune.core.run_folder.layout import StudyFolder
+from cruxtune.core.run_folder.provenance import read_provenance
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS
 
 
 def study_report(study: StudyFolder, margin: float) -> Path:
@@ -88,7 +88,9 @@ def _naming(runs: Sequence[Member]) -> str:
 
 def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
     measured = {(curve.split, curve.task) for member in members for curve in member.curves}
-    columns = [(split, task) for split in SPLITS for task in TASKS if (split, task) in measured]
+    columns = [
+        (split, task) for split in SPLITS for task in PREDICTION_TASKS if (split, task) in measured
+    ]
     rows: list[list[Cell]] = []
     for member in members:
         page = member.folder.report

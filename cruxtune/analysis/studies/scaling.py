@@ -22,8 +22,8 @@ from cruxtune.analysis.studies.arms import Arm, families, group, last_difference
 from cruxtune.analysis.studies.drawing import draw_band, draw_whiskers
 from cruxtune.core.config.data import Difficulty
 from cruxtune.core.files import read_json, read_jsonl
-from cruxtune.core.token_budget import settle_steps
-from cruxtune.core.types import SPLITS, Task
+from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.core.types import SPLITS, PredictionTask
 
 VARIED = ("split.train_functions", "data.functions", "data.difficulty", "train.max_steps")
 
@@ -41,7 +41,7 @@ class _Sized:
     def difficulty(self) -> Difficulty:
         return self.arm.config.data.difficulty
 
-    def passes(self, task: Task) -> list[float]:
+    def passes(self, task: PredictionTask) -> list[float]:
         evaluated = self.arm.histories["test", task].steps
         return [min(step, self.steps) * self.passes_per_step for step in evaluated]
 
@@ -94,7 +94,7 @@ def _by_difficulty(sized: Sequence[_Sized]) -> list[_Sized]:
     return sorted(alike, key=lambda one: get_args(Difficulty).index(one.difficulty))
 
 
-def _finding(sized: Sequence[_Sized], task: Task) -> str:
+def _finding(sized: Sequence[_Sized], task: PredictionTask) -> str:
     sizes, levels, found = _by_size(sized), _by_difficulty(sized), []
 
     def amount(one: _Sized) -> str:
@@ -114,7 +114,7 @@ def _finding(sized: Sequence[_Sized], task: Task) -> str:
     return f"On {task} prediction, {said}"
 
 
-def _factors_figure(sized: Sequence[_Sized], tasks: Sequence[Task]) -> Figure:
+def _factors_figure(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Figure:
     figure, panels = new_figure(3, len(tasks), height=0.4 + 2.9 * len(tasks), sharey=True)
     sizes, levels = _by_size(sized), _by_difficulty(sized)
     for row, task in enumerate(tasks):
@@ -144,7 +144,7 @@ def _size_labels(sizes: Sequence[_Sized]) -> list[str]:
 
 
 def _draw_last_scores(
-    panel: Axes, sized: Sequence[_Sized], labels: Sequence[str], task: Task
+    panel: Axes, sized: Sequence[_Sized], labels: Sequence[str], task: PredictionTask
 ) -> None:
     for shift, split in zip((-0.14, 0, 0.14), SPLITS, strict=True):
         if (split, task) in sized[0].arm.histories:
@@ -155,7 +155,7 @@ def _draw_last_scores(
     panel.set_xlim(-0.5, len(sized) - 0.5)
 
 
-def _curves_figure(sized: Sequence[_Sized], tasks: Sequence[Task]) -> Figure:
+def _curves_figure(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Figure:
     splits = [split for split in SPLITS if (split, tasks[0]) in sized[0].arm.histories]
     figure, panels = new_figure(len(splits), len(tasks), height=0.6 + 2.7 * len(tasks), sharey=True)
     rows: list[list[Cell]] = []
@@ -172,7 +172,7 @@ def _curves_figure(sized: Sequence[_Sized], tasks: Sequence[Task]) -> Figure:
     return Figure("arm-curves", "Every arm's curves, with 95% intervals.", figure, data)
 
 
-def _gains_table(sized: Sequence[_Sized], tasks: Sequence[Task]) -> Table:
+def _gains_table(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Table:
     rows: list[list[Cell]] = []
     for task, one in product(tasks, sized):
         gaps = one.summary.gaps[task]
@@ -184,7 +184,9 @@ def _gains_table(sized: Sequence[_Sized], tasks: Sequence[Task]) -> Table:
     return Table("gains", header, rows, "At the last step.", dict.fromkeys(signed, "+.1f"))
 
 
-def _plateau_table(sized: Sequence[_Sized], tasks: Sequence[Task], margin: float) -> Table:
+def _plateau_table(
+    sized: Sequence[_Sized], tasks: Sequence[PredictionTask], margin: float
+) -> Table:
     rows: list[list[Cell]] = []
     for task, one in product(tasks, sized):
         found = [one.summary.plateaus.get((split, task)) for split in SPLITS]

@@ -10,7 +10,7 @@ from cruxtune.analysis.studies.arms import Arm, points, title_of, twins
 from cruxtune.analysis.studies.drawing import draw_whiskers
 from cruxtune.analysis.studies.inflation import Ladder, copies_left, ladders
 from cruxtune.core.files import read_json
-from cruxtune.core.types import Task
+from cruxtune.core.types import PredictionTask
 
 _GROUPS = ("touched", "clean")
 
@@ -53,7 +53,7 @@ def _method(ladder: Ladder) -> str:
     )
 
 
-def _finding(ladder: Ladder, task: Task) -> str:
+def _finding(ladder: Ladder, task: PredictionTask) -> str:
     left = [
         (rung, found)
         for rung in ladder.rungs
@@ -81,7 +81,7 @@ def _finding(ladder: Ladder, task: Task) -> str:
     return f"{opening}. {ending}."
 
 
-def _against_control(ladder: Ladder, task: Task) -> str:
+def _against_control(ladder: Ladder, task: PredictionTask) -> str:
     """A single level is its own baseline, and has only its control to be set against."""
     rung = ladder.rungs[-1]
     if gap := ladder.difference(rung.control, task, "touched", rung.arm):

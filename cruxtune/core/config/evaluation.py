@@ -6,7 +6,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cruxtune.core.config.code_writing import CodeConfig
 from cruxtune.core.config.section import OPERATIONAL, Section, Tasks
-from cruxtune.core.types import TASKS
+from cruxtune.core.types import PREDICTION_TASKS
 
 GATHER_SHARE = 0.8
 """The share of free memory that gathered weights may take. The key-value cache needs the rest."""
@@ -21,7 +21,7 @@ class EvalConfig(Section):
     """Samples of functions that it never trains on. 0 leaves the split out."""
     test_items: NonNegativeInt | None = None
     """None takes the whole benchmark, a number a seeded subset, and 0 leaves the split out."""
-    tasks: Tasks = TASKS
+    tasks: Tasks = PREDICTION_TASKS
     """The tasks to ask, whichever formats are trained."""
     subset_seed: NonNegativeInt = 0
     """Picks the items. It is not the run's seed, so that runs can be compared item by item."""

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from cruxtune.core.types import TASKS, Task
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 OPERATIONAL = object()
 """Marks a key that changes how work is done but not its result: `Annotated[int, OPERATIONAL]`.
@@ -13,9 +13,9 @@ Such a key may change on a resume.
 """
 
 Tasks = Annotated[
-    tuple[Task, ...],
+    tuple[PredictionTask, ...],
     Field(min_length=1),
-    AfterValidator(lambda given: tuple(task for task in TASKS if task in given)),
+    AfterValidator(lambda given: tuple(task for task in PREDICTION_TASKS if task in given)),
 ]
 """One task or both. The order in which they are written changes no hash."""
 

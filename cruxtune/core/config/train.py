@@ -12,7 +12,7 @@ from pydantic import (
 )
 
 from cruxtune.core.config.section import OPERATIONAL, Section, Tasks
-from cruxtune.core.types import TASKS
+from cruxtune.core.types import PREDICTION_TASKS
 
 
 class TrainConfig(Section):
@@ -22,7 +22,7 @@ class TrainConfig(Section):
     """Takes the place of `max_steps`: as many steps as put this many tokens through the model."""
     batch_size: PositiveInt = 256
     """Examples in one step, over all ranks. An example is one sample in one format."""
-    formats: Tasks = TASKS
+    formats: Tasks = PREDICTION_TASKS
     """The tasks to train on. Evaluation is not limited to them."""
     prompt: Literal["assertion", "trace"] = "assertion"
     """Whether an example gives its answer at once, or after the trace of the call."""

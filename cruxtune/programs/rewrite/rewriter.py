@@ -39,7 +39,7 @@ def rewrite(sample: Sample, kinds: Sequence[str], seed: int = 0) -> Sample | Non
     """`sample` after each of `kinds` in turn, or None if none of them changes it.
 
     A rewrite can change behaviour in rare cases, such as a loop over a list that it also edits.
-    `behaving_alike` sifts those out.
+    `behaving_alike` filters those out.
     """
     rng, current = Random(f"{seed} {sample.id} {' '.join(kinds)}"), sample
     changed = False

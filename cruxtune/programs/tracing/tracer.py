@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from cruxtune.core.traces import Step, Trace
 from cruxtune.core.types import Sample
 from cruxtune.programs.tracing.recording import SECONDS, record
+from cruxtune.programs.tracing.steps import Step, Trace
 from cruxtune.sandbox.pool import Limits, Sandbox
 
 _BATCH = 64

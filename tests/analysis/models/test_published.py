@@ -11,7 +11,7 @@ from scipy import stats
 
 from cruxtune.analysis.models.analyse import find
 
-TASKS = ("input", "output")
+PREDICTION_TASKS = ("input", "output")
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +33,7 @@ def shares(file_of):
     return read
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTION_TASKS)
 def test_code_llama_34b_is_above_7b(published, task):
     pair = (task, "codellama-34b", "codellama-7b")
     (lead,) = (x for x in published.leads if (x.task, x.model, x.other) == pair)
@@ -72,7 +72,7 @@ def test_every_pair_agrees_with_a_paired_t_test(published, shares):
         assert lead.p_value == pytest.approx(test.pvalue, abs=0.03)
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTION_TASKS)
 def test_p_values_are_adjusted_within_each_task(published, task):
     leads = [lead for lead in published.leads if lead.task == task]
     expected = stats.false_discovery_control([lead.p_value for lead in leads])
@@ -86,14 +86,18 @@ def test_correlations_are_numpys(published, shares):
         sides = shares(pair.model, pair.task), shares(pair.other, pair.task)
         assert pair.r == pytest.approx(np.corrcoef(*sides)[0, 1])
     for own in found.between_tasks:
-        assert own.r == pytest.approx(np.corrcoef(*(shares(own.model, t) for t in TASKS))[0, 1])
-    totals = [[shares(own.model, t).mean() for own in found.between_tasks] for t in TASKS]
+        assert own.r == pytest.approx(
+            np.corrcoef(*(shares(own.model, t) for t in PREDICTION_TASKS))[0, 1]
+        )
+    totals = [
+        [shares(own.model, t).mean() for own in found.between_tasks] for t in PREDICTION_TASKS
+    ]
     assert found.between_tasks_over_models == pytest.approx(np.corrcoef(totals)[0, 1])
 
 
 def test_cot_is_paired_by_name_and_counted_item_by_item(published, shares):
     pairs = [(effect.model, effect.variant, effect.task) for effect in published.cot]
-    assert pairs == [("gpt-4-0613", "gpt-4-0613+cot", task) for task in TASKS]
+    assert pairs == [("gpt-4-0613", "gpt-4-0613+cot", task) for task in PREDICTION_TASKS]
     for effect in published.cot:
         direct, cot = shares(effect.model, effect.task), shares(effect.variant, effect.task)
         counts = stats.contingency.crosstab(direct > 0.5, cot > 0.5).count
@@ -101,7 +105,7 @@ def test_cot_is_paired_by_name_and_counted_item_by_item(published, shares):
         assert effect.difference == pytest.approx(100 * (cot - direct).mean())
 
 
-@pytest.mark.parametrize("task", TASKS)
+@pytest.mark.parametrize("task", PREDICTION_TASKS)
 def test_noise_at_800_items_is_the_papers(published, task):
     noise = [n for n in published.size.noise if (n.task, n.size) == (task, 800)]
     assert median(n.from_items for n in noise) == pytest.approx(1.5, abs=0.15)

@@ -10,7 +10,7 @@ from cruxtune.analysis.models.sources import MOST_FILES
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_jsonl
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring import score_generations
+from cruxtune.eval_hooks.scoring.predictions import score_generations
 from tests.analysis.scripted_runs import scripted_run
 
 ITEMS = [Sample(f"sample_{n}", f"def f(x):\n    return x + {n}", "0", str(n)) for n in range(10)]

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from cruxtune.analysis.plateau.fates import item_fates
 from cruxtune.analysis.plateau.gaps import split_gap
 from cruxtune.analysis.plateau.history import History
+from cruxtune.analysis.plateau.item_outcomes import item_outcomes
 from cruxtune.analysis.plateau.simulation import Design, simulate
 
 
@@ -58,4 +58,4 @@ def test_each_item_has_one_fate():
         "unsteady": [0, 100, 0],
     }
     history = History((0, 1, 2), tuple(scores), tuple(scores), np.array(list(scores.values())))
-    assert item_fates(history) == {fate: fate for fate in scores}
+    assert item_outcomes(history) == {outcome: outcome for outcome in scores}

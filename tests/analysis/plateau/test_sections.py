@@ -7,8 +7,8 @@ from cruxtune.analysis.page.parts import Figure
 from cruxtune.analysis.plateau.history import read_histories
 from cruxtune.analysis.plateau.sections import plateau_report
 from cruxtune.core.errors import InputError
-from cruxtune.core.layout import RunFolder
-from cruxtune.core.metrics import rewind_metrics
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import rewind_metrics
 from tests.analysis.scripted_runs import scripted_run, sums
 
 MARGIN = 8
@@ -63,8 +63,8 @@ def test_a_run_that_memorises_is_said_to(run):
     assert ceiling["low"] < 40 < ceiling["high"]
     gaps = row(stored["gaps"], task="input")
     assert (gaps["memorisation"]["value"], gaps["transfer"]["value"]) == (57.5, 0)
-    fates = row(stored["fates"], **test)["items"]
-    assert (fates["learned"], fates["always solved"], fates["never solved"]) == (12, 4, 24)
+    outcomes = row(stored["fates"], **test)["items"]
+    assert (outcomes["learned"], outcomes["always solved"], outcomes["never solved"]) == (12, 4, 24)
     integers = row(stored["groups"], **test, facet="output type", label="int")
     assert [integers[key]["value"] for key in ("before", "after", "gain")] == [10, 40, 30]
     assert row(stored["failures"], **test, step=70)["answers"]["passed"] == 16

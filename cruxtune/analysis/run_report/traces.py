@@ -1,0 +1,153 @@
+"""The run report's section on traces: how far they stay true, and how they go wrong."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from cruxtune.analysis.page.parts import Block, Code, Figure, Interval, Section, Table
+from cruxtune.core.config.load import load_config
+from cruxtune.core.config.tree import Config
+from cruxtune.core.files import read_json
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, read_metrics
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
+from cruxtune.eval_hooks.fidelity import MISTAKES
+from cruxtune.eval_hooks.traced import CAPPED, EXACT, LABELS, PROGRESS, TRACES
+
+_Curves = Mapping[tuple[Split, PredictionTask], Sequence[Metric]]
+_SHOWN_PER_MISTAKE = 2
+
+
+def section(folder: RunFolder) -> Section | None:
+    metrics = [metric for metric in read_metrics(folder.metrics) if metric.metric in LABELS]
+    if not metrics:
+        return None
+    step = metrics[-1].step
+    last = {(m.split, m.task, m.metric): m for m in metrics if m.step == step}
+    parts = [(s, t) for t in PREDICTION_TASKS for s in SPLITS if (s, t, PROGRESS) in last]
+    curves = {
+        part: [m for m in metrics if (m.split, m.task, m.metric) == (*part, PROGRESS)]
+        for part in parts
+    }
+    table = Table(
+        "trace-mistakes",
+        ["", *(f"{task}, {split}" for split, task in parts)],
+        [
+            [label, *(_interval(last[*part, name]) for part in parts)]
+            for name, label in LABELS.items()
+            if name in (PROGRESS, EXACT) or any(last[*part, name].value for part in parts)
+        ],
+        f"Step {step:,}, in percent. All rows but the first are shares of the replies.",
+    )
+    blocks: list[Block] = [
+        "Each trace that the model wrote is followed along the true one up to its first wrong "
+        "step. For input prediction that is the true trace of the input that the model proposed.",
+        *_training(folder),
+        _figure(curves),
+        table,
+        Section("First mistakes", [_examples(folder, step, parts)], folded=True),
+    ]
+    return Section("Traces", blocks)
+
+
+def caveats(folder: RunFolder) -> list[str]:
+    """What a reader must know before comparing this run's scores with each other or another's."""
+    if not (metrics := read_metrics(folder.metrics)):
+        return []
+    config = load_config(folder.config)
+    return [*_asking(config), *_dropped(config, folder), *_cut_off(metrics)]
+
+
+def _asking(config: Config) -> Iterator[str]:
+    match config.train.prompt, config.eval.prompt:
+        case "trace", "auto":
+            yield (
+                "Step 0 is asked for bare answers, since the untrained model has never seen a "
+                "trace. Later steps are asked for a trace and then the answer."
+            )
+        case "trace", "trace":
+            yield (
+                "Step 0 is asked for traces too. If the model had never seen one, its gain since "
+                "then includes learning the format."
+            )
+        case "trace", "assertion":
+            yield "The model trains on traces, but is asked for bare answers."
+        case "assertion", "trace":
+            yield "The model trains on bare answers, but is asked for traces."
+
+
+def _dropped(config: Config, folder: RunFolder) -> Iterator[str]:
+    summary = _training_summary(folder)
+    if "traces" not in summary:
+        return
+    wanted = summary["samples"] * len(config.train.formats)
+    if dropped := wanted - summary["examples"]:
+        yield (
+            f"{dropped:,} of {wanted:,} training examples were dropped, for a trace that was too "
+            "long or could not be made. The train split has none of their kind, while the heldout "
+            "and test splits keep theirs."
+        )
+
+
+def _cut_off(metrics: Sequence[Metric]) -> Iterator[str]:
+    cut = [m for m in metrics if m.metric == CAPPED]
+    if worst := max((m.value for m in cut if m.step == cut[-1].step), default=0):
+        yield (
+            f"At step {cut[-1].step:,}, up to {worst:.1f}% of a split's traces ran out of tokens, "
+            "which can cost them their answer. A higher eval.max_new_tokens gives them more room."
+        )
+
+
+def _training_summary(folder: RunFolder) -> dict[str, Any]:
+    path = folder.train / "summary.json"
+    return read_json(path) if path.exists() else {}
+
+
+def _training(folder: RunFolder) -> Iterator[str]:
+    if fates := _training_summary(folder).get("traces"):
+        yield (
+            f"Of {sum(fates.values()):,} training samples, {fates['whole']:,} have their whole "
+            f"trace and {fates['shortened']:,} have loops shortened. {fates['over_budget']:,} were "
+            f"dropped as over train.trace_tokens, and {fates['untraceable']:,} as untraceable."
+        )
+
+
+def _figure(curves: _Curves) -> Figure:
+    from cruxtune.analysis.page.style import add_legend, draw_curve, new_figure
+
+    tasks = list(dict.fromkeys(task for _, task in curves))
+    figure, panels = new_figure(len(tasks), sharey=True)
+    for (split, task), points in curves.items():
+        panel = panels[tasks.index(task)]
+        lows, highs = [m.low or 0 for m in points], [m.high or 0 for m in points]
+        steps, values = [m.step for m in points], [m.value for m in points]
+        draw_curve(panel, steps, values, lows, highs, label=split)
+        panel.set(title=f"{task} prediction", xlabel="step", ylim=(0, 100))
+    panels[0].set_ylabel("% of the true trace")
+    add_legend(figure)
+    data = Table(
+        "trace-progress",
+        ["task", "split", "step", PROGRESS],
+        [[m.task, m.split, m.step, _interval(m)] for points in curves.values() for m in points],
+    )
+    caption = "The share of the true trace that comes before the first mistake, with 95% intervals."
+    return Figure("trace-progress", caption, figure, data)
+
+
+def _examples(folder: RunFolder, step: int, parts: Sequence[tuple[Split, PredictionTask]]) -> Table:
+    found = defaultdict(list)
+    for split, task in reversed(parts):  # Unseen functions first.
+        path = folder.evaluation(step, split, task) / TRACES
+        for item, (first, *_) in (read_json(path)["replies"] if path.exists() else {}).items():
+            lines = [Code(first[side][:200]) for side in ("wrote", "expected")]
+            found[first["mistake"]].append([task, split, item, *lines])
+    return Table(
+        "trace-examples",
+        ["mistake", "task", "split", "item", "wrote", "true step"],
+        [[kind, *row] for kind in MISTAKES for row in found[kind][:_SHOWN_PER_MISTAKE]],
+        f"Up to {_SHOWN_PER_MISTAKE} of each kind. {TRACES}, beside each scored.json, has all.",
+    )
+
+
+def _interval(metric: Metric) -> Interval:
+    return Interval(metric.value, metric.low, metric.high)

@@ -1,0 +1,86 @@
+"""`cruxtune run`."""
+
+import logging
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from cruxtune.cli.options import BenchmarkSource, ConfigName, Overrides, with_benchmark
+from cruxtune.cli.tables import print_table
+from cruxtune.core.errors import InputError
+from cruxtune.core.ranks import launched_ranks
+
+log = logging.getLogger(__name__)
+
+
+def command(
+    config: ConfigName,
+    overrides: Overrides = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="The run folder. A dry run needs none.")
+    ] = None,
+    until: Annotated[
+        Literal["data", "decontam", "train", "report"], typer.Option(help="The last stage to do.")
+    ] = "report",
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Print every setting, and write nothing.")
+    ] = False,
+    benchmark: BenchmarkSource = None,
+) -> None:
+    """Build data, decontaminate, train and report. Run it again to resume."""
+    from cruxtune.core.config.load import dump_config, load_config
+    from cruxtune.data_prep.run_benchmark import with_named_benchmark
+    from cruxtune.pipeline import preview, run
+
+    overrides = with_benchmark(overrides, benchmark)
+    if dry_run:
+        settings = load_config(config, overrides)
+        to_do = preview(settings, out, until)
+        print(dump_config(with_named_benchmark(settings)), end="")
+        log.info("Stages to do: %s.", ", ".join(to_do) or "none")
+        return
+    if out is None:
+        raise InputError("Name the run folder with --out DIR.")
+    run(config, out, overrides=overrides, until=until)
+    if (ranks := launched_ranks()) is None or ranks.rank == 0:
+        _print_outcome(out, until)
+
+
+def _print_outcome(out: Path, until: str) -> None:
+    from cruxtune.analysis.curves import accuracy_curves, caveats, results_table
+    from cruxtune.analysis.run_report import traces
+    from cruxtune.analysis.run_report.transfer import read_transfers, transfer_sentence
+    from cruxtune.core.config.load import load_config
+    from cruxtune.core.files import read_json
+    from cruxtune.core.run_folder.layout import RunFolder
+    from cruxtune.core.run_folder.metrics import read_metrics
+    from cruxtune.core.run_folder.provenance import read_provenance
+    from cruxtune.train.hooks import unevaluated_steps
+
+    folder = RunFolder(out)
+    if until == "data":
+        made = read_json(folder.data / "summary.json")
+        print(f"{made['samples']:,} samples of {made['functions']:,} functions.")
+    elif until == "decontam":
+        found, split = read_json(folder.decontam / "summary.json"), read_json(folder.split_summary)
+        print(
+            f"Of {found['rows']:,} samples, {found['removed']:,} were removed at level "
+            f"{found['level']}. {split['heldout']:,} are held out and {split['train']:,} train."
+        )
+    curves = accuracy_curves(read_metrics(folder.metrics))
+    if curves:
+        print(f"pass@1 (%) at steps {curves[0].before.step} and {curves[0].after.step}")
+        print_table(*results_table(curves), labels=2)
+    for transfer in read_transfers(folder):
+        print(transfer_sentence(transfer))
+    for caveat in (*caveats(curves, read_provenance(folder)), *traces.caveats(folder)):
+        print(caveat)
+    config = load_config(folder.config)
+    if (
+        config.eval.mode == "watch"
+        and until in ("train", "report")
+        and unevaluated_steps(config, folder)
+    ):
+        print(f"Some steps await evaluation. Run `cruxtune watch {out}`, then this command again.")
+    print(f"Report: {folder.report}" if until == "report" else f"Done up to {out / until}")

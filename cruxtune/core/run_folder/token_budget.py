@@ -1,0 +1,23 @@
+"""The length of a run that is given in tokens, and so is known only once its examples are."""
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.files import read_json
+from cruxtune.core.run_folder.layout import RunFolder
+
+
+def settle_steps(config: Config, folder: RunFolder) -> Config:
+    """`config`, with the steps that `train.max_tokens` has come to as its `train.max_steps`."""
+    steps = fine_tuning_steps(config, folder)
+    return config if steps is None else with_steps(config, steps)
+
+
+def fine_tuning_steps(config: Config, folder: RunFolder) -> int | None:
+    """None while a budget of tokens has yet to be counted out."""
+    if config.train.max_tokens is None:
+        return config.train.max_steps
+    summary = folder.train / "summary.json"
+    return read_json(summary)["steps"] if summary.exists() else None
+
+
+def with_steps(config: Config, steps: int) -> Config:
+    return config.model_copy(update={"train": config.train.model_copy(update={"max_steps": steps})})

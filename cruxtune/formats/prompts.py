@@ -1,0 +1,58 @@
+"""Render a sample as text, for training and evaluation alike, so the two cannot drift."""
+
+import ast
+import re
+from collections.abc import Iterable
+
+from cruxtune.core.types import Example, PredictionTask, Sample
+from cruxtune.programs.tracing.steps import Step
+
+CALL, RETURN, CONFIRMED = "call ", "return ", "ok"
+"""What opens a trace, what gives its result, and what says that this is the wanted one."""
+TRACE_STOP = "\n\n"
+
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+"""Python's own: `str.splitlines` knows more, and would misnumber the lines."""
+
+
+def assertion_example(sample: Sample, task: PredictionTask) -> Example:
+    """`assert f(x) == y` for output prediction, `assert y == f(x)` for input prediction.
+
+    A prompt ends where tokenizers split anyway: before the space after `==`, and before the
+    call's parenthesis, which would otherwise merge with the first argument's bracket or quote.
+    """
+    head = f"{sample.code.rstrip()}\n\nassert "
+    if task == "output":
+        return Example(f"{head}{sample.call} ==", f" {sample.output}")
+    return Example(f"{head}{sample.output} == {sample.function_name}", f"({sample.input})")
+
+
+def trace_prompt(sample: Sample, task: PredictionTask) -> str:
+    """The code with its lines numbered, and the call to trace or the result to find one for."""
+    lines = enumerate(_LINE_BREAK.split(sample.code.rstrip()), start=1)
+    code = "\n".join(f"{number} {line}" for number, line in lines)
+    if task == "output":
+        return f"{code}\n\n{CALL}{sample.call}"
+    return f"{code}\n\nwant {sample.output}\n{CALL}{sample.function_name}"
+
+
+def trace_example(sample: Sample, task: PredictionTask, steps: Iterable[Step]) -> Example:
+    """The steps, then the result. An input is proposed before any step can give it away."""
+    traced = f"{steps_text(steps)}\n{RETURN}{sample.output}"
+    answer = traced if task == "output" else f"{_proposal(sample)}{traced}\n{CONFIRMED}"
+    return Example(trace_prompt(sample, task), answer)
+
+
+def steps_text(steps: Iterable[Step]) -> str:
+    return "".join([f"\n{step_line(step)}" for step in steps])
+
+
+def step_line(step: Step) -> str:
+    return step.head + "".join([f" {name}={value}" for name, value in step.changes.items()])
+
+
+def _proposal(sample: Sample) -> str:
+    """On one line, since the next is the first step."""
+    if not _LINE_BREAK.search(sample.input):
+        return f"({sample.input})"
+    return ast.unparse(ast.parse(f"f({sample.input})")).removeprefix("f")

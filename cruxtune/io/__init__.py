@@ -1,0 +1,1 @@
+"""Read users' files and hub data sets as rows, samples and benchmarks."""

@@ -1,0 +1,200 @@
+"""Rows in JSON Lines or in a JSON document, told apart by their content."""
+
+import json
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.types import Rejection
+from cruxtune.io.file_types.records import (
+    MAX_DEPTH,
+    MAX_ROW_CHARS,
+    Record,
+    broken,
+    json_record,
+    too_deep,
+)
+from cruxtune.io.file_types.text import decoded, open_text, read_lines
+
+MAX_DOCUMENT_CHARS = 500_000_000
+"""A document is held in memory, where JSON Lines are streamed."""
+
+_DECODER = json.JSONDecoder(strict=False)
+_STRICT_DECODER = json.JSONDecoder()
+_FILLER = re.compile(r"(?:[\s,\ufeff\x1a]|(?://|#|```).*)*+")
+"""What people leave between rows: commas, comments, Markdown fences and marks of joined files."""
+_LAST_COMMA = re.compile(r",\s*\}")
+_DOCUMENT_START = re.compile(r"\[\s*\{|\{[ \t]*\n")
+_NEXT_OBJECT = r'(\}\s*,\s*|\n)(?=\{\s*")'
+
+
+def looks_like_json(path: Path) -> bool:
+    return _head(path).startswith(("{", "["))
+
+
+def read_json_rows(path: Path, *, named_lines: bool) -> Iterator[Record]:
+    """`named_lines` is whether the file's name promises JSON Lines, which settles doubts."""
+    head = _head(path)
+    first, _, rest = head.partition("\n")
+    if named_lines:
+        is_lines = not _DOCUMENT_START.match(head) or (_is_whole(first) and bool(rest.strip()))
+    else:
+        is_lines = _is_whole(first) and bool(rest.strip())
+    return _read_json_lines(path) if is_lines else _read_document(path)
+
+
+def _head(path: Path) -> str:
+    with open_text(path) as file:
+        text = file.read(2 * MAX_ROW_CHARS)
+    return text[_skip_filler(text, 0) :]
+
+
+def _skip_filler(text: str, position: int) -> int:
+    return _FILLER.match(text, position).end()  # type: ignore[union-attr]
+
+
+def _decode(text: str, position: int = 0) -> tuple[Any, int]:
+    """The value at `position` and where it ends. An object may have a comma after its last item."""
+    try:
+        return _DECODER.raw_decode(text, position)
+    except json.JSONDecodeError as error:
+        # Python 3.13 points at the comma, and earlier versions at the brace.
+        comma = text.rfind(",", position, error.pos + 1)
+        if comma < 0 or not (ending := _LAST_COMMA.match(text, comma)):
+            raise
+        with suppress(ValueError):
+            return _DECODER.decode(text[position:comma] + "}"), ending.end()
+        raise
+
+
+def _is_whole(text: str) -> bool:
+    try:
+        return not text[_decode(text)[1] :].strip()
+    except (ValueError, RecursionError):
+        return False
+
+
+def _read_json_lines(path: Path) -> Iterator[Record]:
+    for item in read_lines(path):
+        if isinstance(item, Rejection):
+            yield item
+            continue
+        line, text = item
+        if fields := _plain_row(text):
+            yield line, fields, text
+            continue
+        position = 0 if text[0] == "{" else _skip_filler(text, 0)
+        # Joining files that lack a final newline puts two rows on one line.
+        while position < len(text):
+            try:
+                value, end = _decode(text, position)
+            except (ValueError, RecursionError) as error:
+                yield _invalid(line, error, text[position:])
+                break
+            yield json_record(line, value, text)
+            if not isinstance(value, dict) or text[end:] == "\n":
+                break
+            position = _skip_filler(text, end)
+
+
+def _plain_row(text: str) -> dict[str, Any] | None:
+    """The fields of a line that needs no repair, and is within every limit."""
+    if text[0] != "{" or not text.isascii() or text.count("[") + text.count("{") > MAX_DEPTH:
+        return None
+    try:
+        fields, end = _STRICT_DECODER.raw_decode(text)
+    except ValueError:
+        return None
+    return fields if text[end:] == "\n" and len(text) <= MAX_ROW_CHARS else None
+
+
+def _invalid(line: int, error: Exception, text: str) -> Rejection:
+    if isinstance(error, RecursionError):
+        return too_deep(line, text)
+    if isinstance(error, json.JSONDecodeError):
+        near = error.doc[max(0, error.pos - 20) : error.pos + 20].strip()
+        cause = f"{error.msg.removesuffix(' at').removesuffix(' starting')}, near {near!r}"
+        return broken(line, f"the row is not valid JSON ({cause})", text)
+    return broken(line, f"the row is not valid JSON ({error})", text)
+
+
+def _read_document(path: Path) -> Iterator[Record]:
+    with open_text(path) as file:
+        text = file.read(MAX_DOCUMENT_CHARS + 1)
+    if len(text) > MAX_DOCUMENT_CHARS:
+        raise InputError(
+            f"{path} is a JSON document of more than {MAX_DOCUMENT_CHARS:,} characters. "
+            "Save it as JSON Lines, which may have any size."
+        )
+    start = _skip_filler(text, 0)
+    if rows := _wrapped_rows(text, start):
+        for number, row in enumerate(rows, start=1):
+            yield _document_record(path, number, json.dumps(row, ensure_ascii=False), row)
+    else:
+        yield from _read_items(path, text, start)
+
+
+def _read_items(path: Path, text: str, position: int) -> Iterator[Record]:
+    """The items of an array, or objects one after another. A broken one costs no other."""
+    one_line = text.find("\n", position, len(text.rstrip())) < 0
+    line, counted = 0 if one_line else 1, 0
+    is_open = is_damaged = False
+    while (position := _skip_filler(text, position)) < len(text):
+        if text[position] == ("]" if is_open else "["):
+            position, is_open = position + 1, not is_open
+            continue
+        line += 1 if one_line else text.count("\n", counted, position)
+        counted = position
+        try:
+            value, end = _decode(text, position)
+        except (ValueError, RecursionError) as error:
+            end = _next_item(text, position)
+            yield _invalid(line, error, text[position:end])
+            is_damaged = True
+        else:
+            yield _document_record(path, line, text[position:end], value)
+        position = end
+    if is_open and not is_damaged:
+        yield broken(text.count("\n") + 1, "the file ends before its closing bracket", "")
+
+
+def _next_item(text: str, position: int) -> int:
+    """Where the item after a broken one starts: at the same indentation, or after `},`."""
+    indent = text[text.rfind("\n", 0, position) + 1 : position]
+    pattern = _NEXT_OBJECT if indent.strip() else rf"\n{indent}(?=\{{)"
+    found = re.compile(pattern).search(text, position + 1)
+    return found.end() if found else len(text)
+
+
+def _document_record(path: Path, line: int, text: str, value: object) -> Record:
+    clean = text if text.isascii() else decoded(path, line, text)
+    if isinstance(clean, Rejection):
+        return clean
+    return json_record(line, value if clean is text else _decode(clean)[0], clean)
+
+
+def _wrapped_rows(text: str, start: int) -> list[Any] | None:
+    """The rows, if the document is one object that holds them and is not itself a row."""
+    if not text.startswith("{", start):
+        return None
+    try:
+        document, end = _decode(text, start)
+    except (ValueError, RecursionError):
+        return None
+    values = list(document.values())
+    is_row = any(isinstance(value, str) and "def " in value for value in values)
+    if is_row or _skip_filler(text, end) < len(text):
+        return None
+    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
+    if len(tables) == 1:  # {"data": [row, ...]}
+        return tables[0]
+    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
+        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
+    if not all(isinstance(value, dict) for value in values):
+        return None
+    if all(key.isdecimal() for value in values for key in value):  # {column: {"0": cell}}: pandas
+        return [{name: column.get(key) for name, column in document.items()} for key in values[0]]
+    return [{"id": key, **row} for key, row in document.items()]

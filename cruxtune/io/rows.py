@@ -1,0 +1,166 @@
+"""Read the rows of a user's file, folder or hub data set, numbered as an editor shows them."""
+
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import hash_file, hash_value
+from cruxtune.core.types import Rejection
+from cruxtune.io.columns import names_a_field
+from cruxtune.io.file_types.csv_rows import read_csv_rows
+from cruxtune.io.file_types.hub_rows import read_hub_rows
+from cruxtune.io.file_types.json_rows import looks_like_json, read_json_rows
+from cruxtune.io.file_types.parquet_rows import read_parquet_rows
+from cruxtune.io.file_types.python_rows import read_python_rows
+from cruxtune.io.file_types.records import Record
+from cruxtune.io.file_types.text import COMPRESSED_SUFFIXES
+
+log = logging.getLogger(__name__)
+
+_FORMATS = {
+    ".jsonl": "JSONL",
+    ".ndjson": "JSONL",
+    ".parquet": "Parquet",
+    ".csv": "CSV",
+    ".tsv": "CSV",
+    ".py": "Python",
+    ".json": "JSON",
+}
+_HUB_ID = re.compile(r"\w[\w.-]*/\w[\w.-]*(:\w[\w.]*)?")
+
+
+class Row(NamedTuple):
+    line: int
+    fields: dict[str, Any]
+    file: str = ""
+    """Where in a folder the row was found."""
+    text: str = ""
+    """The row's line, if it can be copied into a JSON Lines file as it stands."""
+
+    def rejected(self, reason: str, detail: str) -> Rejection:
+        fields = {**self.fields, "file": self.file} if self.file else self.fields
+        return Rejection(self.line, reason, detail, fields)
+
+
+def read_rows(
+    source: str | Path, *, columns: Mapping[str, str] | None = None, split: str = "train"
+) -> Iterator[Row | Rejection]:
+    """Stream `source`. A broken line comes as a `Rejection` and costs no other row.
+
+    `columns` helps to find a table's header, and `split` is the one to prefer on the hub.
+    """
+    if is_hub_id(source):
+        return _as_rows(read_hub_rows(str(source), split))
+    path = _existing(source)
+    if not path.is_dir():
+        return _as_rows(_read_file(path, columns or {}))
+    return (
+        row
+        for file in _folder_files(path)
+        for row in _as_rows(_read_file(file, columns or {}), file.relative_to(path).as_posix())
+    )
+
+
+def hash_source(source: str | Path) -> str:
+    """A hash of what `source` holds, wherever it lies. A hub data set is known by its id."""
+    if is_hub_id(source):
+        return hash_value(str(source))
+    path = _existing(source)
+    try:
+        if not path.is_dir():
+            return hash_file(path)
+        return hash_value({str(f.relative_to(path)): hash_file(f) for f in _folder_files(path)})
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def is_hub_id(source: str | Path) -> bool:
+    """Whether `source` is `owner/name` or `owner/name:split`, and cannot be a mistyped path."""
+    path = Path(source)
+    return bool(
+        _HUB_ID.fullmatch(str(source))
+        and not os.path.lexists(path.parent)
+        and path.suffix.lower() not in (*_FORMATS, *COMPRESSED_SUFFIXES, ".txt")
+    )
+
+
+def is_table(source: str | Path) -> bool:
+    """Whether any of `source` is read as a delimited table, whose cells lose their outer spaces."""
+    if is_hub_id(source):
+        return False
+    path = _existing(source)
+    return any(_kind(file) == "CSV" for file in (_folder_files(path) if path.is_dir() else [path]))
+
+
+def _existing(source: str | Path) -> Path:
+    path = Path(source).expanduser()
+    try:
+        if path.is_file() or path.is_dir():
+            return path
+        exists = path.exists()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    if exists:
+        raise InputError(f"{path} is a pipe or a device. Save the rows to a file and give that.")
+    raise InputError(f"{path} does not exist. Check the path.")
+
+
+def _format(path: Path) -> str | None:
+    name = Path(path.name.lower())
+    return _FORMATS.get(
+        (name.with_suffix("") if name.suffix in COMPRESSED_SUFFIXES else name).suffix
+    )
+
+
+def _kind(path: Path) -> str:
+    """The format that the name gives, unless a table turns out to hold JSON."""
+    if (kind := _format(path)) and kind != "CSV":
+        return kind
+    return "JSON" if looks_like_json(path) else "CSV"
+
+
+def _read_file(path: Path, columns: Mapping[str, str]) -> Iterator[Record]:
+    kind = _kind(path)
+    if kind == "Parquet":
+        return read_parquet_rows(path)
+    if kind == "Python":
+        return read_python_rows(path)
+    if kind in ("JSONL", "JSON"):
+        return read_json_rows(path, named_lines=kind == "JSONL")
+    return read_csv_rows(path, lambda name: names_a_field(name, columns))
+
+
+def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Rejection]:
+    for record in records:
+        if not isinstance(record, Rejection):
+            yield Row(record[0], record[1], file, *record[2:])
+        else:
+            yield replace(record, fields={**record.fields, "file": file}) if file else record
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    """The data files at any depth, or the Python files if there are more of those."""
+    if _is_output_folder(folder):
+        example = "kept.jsonl" if (folder / "kept.jsonl").exists() else "samples.jsonl"
+        raise InputError(f"{folder} is a command's output. Name a file in it, such as {example}.")
+    files = []
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [n for n in folders if n[0] != "." and not _is_output_folder(Path(parent, n))]
+        files += [Path(parent, name) for name in names if name[0] != "." and _format(Path(name))]
+    python = [file for file in files if _format(file) == "Python"]
+    data = [file for file in files if _format(file) != "Python"]
+    chosen, others = (python, data) if len(python) > len(data) else (data, python)
+    if not chosen:
+        raise InputError(f"{folder} holds no {', '.join(_FORMATS)} file. Check the path.")
+    if others:
+        log.warning("Leaving out %d file(s) of another kind, such as %s.", len(others), min(others))
+    return sorted(chosen)
+
+
+def _is_output_folder(folder: Path) -> bool:
+    return (folder / "settings.json").exists() and (folder / ".lock").exists()

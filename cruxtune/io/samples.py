@@ -1,0 +1,271 @@
+"""Turn rows into samples: our own as they stand, and users' in the forms that they take."""
+
+import ast
+import re
+import textwrap
+import warnings
+from collections.abc import Collection, Iterator, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_jsonl
+from cruxtune.core.filters import RejectedError
+from cruxtune.core.types import Rejection, Sample
+from cruxtune.io.columns import check_mapping, find_columns
+from cruxtune.io.implied_imports import add_implied_imports
+from cruxtune.io.rows import Row, read_rows
+
+MAX_SOURCE_CHARS = 100_000
+"""For the code and for the input, each."""
+
+_OWN_FIELDS = frozenset({"id", "code", "input", "output", "function_name"})
+_FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
+_LABEL = re.compile(r"[\w ./:#@+-]+")
+_SPREADSHEET_BOOLEANS = {"TRUE": "True", "FALSE": "False", "true": "True", "false": "False"}
+
+
+def entry_function(code: str) -> str:
+    """`f` if the code defines it or does not parse, else its last top-level function."""
+    if code.startswith("def f("):
+        return "f"
+    names = list(_definitions(code))
+    return "f" if "f" in names or not names else names[-1]
+
+
+def sample_from_row(row: Mapping[str, Any]) -> Sample:
+    return Sample(
+        id=row["id"],
+        code=row["code"],
+        input=row["input"],
+        output=row["output"],
+        function_name=row.get("function_name") or entry_function(row["code"]),
+        extra={key: value for key, value in row.items() if key not in _OWN_FIELDS},
+    )
+
+
+def read_samples(path: Path) -> Iterator[Sample]:
+    """Stream a file of samples that cruxtune wrote."""
+    return map(sample_from_row, read_jsonl(path))
+
+
+def read_user_samples(
+    source: str | Path,
+    columns: Mapping[str, str] | None = None,
+    *,
+    code_only: bool = False,
+    need_output: bool = True,
+    split: str = "train",
+    id_prefix: str = "row",
+) -> Iterator[tuple[Row, Sample] | Rejection]:
+    """Stream each row of `source` with its sample, or as a `Rejection`.
+
+    `columns` maps a field to the column that holds it. With `code_only` a row needs no pair; what
+    it lacks, or an input that cannot be read, is "". A row without an id is numbered from 0. A
+    source with no sample is an error.
+    """
+    check_mapping(columns := columns or {})
+    required = () if code_only else ("input", "output") if need_output else ("input",)
+    layout: tuple[Collection[str], dict[str, str]] = ((), {})
+    first_fault, found_any = None, False
+    for number, row in enumerate(read_rows(source, columns=columns, split=split)):
+        if isinstance(row, Row):
+            if row.fields.keys() != layout[0]:
+                layout = row.fields.keys(), find_columns(row.fields, columns)
+            try:
+                sample = _user_sample(row.fields, layout[1], required, f"{id_prefix}_{number}")
+            except RejectedError as error:
+                row = row.rejected(error.reason, error.detail)
+            else:
+                found_any = True
+                yield row, sample
+                continue
+        first_fault = first_fault or row
+        yield row
+    if not found_any:
+        raise _no_sample(source, first_fault)
+
+
+def read_user_codes(source: str | Path) -> Iterator[tuple[Row, str] | Rejection]:
+    """As `read_user_samples` with `code_only`, but quicker: each row with its code alone."""
+    first_fault, code, names, found_any = None, "", None, False
+    for number, row in enumerate(read_rows(source)):
+        if isinstance(row, Rejection):
+            first_fault = first_fault or row
+            yield row
+            continue
+        # A function's rows come together, and only a `function_name` can change its code.
+        if row.fields.keys() != names or row.fields["code"] != code:
+            try:
+                code = code_sample(row.fields, number).code
+            except RejectedError as error:
+                first_fault = first_fault or row.rejected(error.reason, error.detail)
+                yield row.rejected(error.reason, error.detail)
+                continue
+            found_any = True
+            is_plain = "function_name" not in _usual_columns(tuple(row.fields))
+            names = row.fields.keys() if is_plain and row.fields.get("code") == code else None
+        yield row, code
+    if not found_any:
+        raise _no_sample(source, first_fault)
+
+
+def code_sample(fields: dict[str, Any], number: int) -> Sample:
+    """The sample that `read_user_samples` makes of row `number` with `code_only`."""
+    return _user_sample(fields, _usual_columns(tuple(fields)), (), f"row_{number}")
+
+
+class UniqueIds:
+    """Generations and matches are keyed by id, so a repeated one gets `#2`, `#3` and so on."""
+
+    def __init__(self) -> None:
+        self._uses: dict[str, int] = {}
+        self.renamed = 0
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self._uses:
+            self._uses[wanted] += 1
+            name = f"{wanted}#{self._uses[wanted]}"
+        self._uses[name] = 1
+        self.renamed += name != wanted
+        return name
+
+
+def _user_sample(
+    fields: dict[str, Any], columns: dict[str, str], required: Collection[str], default_id: str
+) -> Sample:
+    extra = dict(fields)
+    given = {field: extra.pop(column) for field, column in columns.items()}
+    for field in _OWN_FIELDS.intersection(extra):  # A mapping has given its name to another column.
+        extra[f"original_{field}"] = extra.pop(field)
+    if _is_label(columns.get("code"), given.get("code")):
+        extra[columns["code"]] = given.pop("code")
+    code = _code(given.get("code") or _completed_prompt(fields), fields)
+    name = str(given.get("function_name") or "").strip() or entry_function(code)
+    if not name.isidentifier():
+        if required:
+            raise RejectedError("no_function", f"{name[:80]!r} is not the name of a function")
+        name = entry_function(code)
+    text, result = given.get("input"), given.get("output")
+    if text is None and "input" in required and f"def {name}()" not in code:
+        raise _missing("input", fields)
+    if (result is None or result == "") and "output" in required:
+        raise _missing("output", fields)
+    if not isinstance(text, str):
+        try:
+            text = "" if text is None else _typed_arguments(text, columns["input"], code, name)
+        except RejectedError:
+            if required:
+                raise
+            text = ""
+    if len(text) > MAX_SOURCE_CHARS and not required:
+        text = ""
+    if max(len(code), len(text)) > MAX_SOURCE_CHARS:
+        raise RejectedError(
+            "too_large", f"the code or input is over {MAX_SOURCE_CHARS:,} characters"
+        )
+    arguments = _between_parentheses(text, name)
+    output = "" if result is None else result if isinstance(result, str) else repr(result)
+    return Sample(
+        id=default_id if given.get("id") in (None, "") else str(given["id"]),
+        code=add_implied_imports(code, contest=arguments != text and "function_name" in given),
+        input=_SPREADSHEET_BOOLEANS.get(arguments, arguments),
+        output=_SPREADSHEET_BOOLEANS.get(output, output),
+        function_name=name,
+        extra=extra,
+    )
+
+
+@lru_cache(maxsize=64)
+def _usual_columns(names: tuple[str, ...]) -> dict[str, str]:
+    return find_columns(names, {})
+
+
+def _no_sample(source: str | Path, first_fault: Rejection | None) -> InputError:
+    cause = f"Line {first_fault.line}: {first_fault.detail}" if first_fault else "It is empty"
+    return InputError(f"{source} holds no sample. {cause}.")
+
+
+def _is_label(column: str | None, value: object) -> bool:
+    """Whether a column such as `source` or `function` holds a name here, and not code."""
+    is_guessed = column is not None and "code" not in column.lower()
+    return is_guessed and isinstance(value, str) and bool(_LABEL.fullmatch(value))
+
+
+def _missing(field: str, fields: Mapping[str, Any]) -> RejectedError:
+    names = ", ".join(name[:40] for name in list(fields)[:12]) or "none"
+    return RejectedError(
+        f"no_{field}",
+        f"the row has no {field} (its columns: {names}); "
+        f"name that column '{field}', or import it with --column {field}=NAME",
+    )
+
+
+def _completed_prompt(fields: Mapping[str, Any]) -> str | None:
+    """HumanEval and BigCodeBench keep a function's head and body in two columns."""
+    head = fields.get("complete_prompt") or fields.get("prompt")
+    body = fields.get("canonical_solution")
+    return head + body if isinstance(head, str) and isinstance(body, str) else None
+
+
+def _code(code: object, fields: Mapping[str, Any]) -> str:
+    """The code, without what pasting it has added."""
+    if not isinstance(code, str) or not code or code.isspace():
+        raise _missing("code", fields)
+    if "\r" in code:
+        code = code.replace("\r\n", "\n").replace("\r", "\n")
+    if code[0] in " \t\n`\ufeff":
+        fenced = _FENCED.fullmatch(code.strip())
+        code = fenced[1] if fenced else code.removeprefix("\ufeff")
+        code = (code if _parse(code.strip()) else textwrap.dedent(code)).strip()
+    if "\xa0" in code and not _parse(code):  # A web page's no-break spaces.
+        code = code.replace("\xa0", " ")
+    return code
+
+
+def _between_parentheses(text: str, name: str) -> str:
+    """The arguments, if `text` is a whole call of the function; else `text`."""
+    call = text.strip()
+    if call.startswith(f"{name}(") and call.endswith(")"):
+        match _parse(call):
+            case [ast.Expr(ast.Call(ast.Name()))]:
+                return call[len(name) + 1 : -1]
+    return text
+
+
+def _typed_arguments(value: object, column: str, code: str, name: str) -> str:
+    """The source text for an input that is given as JSON values."""
+    if not isinstance(value, (list, dict)):
+        return repr(value)
+    definition = _definitions(code).get(name)
+    count = len(definition.args.posonlyargs + definition.args.args) if definition else 0
+    if column.strip().lower() not in ("args", "arguments", "input_args"):
+        is_texts = column.lower() == "inputs" and all(isinstance(item, str) for item in value)
+        if is_texts or count == len(value) == 1:
+            detail = f"the {column} can be read in two ways; give the text between the parentheses"
+            raise RejectedError("bad_input", detail)
+        if count == 1:
+            return repr(value)
+    if isinstance(value, dict):
+        return ", ".join(f"{key}={item!r}" for key, item in value.items())
+    return ", ".join(map(repr, value))
+
+
+@lru_cache(maxsize=64)
+def _definitions(code: str) -> dict[str, ast.FunctionDef]:
+    """Top-level functions by name, the one defined last at the end."""
+    functions = [node for node in _parse(code) if isinstance(node, ast.FunctionDef)]
+    last = {node.name: node for node in functions}
+    return {node.name: node for node in functions if last[node.name] is node}
+
+
+def _parse(source: str) -> list[ast.stmt]:
+    if len(source) > MAX_SOURCE_CHARS:
+        return []
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(source).body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        return []

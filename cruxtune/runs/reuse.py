@@ -1,0 +1,77 @@
+"""Spare a run of a study the work that another has already done."""
+
+import logging
+import shutil
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from cruxtune.analysis.plateau.history import samples_file
+from cruxtune.core.config.tree import Config
+from cruxtune.core.files import hash_file, read_json, write_text
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
+from cruxtune.core.run_folder.stages import Settings, claim, has_begun, is_done, mark_done
+from cruxtune.core.types import Split
+from cruxtune.eval_hooks.scoring.verdicts import scored_from_json
+from cruxtune.train.hooks import run_items
+
+log = logging.getLogger(__name__)
+
+_SHARED_SPLITS: tuple[Split, ...] = ("heldout", "test")
+
+
+def reuse_training(
+    config: Config, own: RunFolder, settings: Settings, others: Iterable[RunFolder]
+) -> None:
+    """Take over the finished train stage of a run with these very `settings`, if there is one.
+
+    Two levels of decontamination often leave the same samples, and training again would repeat it.
+    """
+    twin = next((other for other in others if is_done(other.train, settings)), None)
+    if twin is None or has_begun(own.train):
+        return
+    log.info("Its data and settings are those of %s, whose training it takes.", twin.root.name)
+    records = shutil.ignore_patterns("settings.json", "done.json", ".*")
+    shutil.copytree(twin.train, own.train, ignore=records, dirs_exist_ok=True)
+    for step in twin.eval.glob("step-*"):
+        shutil.copytree(step, own.eval / step.name, dirs_exist_ok=True)
+
+    # Only one of the two may have had copies planted, and its test scores say so.
+    label = run_items(config, own).benchmark or ""
+    for file in own.eval.glob("step-*/test-*/scored.json"):
+        replace(scored_from_json(read_json(file), file), benchmark=label).write(file)
+    record_metrics(
+        own.metrics,
+        (
+            replace(row, benchmark=label) if row.split == "test" and row.benchmark else row
+            for row in read_metrics(twin.metrics)
+        ),
+    )
+    claim(own.train, settings)
+    mark_done(own.train, settings)
+
+
+def reuse_first_answers(own: RunFolder, alike: Iterable[RunFolder]) -> None:
+    """Runs that differ only in their data have one model at step 0, which need answer only once.
+
+    The record of its weights comes along, so the answers are dropped if those differ after all.
+    """
+    if has_begun(own.train):
+        return
+    for other in alike:
+        theirs, ours = other.eval / "step-0", own.eval / "step-0"
+        weights = [first / "weights.json" for first in (theirs, ours)]
+        if not weights[0].exists() or (weights[1].exists() and not _same(*weights)):
+            continue
+        patterns = ["weights.json"]
+        for split in _SHARED_SPLITS:
+            if _same(samples_file(other, split), samples_file(own, split)):
+                patterns += (f"{split}-*/replies.jsonl", f"{split}-*/generations.json")
+        for file in (file for pattern in patterns for file in theirs.glob(pattern)):
+            if not (copy := ours / file.relative_to(theirs)).exists():
+                write_text(copy, file.read_text(encoding="utf-8"))
+
+
+def _same(a: Path, b: Path) -> bool:
+    return hash_file(a) == hash_file(b)

@@ -1,0 +1,107 @@
+"""A run's decontam stage: from its samples, and any planted ones, to train and heldout splits."""
+
+import shutil
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import open_atomic, write_json, write_jsonl
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.types import Sample
+from cruxtune.data_prep.leaks.leak import leak_samples
+from cruxtune.data_prep.leaks.planting import plant_copies
+from cruxtune.data_prep.splits import choose_heldout, draw_functions, draw_samples
+from cruxtune.decontam.duplicates import resembling
+from cruxtune.decontam.stage import remove_matches
+from cruxtune.eval_hooks.tasks.code_writing.tracked import decontam_targets
+from cruxtune.eval_hooks.training.items import subset
+from cruxtune.io.samples import read_samples
+
+
+def decontaminate_and_split(config: Config, folder: RunFolder, benchmark: Benchmark) -> None:
+    planted = _plant(config, folder, benchmark)
+    candidates = _join_planted(folder) if planted else folder.samples
+    targets = [benchmark, *decontam_targets(config.eval.code, folder)]
+    remove_matches(candidates, targets, config.decontam, folder.decontam, workers=config.workers)
+    _write_splits(config, folder, benchmark, candidates, planted)
+    if planted:
+        candidates.unlink()
+
+
+def eval_settings(config: Config) -> dict[str, Any]:
+    """The keys of `eval` that change this stage: its targets, and the items that are planted."""
+    wanted = config.eval
+    settings: dict[str, Any] = {}
+    if wanted.code.benchmarks:
+        settings["eval.code.benchmarks"] = list(wanted.code.benchmarks)
+    if config.plant.share:
+        settings |= {"eval.test_items": wanted.test_items, "eval.subset_seed": wanted.subset_seed}
+    return settings
+
+
+def _plant(config: Config, folder: RunFolder, benchmark: Benchmark) -> list[Sample]:
+    if not config.plant.share:
+        return []
+    tested = subset(benchmark.samples, config.eval.test_items or None, config.eval.subset_seed)
+    copies = plant_copies(benchmark, tested, config.plant, workers=config.workers)
+    write_jsonl(folder.planted, map(Sample.to_row, copies))
+    return copies
+
+
+def _join_planted(folder: RunFolder) -> Path:
+    """The run's samples and the planted ones in one file, to be decontaminated together."""
+    joined = folder.decontam / "candidates.jsonl"
+    with open_atomic(joined) as file:
+        for part in (folder.samples, folder.planted):
+            with part.open(encoding="utf-8", newline="") as rows:
+                shutil.copyfileobj(rows, file)
+    return joined
+
+
+def _write_splits(
+    config: Config, folder: RunFolder, benchmark: Benchmark, candidates: Path, planted: list[Sample]
+) -> None:
+    """Hold functions out, drop their near-duplicates from training, then mix in any leak."""
+    split = config.split
+    heldout = choose_heldout(folder.kept, split, barred={sample.code for sample in planted})
+    heldout_code = {sample.code for sample in heldout}
+
+    def others(path: Path) -> Iterator[Sample]:
+        return (sample for sample in read_samples(path) if sample.code not in heldout_code)
+
+    source = candidates if split.control else folder.kept
+    too_close = resembling(others(source), heldout, config.decontam, workers=config.workers)
+
+    def usable(path: Path) -> Iterator[Sample]:
+        return (sample for sample in others(path) if sample.id not in too_close)
+
+    chosen = {sample.id for sample in usable(folder.kept)}
+    if not chosen:
+        raise InputError(
+            f"Nothing is left to train on: see {folder.decontam}/summary.json. Give more "
+            "functions or a weaker decontam.level, with another --out."
+        )
+    if split.train_functions:
+        chosen = draw_functions(usable(source), split.train_functions, split.seed)
+    elif split.control:
+        # `pair` removes single samples and the other levels whole functions. So do their controls.
+        whole = config.decontam.level != "pair"
+        chosen = draw_samples(usable(source), len(chosen), split.seed, whole_functions=whole)
+    leaked = leak_samples(benchmark, len(chosen), split, workers=config.workers)
+    training = chain((sample for sample in usable(source) if sample.id in chosen), leaked)
+    write_jsonl(folder.train_samples, map(Sample.to_row, training))
+    write_jsonl(folder.heldout_samples, map(Sample.to_row, heldout))
+    write_json(
+        folder.split_summary,
+        {
+            "train": len(chosen) + len(leaked),
+            "leaked": len(leaked),
+            "planted": sum(sample.id in chosen for sample in planted),
+            "heldout": len(heldout),
+            "near_heldout": sorted(too_close),
+        },
+    )

@@ -1,0 +1,141 @@
+"""Decide the output of each untrusted pair, or why it has none, from outside the sandbox."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Self
+
+from cruxtune.core.types import Sample
+from cruxtune.data_prep.execution import driver
+from cruxtune.sandbox.pool import Limits, Outcome, Sandbox, available_cores
+
+PAIRS_PER_PROCESS = 5
+SEEDS_FOR_SUSPECTS = 8
+"""Hash seeds for code that uses sets: two would miss the order of two strings half the time."""
+
+_FAILURES = {"timeout": "timeout", "memory": "memory", "output": "too_large"}
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    output: str = ""
+    reason: str | None = None
+    """None if the pair passed."""
+    detail: str = ""
+    features: Sequence[str] = ()
+    """What the data card counts of the function."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Job:
+    """Pairs of one function that share a process, by their index among the samples."""
+
+    indices: list[int]
+    suspect: bool = False
+
+
+class Executor:
+    """Each function gets a fresh process under each hash seed, and each pair a fresh namespace.
+
+    A pair gets a process to itself if the code could leave a trace beyond its namespace, or if
+    another pair of its function ended the process that they shared.
+    """
+
+    def __init__(
+        self,
+        filters: frozenset[str],
+        workers: int | None = None,
+        *,
+        seconds: float = driver.SECONDS,
+    ) -> None:
+        self.filters, self.seconds = filters, seconds
+        workers = workers or available_cores()
+        self._stack = ExitStack()
+        self._boxes = [
+            self._stack.enter_context(
+                Sandbox(min(workers, 16) if seed > 1 else workers, hash_seed=seed)
+            )
+            for seed in range(SEEDS_FOR_SUSPECTS)
+        ]
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._stack.close()
+
+    def run(self, samples: Sequence[Sample]) -> list[Verdict]:
+        """A verdict for each sample, in order. Their stated outputs play no part."""
+        verdicts = [Verdict()] * len(samples)
+        by_function: dict[tuple[str, str], list[int]] = {}
+        for index, sample in enumerate(samples):
+            by_function.setdefault((sample.code, sample.function_name), []).append(index)
+        groups = [
+            indices[start : start + PAIRS_PER_PROCESS]
+            for indices in by_function.values()
+            for start in range(0, len(indices), PAIRS_PER_PROCESS)
+        ]
+        jobs = list(self._judge(groups, samples, verdicts))
+        if "nondeterminism" in self.filters:
+            for box in self._boxes[1:]:
+                self._replay(box, jobs, samples, verdicts)
+                jobs = [job for job in jobs if job.suspect]
+        return verdicts
+
+    def _judge(
+        self, groups: list[list[int]], samples: Sequence[Sample], verdicts: list[Verdict]
+    ) -> Iterator[_Job]:
+        payloads = (
+            {
+                "code": samples[group[0]].code,
+                "name": samples[group[0]].function_name,
+                "inputs": [samples[index].input for index in group],
+                "filters": sorted(self.filters),
+                "seconds": self.seconds,
+            }
+            for group in groups
+        )
+        alone: list[list[int]] = []
+        outcomes = self._boxes[0].map(driver.judge, payloads, _limits(groups, self.seconds))
+        for group, outcome in zip(groups, outcomes, strict=True):
+            if reply := outcome.value:
+                for index, result in zip(group, reply["results"], strict=True):
+                    verdicts[index] = (
+                        Verdict(result, features=reply["features"])
+                        if isinstance(result, str)
+                        else Verdict("", *result)
+                    )
+                yield _Job(group, reply["suspect"])
+            elif len(group) > 1:
+                alone += ([index] for index in group)
+            else:
+                verdicts[group[0]] = _failure(outcome)
+        if alone:
+            yield from self._judge(alone, samples, verdicts)
+
+    def _replay(
+        self, box: Sandbox, jobs: list[_Job], samples: Sequence[Sample], verdicts: list[Verdict]
+    ) -> None:
+        passed = ([i for i in job.indices if verdicts[i].reason is None] for job in jobs)
+        groups = [group for group in passed if group]
+        payloads = (
+            [(samples[g[0]].code, samples[g[0]].function_name, [samples[i].input for i in g])]
+            for g in groups
+        )
+        outcomes = box.map(driver.replay, payloads, _limits(groups, driver.SECONDS))
+        for group, outcome in zip(groups, outcomes, strict=True):
+            outputs = outcome.value[0] if outcome.value else [None] * len(group)
+            for index, output in zip(group, outputs, strict=True):
+                if output != (first := verdicts[index].output):
+                    second = "failed" if output is None else f"gave {output[:80]}"
+                    detail = f"gave {first[:80]}, but {second} under another hash seed"
+                    verdicts[index] = Verdict("", "nondeterminism", detail)
+
+
+def _limits(groups: list[list[int]], seconds: float) -> Limits:
+    """A backstop for what the limit on each pair cannot interrupt."""
+    return Limits(cpu_seconds=seconds * max(map(len, groups), default=1) + 1)
+
+
+def _failure(outcome: Outcome) -> Verdict:
+    return Verdict("", _FAILURES.get(outcome.status, "crash"), outcome.detail or outcome.status)

@@ -1,0 +1,1 @@
+"""Deliberate contamination, for experiments."""

@@ -1,0 +1,1 @@
+"""Where functions come from: a grammar, a user's files, or a model."""

@@ -1,0 +1,142 @@
+"""The paper's recipe: a model writes functions and inputs, and execution gives the outputs."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.config.model import ModelConfig
+from cruxtune.core.config.recipe import RecipeConfig
+from cruxtune.core.files import read_jsonl, write_json, write_jsonl
+from cruxtune.core.progress import progress
+from cruxtune.core.types import Sample
+from cruxtune.data_prep.execution.verification import Candidate, verify_rows
+from cruxtune.data_prep.sources import recipe_prompts as prompts
+from cruxtune.inference.backends import open_generator
+from cruxtune.inference.generator import Prompt, Sampling
+from cruxtune.io.file_types.python_rows import find_pair
+from cruxtune.io.rows import Row
+from cruxtune.programs.syntax import parse
+
+PROMPTS_AT_ONCE = 4096
+SECONDS_BETWEEN_SAVES = 20
+
+
+def write_with_model(
+    config: RecipeConfig,
+    out: Path,
+    *,
+    functions: int,
+    inputs: int,
+    seed: int,
+    filters: frozenset[str],
+    benchmark: Benchmark | None,
+    workers: int | None,
+) -> dict[str, Any]:
+    """The data stage for model-written functions. It asks for `functions`, and keeps fewer.
+
+    What the model wrote stays in `completions/`, and a rerun asks only for the rest.
+    """
+    folder = out / "completions"
+    texts = _saved_texts(folder)
+    if missing := [number for number in range(functions) if number not in texts]:
+        with progress("Writing functions", functions, done=len(texts)) as advance:
+            _record(_ask(config, missing, inputs, seed), folder, advance)
+        texts = _saved_texts(folder)
+    candidates = _candidates([texts[number] for number in range(functions)], inputs, seed)
+    counts = verify_rows(candidates, out, filters=filters, benchmark=benchmark, workers=workers)
+    shares = {
+        "functions": counts["functions"] / functions,
+        "samples": counts["samples"] / (functions * inputs),
+    }
+    summary = {
+        "source": "recipe",
+        "model": config.model,
+        "asked": functions,
+        "yield": shares,
+        **counts,
+    }
+    write_json(out / "summary.json", summary)
+    return summary
+
+
+def parse_completion(text: str) -> tuple[str, list[str]]:
+    """The function at the start of `text`, and the distinct inputs that it is then called with."""
+    head, *lines = text.split("\n")
+    # The function goes on while lines are indented or empty.
+    end = next((i for i, line in enumerate(lines) if line[:1].strip()), len(lines))
+    inputs = (_arguments(line) for line in lines[end:])
+    code = "\n".join([head, *lines[:end]]).rstrip()
+    return code, list(dict.fromkeys(arguments for arguments in inputs if arguments is not None))
+
+
+def _arguments(line: str) -> str | None:
+    tree = parse(line)
+    pair = find_pair(tree.body[0], {"f"}, line) if tree and tree.body else None
+    call = pair["input"] if pair else None
+    return call and call[call.index("(") + 1 : -1]
+
+
+def _ask(
+    config: RecipeConfig, numbers: list[int], inputs: int, seed: int
+) -> Iterator[dict[str, Any]]:
+    generator = open_generator(
+        ModelConfig(name=config.model), endpoint=config.endpoint, concurrency=config.concurrency
+    )
+    sampling = Sampling(
+        temperature=config.temperature,
+        max_new_tokens=config.max_new_tokens,
+        stop=(f"\n{prompts.HEADING}", "\ndef f("),
+        seed=seed,
+    )
+    for start in range(0, len(numbers), PROMPTS_AT_ONCE):
+        batch = numbers[start : start + PROMPTS_AT_ONCE]
+        asked = [Prompt(prompts.recipe_prompt(n, inputs, seed), key=str(n)) for n in batch]
+        with closing(generator.generate(asked, sampling)) as finished:
+            for index, (completion,) in finished:
+                text = prompts.OPENING + completion.text
+                yield {"number": batch[index], "text": text, "ending": completion.ending}
+
+
+def _record(rows: Iterator[dict[str, Any]], folder: Path, advance: Callable[[int], object]) -> None:
+    """Write `rows` down now and then, and when the stream ends for any reason."""
+    unsaved, last_save = [], time.monotonic()
+    try:
+        for row in rows:
+            unsaved.append(row)
+            if time.monotonic() - last_save > SECONDS_BETWEEN_SAVES:
+                _save(unsaved, folder)
+                unsaved, last_save = [], time.monotonic()
+            advance(1)
+    finally:
+        _save(unsaved, folder)
+
+
+def _save(rows: list[dict[str, Any]], folder: Path) -> None:
+    if rows:
+        write_jsonl(folder / f"{rows[0]['number']:08}.jsonl", rows)
+
+
+def _saved_texts(folder: Path) -> dict[int, str]:
+    files = folder.glob("*.jsonl")
+    return {row["number"]: row["text"] for file in files for row in read_jsonl(file)}
+
+
+def _candidates(texts: list[str], inputs: int, seed: int) -> Iterator[Candidate]:
+    """A row for each pair, or one for a completion that has none. Its `line` counts from 1."""
+    seen = {e.code for e in (*prompts.STRING_DEMONSTRATIONS, *prompts.CONTAINER_DEMONSTRATIONS)}
+    for number, text in enumerate(texts):
+        code, calls = parse_completion(text)
+        labels = {"method": prompts.method_of(number, seed)}
+        whole = Row(number + 1, {"text": text, **labels})
+        if code in seen:
+            yield whole.rejected("duplicate", "repeats an example or an earlier function")
+        elif not calls:
+            yield whole.rejected("no_input", "the function is followed by no call of it")
+        else:
+            seen.add(code)
+            for index, arguments in enumerate(calls[:inputs]):
+                sample = Sample(f"recipe_{number}_{index}", code, arguments, "", extra=labels)
+                yield Row(number + 1, sample.to_row()), sample

@@ -1,0 +1,146 @@
+"""Synthesise functions into numbered shard files, which any process may write in any order."""
+
+import shutil
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from itertools import tee
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.config.data import DataConfig
+from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
+from cruxtune.core.progress import progress
+from cruxtune.core.run_folder.layout import DATA_RESULTS
+from cruxtune.data_prep.card import Profile, data_card
+from cruxtune.data_prep.execution.driver import replay
+from cruxtune.data_prep.sources.synthesis.batch import Synthesised, synthesise
+from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
+
+MAX_SHARD_FUNCTIONS = 1000
+"""A few seconds of work, which is the most that a killed worker loses."""
+_LIMITS = Limits(cpu_seconds=600, output_bytes=64 << 20)
+
+
+@dataclass(frozen=True)
+class Shards:
+    config: DataConfig
+    out: Path
+    workers: int | None = None
+
+    @property
+    def folder(self) -> Path:
+        return self.out / "shards"
+
+    @property
+    def size(self) -> int:
+        """Small runs get small shards, to keep all cores busy. The samples do not depend on it."""
+        return min(MAX_SHARD_FUNCTIONS, ceil(self.config.functions / 16))
+
+    @property
+    def planned(self) -> range:
+        """The shards that would suffice if no function came twice."""
+        return range(ceil(self.config.functions / self.size))
+
+    def path(self, index: int) -> Path:
+        return self.folder / f"{index:06}.jsonl"
+
+    def write(self, indices: Sequence[int]) -> None:
+        """Write those of the shards that are not there yet."""
+        missing = [index for index in indices if not self.path(index).exists()]
+        total, done = len(indices) * self.size, (len(indices) - len(missing)) * self.size
+        with progress("Synthesising functions", total, done=done) as advance:
+            for index, functions in zip(missing, self._synthesise(missing), strict=True):
+                write_jsonl(self.path(index), (function._asdict() for function in functions))
+                advance(self.size)
+
+    def _synthesise(self, indices: Sequence[int]) -> Iterator[list[Synthesised]]:
+        filters = self.config.filters.resolve("paper")
+        settings = self.config.model_dump(include={"seed", "inputs", "difficulty"})
+        settings["filters"] = sorted(filters)
+        payloads = ({**settings, "numbers": [i * self.size, (i + 1) * self.size]} for i in indices)
+        with Sandbox(self.workers) as box:
+            outcomes = box.map(synthesise, payloads, _LIMITS, ahead=2 * box.workers)
+            batches = ([Synthesised(*fields) for fields in _value(each)] for each in outcomes)
+            yield from replayed(batches, box.workers) if "nondeterminism" in filters else batches
+
+
+def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, Any]:
+    """Write the missing shards, then `samples.jsonl` and `summary.json` in place of them all."""
+    if all((shards.out / name).exists() for name in DATA_RESULTS):
+        # Only the clearing up was interrupted.
+        shutil.rmtree(shards.folder, ignore_errors=True)
+        return dict(read_json(shards.out / "summary.json"))
+    profile, reasons = Profile(), Counter[str]()
+
+    def rows(advance: Callable[[int], object]) -> Iterator[dict[str, str]]:
+        for number, function in enumerate(_distinct(shards, reasons)):
+            advance(1)
+            profile.add(function.code, function.pairs, features=function.features)
+            for index, (arguments, output) in enumerate(function.pairs):
+                name = f"synth_{shards.config.seed}_{number}_{index}"
+                yield {"id": name, "code": function.code, "input": arguments, "output": output}
+
+    shards.write(shards.planned)
+    with progress("Merging shards", shards.config.functions) as advance:
+        write_jsonl(shards.out / "samples.jsonl", rows(advance))
+    rejected = {reason: count * shards.config.inputs for reason, count in reasons.items()}
+    summary = {
+        "source": "synthesis",
+        "functions": profile.functions,
+        "samples": profile.samples,
+        "rejected": sum(rejected.values()),
+        "reasons": dict(sorted(rejected.items())),
+        "card": data_card(profile, rejected, benchmark),
+    }
+    write_json(shards.out / "summary.json", summary)
+    shutil.rmtree(shards.folder)
+    return summary
+
+
+def _distinct(shards: Shards, reasons: Counter[str]) -> Iterator[Synthesised]:
+    """The first so many distinct functions, with more shards written to make up for repeats."""
+    wanted, seen = shards.config.functions, set[bytes]()
+    indices = shards.planned
+    while True:
+        for row in (row for index in indices for row in read_jsonl(shards.path(index))):
+            function = Synthesised(**row)
+            reasons.update(function.rejected)
+            digest = blake2b(function.code.encode(), digest_size=12).digest()
+            if digest in seen:
+                reasons["duplicate"] += 1
+            elif function.pairs:
+                seen.add(digest)
+                yield function
+                if len(seen) == wanted:
+                    return
+        indices = range(indices.stop, indices.stop + ceil((wanted - len(seen)) / shards.size))
+        shards.write(indices)
+
+
+def replayed(batches: Iterator[list[Synthesised]], workers: int) -> Iterator[list[Synthesised]]:
+    """Run everything again under another hash seed. A function that differs loses its pairs."""
+    batches, again = tee(batches)
+    programs = ([(f.code, "f", [call for call, _ in f.pairs]) for f in batch] for batch in again)
+    with Sandbox(ceil(workers / 4), hash_seed=1) as box:
+        outcomes = box.map(replay, programs, _LIMITS, ahead=box.workers)
+        for outcome, batch in zip(outcomes, batches, strict=True):
+            yield [
+                function
+                if outputs == [output for _, output in function.pairs]
+                else function._replace(pairs=[], rejected=[*function.rejected, "nondeterminism"])
+                for function, outputs in zip(batch, _value(outcome), strict=True)
+            ]
+
+
+def _value(outcome: Outcome) -> Any:
+    if outcome.status != "ok":
+        raise CruxtuneError(
+            f"A batch of functions failed in the sandbox ({outcome.status}: {outcome.detail}). "
+            "The finished shards are kept; run the command again to carry on."
+        )
+    return outcome.value

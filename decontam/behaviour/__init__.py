@@ -1,0 +1,1 @@
+"""Find copies by running them: the `behaviour` level and its probes."""

@@ -1,0 +1,1 @@
+"""Evaluation during training: the callback, its work across ranks, and wandb."""

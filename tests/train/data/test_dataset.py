@@ -1,0 +1,92 @@
+import pytest
+from transformers import AutoTokenizer
+
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_json
+from cruxtune.core.types import Sample
+from cruxtune.io.samples import read_samples
+from cruxtune.train.data import encoding
+from cruxtune.train.data.dataset import (
+    load_examples,
+    prepare_examples,
+    read_batch,
+    schedule_batches,
+)
+from cruxtune.train.data.marking import mark_examples
+from tests.train.runs import make_config, make_run, make_samples
+
+SHORT = Sample("short", "def f(n):\n    return [n]", "7", "[7]")
+LONG = Sample("long", "def f(n):\n    return n", repr("ab " * 100), repr("ab " * 100))
+
+
+def test_the_loss_falls_on_the_answer_and_its_stop_token_only(tiny_model, tmp_path):
+    folder = make_run(tmp_path, [SHORT])
+    prepare_examples(make_config(tiny_model), folder)
+    decode = AutoTokenizer.from_pretrained(tiny_model).decode
+    parts = [
+        (
+            decode(row["input_ids"][: row["prompt_length"]]),
+            decode(row["input_ids"][row["prompt_length"] :]),
+        )
+        for row in load_examples(folder)
+    ]
+    assert parts == [
+        ("def f(n):\n    return [n]\n\nassert [7] == f", "(7)<|endoftext|>"),
+        ("def f(n):\n    return [n]\n\nassert f(7) ==", " [7]<|endoftext|>"),
+    ]
+
+
+def test_overlong_examples_are_dropped_and_counted(tiny_model, tmp_path, caplog, monkeypatch):
+    monkeypatch.setattr(encoding, "SAMPLES_AT_ONCE", 1)
+    folder = make_run(tmp_path, [LONG, SHORT])
+    prepare_examples(make_config(tiny_model, max_length=64), folder)
+    rows = load_examples(folder).to_list()
+    assert [row["id"] for row in rows] == ["short", "short"]
+    assert read_json(folder.train / "summary.json") == {
+        "samples": 2,
+        "examples": 2,
+        "overlong": 2,
+        "tokens": sum(len(row["input_ids"]) for row in rows),
+        "supervised_tokens": sum(len(row["input_ids"][row["prompt_length"] :]) for row in rows),
+    }
+    assert "Dropped 2 of 4 examples" in caplog.text
+
+
+@pytest.mark.parametrize(("samples", "message"), [([LONG], "train.max_length=64"), ([], "empty")])
+def test_a_run_with_nothing_to_train_on_is_refused(tiny_model, tmp_path, samples, message):
+    with pytest.raises(InputError, match=message):
+        prepare_examples(make_config(tiny_model, max_length=64), make_run(tmp_path, samples))
+
+
+def test_a_restart_does_not_encode_again(tiny_model, tmp_path):
+    folder = make_run(tmp_path, [SHORT])
+    prepare_examples(make_config(tiny_model), folder)
+    folder.train_samples.unlink()
+    prepare_examples(make_config(tiny_model), folder)
+    assert len(load_examples(folder)) == 2
+
+
+@pytest.mark.parametrize("shared_prefix", [True, False])
+@pytest.mark.parametrize(("wanted", "found"), [(4, 4), (500, 10)])
+def test_the_train_split_was_seen_in_both_formats_by_the_first_evaluation(
+    tiny_model, tmp_path, shared_prefix, wanted, found
+):
+    folder = make_run(tmp_path, make_samples(40))
+    evaluation = {"every": 3, "train_items": wanted}
+    config = make_config(
+        tiny_model, evaluation=evaluation, batch_size=7, shared_prefix=shared_prefix
+    )
+    prepare_examples(config, folder)
+    examples = load_examples(folder)
+    schedule = schedule_batches(examples, config)
+    trained = [e.id for step in range(3) for e in read_batch(examples, schedule.batch(step))]
+    split = list(read_samples(folder.train / "seen.jsonl"))
+    assert [trained.count(sample.id) for sample in split] == [2] * found
+
+
+def test_marked_tokens_spell_the_example_even_where_they_split_a_character(tiny_model):
+    sample = Sample("wide", "def f(s):\n    return s", "'\N{OTTER}'", "'\N{OTTER}'")
+    (marked,) = mark_examples(make_config(tiny_model, formats=["output"]), [sample])
+    assert "".join(marked.prompt) == "def f(s):\n    return s\n\nassert f('\N{OTTER}') =="
+    assert "".join(marked.supervised) == " '\N{OTTER}'<|endoftext|>"
+    assert marked.supervised[-1] == "<|endoftext|>"

@@ -1,0 +1,55 @@
+"""A rank that does many runs in one process group, since starting one takes far longer."""
+
+import sys
+import weakref
+from pathlib import Path
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.ranks import launched_ranks
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.eval_hooks.training.collectives import from_first_rank
+from cruxtune.train import stage
+from cruxtune.train.checkpoint import state
+from cruxtune.train.distributed.launch import train
+from cruxtune.train.distributed.process_group import process_group
+from tests.train.runs import copy_at_step, easy_samples, make_run
+
+
+def spoil_gradient(module, inputs, output):
+    output.register_hook(lambda gradient: gradient / 0)
+
+
+def do(root, name, job):
+    folder = RunFolder(root / name)
+    if "resumes" in job:
+        from_first_rank(lambda: copy_at_step(RunFolder(root / job["resumes"]), 3, folder.root))
+    else:
+        from_first_rank(lambda: make_run(folder.root, easy_samples() if "easy" in job else None))
+    notes, loaded = {}, []
+
+    def load_and_weigh(*arguments, **options):
+        notes["weights_left_over"] = sum(weight() is not None for weight in loaded)
+        model = load_trainable(*arguments, **options)
+        loaded.extend(map(weakref.ref, model.parameters()))
+        parts = (getattr(parameter, "ds_tensor", parameter) for parameter in model.parameters())
+        notes["held_after_loading"] = sum(part.numel() for part in parts)
+        if job.get("spoil_gradient") and ranks.rank == 1:
+            model.model.norm.register_forward_hook(spoil_gradient)
+        return model
+
+    stage.load_trainable = load_and_weigh
+    try:
+        train(Config.model_validate(job["config"]), folder)
+    except CruxtuneError as error:
+        notes["error"] = str(error)
+    write_json(folder.root / f"rank-{ranks.rank}.json", notes)
+
+
+if __name__ == "__main__":
+    root, ranks, load_trainable = Path(sys.argv[1]), launched_ranks(), stage.load_trainable
+    state.SHARD_BYTES = 20_000
+    with process_group(ranks, on_gpu=False, meeting_file=None, host=""):
+        for name, job in read_json(root / "jobs.json").items():
+            do(root, name, job)

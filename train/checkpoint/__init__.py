@@ -1,0 +1,1 @@
+"""Save, restore and export a model."""

@@ -1,0 +1,132 @@
+"""Turn a run's checkpoint into a model or an adapter that plain transformers loads."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from cruxtune.core.config.load import load_config
+from cruxtune.core.config.model import ModelConfig
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import hash_file, read_json
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.stages import run_stage
+from cruxtune.eval_hooks.training.best_step import best_step
+from cruxtune.train.checkpoint.checkpoints import (
+    RECORD,
+    is_whole,
+    list_checkpoints,
+    read_progress,
+    writing,
+)
+from cruxtune.train.distributed.devices import declare_device, gpus_per_node, visible_gpus
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedModel
+
+
+@dataclass(frozen=True)
+class Exported:
+    folder: Path
+    step: int
+    kind: Literal["model", "adapter"]
+
+
+def export(
+    run: str | Path,
+    out: str | Path,
+    *,
+    step: int | Literal["last", "best"] = "last",
+    adapter: bool = False,
+    fp32: bool = False,
+) -> Exported:
+    """Write the checkpoint of `step` to `out`, without the optimiser's state.
+
+    `run` is a run folder or one of its checkpoints. The best step is that of the highest heldout
+    accuracy. A LoRA run is merged into its base model unless `adapter` is set. A model has the
+    dtype that it ran in during training, unless `fp32` is set.
+    """
+    run, out = Path(run), Path(out)
+    if (run / RECORD).is_file():
+        if step != "last":
+            raise InputError(f"{run} is one checkpoint. Leave out --step, or name the run folder.")
+        if not is_whole(run):
+            raise InputError(f"{run} has files missing or cut short. Choose another checkpoint.")
+        folder = RunFolder(run.resolve().parent.parent.parent)
+        step, checkpoint = read_progress(run).step, run
+    else:
+        folder = RunFolder(run)
+        step, checkpoint = _choose(folder, step)
+    if adapter and not (checkpoint / "adapter_config.json").exists():
+        raise InputError(f"{run} trained all its weights, so it has no adapter. Drop --adapter.")
+    if out.is_dir() and not (out / "settings.json").exists() and any(out.glob("[!.]*")):
+        raise InputError(f"{out} already holds other files. Choose another --out.")
+
+    config = load_config(folder.config) if folder.config.exists() else Config()
+    source = ModelConfig(name=str(checkpoint), trust_remote_code=config.model.trust_remote_code)
+    weights = min(checkpoint.glob("*.safetensors"))
+    settings = {"step": step, "weights": hash_file(weights), "adapter": adapter, "fp32": fp32}
+    if config.train.prompt == "trace":
+        settings["train.prompt"] = "trace"  # `evaluate` looks for it.
+    if adapter:
+        run_stage(out, settings, lambda: _copy_adapter(checkpoint, out))
+    else:
+        bf16 = read_progress(checkpoint).bf16 and not fp32
+        run_stage(out, settings, lambda: _write_model(source, out, bf16=bf16))
+    return Exported(out, step, "adapter" if adapter else "model")
+
+
+def _choose(folder: RunFolder, step: int | str) -> tuple[int, Path]:
+    found = list_checkpoints(folder)
+    if not found:
+        raise InputError(
+            f"{folder.root} holds no checkpoint. Name the --out of a `cruxtune run` that has "
+            "trained."
+        )
+    kept = f"It has the steps {', '.join(map(str, found))}: choose one with --step."
+    if step == "best":
+        best = best_step(folder)
+        if best is None:
+            raise InputError(f"{folder.root} has no heldout accuracy to choose by. {kept}")
+        if best == 0:
+            raise InputError(f"No step of {folder.root} beat the base model on heldout. {kept}")
+        step = best
+    if step == "last":
+        step = max(found)
+    if not isinstance(step, int) or step not in found:
+        raise InputError(f"{folder.root} has no checkpoint of step {step}. {kept}")
+    return step, found[step]
+
+
+def _copy_adapter(checkpoint: Path, out: Path) -> None:
+    names = [n for n in read_json(checkpoint / RECORD)["bytes"] if not n.startswith("optimizer/")]
+    with writing(out):
+        for name in names:
+            (out / name).parent.mkdir(exist_ok=True)
+            shutil.copyfile(checkpoint / name, out / name)
+
+
+def _write_model(source: ModelConfig, out: Path, *, bf16: bool) -> None:
+    # Saving imports DeepSpeed, to see if the model is wrapped in it.
+    declare_device(on_gpu=bool(visible_gpus()))
+    from cruxtune.inference.models import choose_dtype, load_model, load_tokenizer
+    from cruxtune.train.checkpoint.model_files import add_older_keys, save_tokenizer
+
+    model = load_model(source, dtype=choose_dtype("bf16" if bf16 else "fp32"))
+    with writing(out):
+        model.save_pretrained(out, max_shard_size="5GB")
+        add_older_keys(out / "config.json")
+        save_tokenizer(load_tokenizer(source), out)
+
+
+def load_checkpoint(config: Config, path: Path) -> "PreTrainedModel":
+    """The model as it was at a checkpoint, on this machine's GPUs if it has any."""
+    from cruxtune.inference.models import choose_dtype, load_model
+
+    return load_model(
+        config.model.model_copy(update={"name": str(path), "revision": None}),
+        dtype=choose_dtype("bf16" if read_progress(path).bf16 else "fp32"),
+        device_map="auto" if visible_gpus() and gpus_per_node(config.cluster) else None,
+        merge_adapter=False,
+    )

@@ -1,0 +1,1 @@
+"""From samples to batches: encoding, prefix trees and the order of steps."""

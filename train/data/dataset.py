@@ -1,0 +1,108 @@
+"""A run's examples, prepared once and mapped by every rank, and the batches that they make."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from datasets import Dataset
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import write_json, write_jsonl
+from cruxtune.core.progress import progress
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.token_budget import with_steps
+from cruxtune.core.types import Sample
+from cruxtune.formats.rendering import Fate
+from cruxtune.io.samples import read_samples
+from cruxtune.train.data.encoding import report_losses, write_examples
+from cruxtune.train.data.packing import Encoded, separate_trees, shared_trees
+from cruxtune.train.data.schedule import BatchSchedule, Indices
+
+log = logging.getLogger(__name__)
+
+_COUNTS = ("samples", "examples", "overlong", "tokens", "supervised_tokens")
+
+
+def prepare_examples(config: Config, folder: RunFolder) -> None:
+    """Write `examples.arrow`, `seen.jsonl` and `summary.json`, unless an earlier start did."""
+    if (folder.train / "summary.json").exists() and _examples_path(folder).exists():
+        return
+    samples = read_samples(folder.train_samples)
+    with folder.train_samples.open("rb") as lines:
+        total = sum(1 for _ in lines)
+    if not total:
+        raise InputError(f"{folder.train_samples} is empty. Give the run more functions.")
+    with progress("Encoding samples", total) as advance:
+        counts = write_examples(samples, config, _examples_path(folder), advance)
+    report_losses(counts, config.train)
+    summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
+    if config.train.prompt == "trace":
+        summary["traces"] = {fate: counts[fate] for fate in get_args(Fate)}
+    if config.train.max_tokens:
+        steps, tokens = _spend_tokens(load_examples(folder), config, config.train.max_tokens)
+        log.info("train.max_tokens comes to %s steps, of %s tokens.", f"{steps:,}", f"{tokens:,}")
+        config = with_steps(config, steps)
+        summary |= {"steps": steps, "trained_tokens": tokens}
+    write_jsonl(folder.train / "seen.jsonl", map(Sample.to_row, _seen_samples(config, folder)))
+    write_json(folder.train / "summary.json", summary)
+
+
+def _spend_tokens(examples: Dataset, config: Config, budget: int) -> tuple[int, int]:
+    """The most steps that read at most `budget` tokens, and the tokens that they read.
+
+    Micro-batches are left out of it, since a run may change them and must stay as long.
+    """
+    train, schedule = config.train, schedule_batches(examples, config)
+    steps = spent = 0
+    with progress("Counting tokens", budget) as advance:
+        while True:
+            batch = read_batch(examples, schedule.batch(steps))
+            shared = train.shared_prefix
+            trees = shared_trees(batch, train.max_length) if shared else separate_trees(batch)
+            if spent + (tokens := sum(map(len, trees))) > budget:
+                break
+            steps, spent = steps + 1, spent + tokens
+            advance(tokens)
+    if not steps:
+        raise InputError(
+            f"train.max_tokens is {budget:,}, but the first step takes {tokens:,}. Raise it or "
+            "lower train.batch_size, with another --out."
+        )
+    return steps, spent
+
+
+def _examples_path(folder: RunFolder) -> Path:
+    return folder.train / "examples.arrow"
+
+
+def load_examples(folder: RunFolder) -> Dataset:
+    return Dataset.from_file(str(_examples_path(folder)))
+
+
+def read_batch(examples: Dataset, indices: Indices) -> list[Encoded]:
+    rows = examples[indices.tolist()]
+    return list(
+        map(Encoded, rows["id"], rows["function"], rows["input_ids"], rows["prompt_length"])
+    )
+
+
+def schedule_batches(examples: Dataset, config: Config) -> BatchSchedule:
+    """A sample's formats always stay together, so that one seen in either is seen in both."""
+    groups = examples.data["function" if config.train.shared_prefix else "sample"].to_numpy()
+    return BatchSchedule(groups, config.train.batch_size, config.seed)
+
+
+def _seen_samples(config: Config, folder: RunFolder) -> Iterator[Sample]:
+    """The `train` split: a draw from the samples seen by the first evaluation after step 0."""
+    examples = load_examples(folder)
+    first_evaluation = min(config.eval.every, config.train.max_steps)
+    seen = schedule_batches(examples, config).seen_by(first_evaluation)
+    numbers, formats = np.unique(examples.data["sample"].to_numpy()[seen], return_counts=True)
+    # The last batch may end between a sample's formats, and one format may have been overlong.
+    in_all_formats = numbers[formats == formats.max()]
+    drawn = np.random.RandomState(config.seed).permutation(in_all_formats)
+    chosen = set(drawn[: config.eval.train_items].tolist())
+    return (s for number, s in enumerate(read_samples(folder.train_samples)) if number in chosen)

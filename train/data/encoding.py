@@ -1,0 +1,114 @@
+"""Render and tokenize samples into an Arrow file, counting those that are dropped."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import pyarrow as pa
+from transformers import PreTrainedTokenizerBase
+
+from cruxtune.core.config.train import TrainConfig
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import make_folder
+from cruxtune.core.types import Sample
+from cruxtune.formats.rendering import Rendered, render_assertions, render_traces, token_counter
+from cruxtune.inference.models import load_tokenizer
+from cruxtune.inference.tokens import encode_examples
+from cruxtune.sandbox.pool import Sandbox
+from cruxtune.train.checkpoint.checkpoints import flush_to_disk
+
+log = logging.getLogger(__name__)
+
+SAMPLES_AT_ONCE = 2048
+
+SCHEMA = pa.schema(
+    {
+        "id": pa.string(),
+        "sample": pa.int64(),
+        "function": pa.int64(),
+        "input_ids": pa.list_(pa.int32()),
+        "prompt_length": pa.int32(),
+    }
+)
+"""`sample` and `function` number the samples and the distinct codes in the order of the file."""
+
+
+def render_samples(
+    samples: Sequence[Sample],
+    train: TrainConfig,
+    tokenizer: PreTrainedTokenizerBase,
+    sandbox: Sandbox,
+) -> list[Rendered]:
+    if train.prompt == "assertion":
+        return render_assertions(samples, train.formats)
+    return render_traces(
+        samples,
+        train.formats,
+        budget=train.trace_tokens,
+        count_tokens=token_counter(tokenizer),
+        sandbox=sandbox,
+    )
+
+
+def write_examples(
+    samples: Iterable[Sample], config: Config, path: Path, advance: Callable[[int], object]
+) -> Counter[str]:
+    train, tokenizer = config.train, load_tokenizer(config.model)
+    counts: Counter[str] = Counter()
+    functions: dict[str, int] = {}
+    samples = iter(samples)
+    partial = make_folder(path.parent) / f".{path.name}.partial"
+    with (
+        Sandbox(config.workers) as sandbox,
+        pa.OSFile(str(partial), "wb") as file,
+        pa.ipc.new_stream(file, SCHEMA) as writer,
+    ):
+        while chunk := list(islice(samples, SAMPLES_AT_ONCE)):
+            rendered = render_samples(chunk, train, tokenizer, sandbox)
+            pairs = [(n, e) for n, one in enumerate(rendered) for e in one.examples.values()]
+            encoded = encode_examples(tokenizer, [example for _, example in pairs])
+            rows = [
+                {
+                    "id": chunk[place].id,
+                    "sample": counts["samples"] + place,
+                    "function": functions.setdefault(chunk[place].code, len(functions)),
+                    "input_ids": prompt + answer,
+                    "prompt_length": len(prompt),
+                }
+                for (place, _), (prompt, answer) in zip(pairs, encoded, strict=True)
+                if len(prompt) + len(answer) <= train.max_length
+            ]
+            batch = pa.RecordBatch.from_pylist(rows, SCHEMA)
+            writer.write_batch(batch)
+            tokens = len(batch["input_ids"].flatten())
+            counts.update(one.fate for one in rendered)
+            counts.update(
+                samples=len(chunk),
+                examples=len(rows),
+                overlong=len(pairs) - len(rows),
+                tokens=tokens,
+                supervised_tokens=tokens - int(batch["prompt_length"].to_numpy().sum()),
+            )
+            advance(len(chunk))
+    flush_to_disk(partial)
+    partial.replace(path)
+    return counts
+
+
+def report_losses(counts: Counter[str], train: TrainConfig) -> None:
+    samples, examples = counts["samples"], counts["examples"] + counts["overlong"]
+    causes = {
+        "untraceable": f"{samples:,} samples for not giving their output when traced",
+        "over_budget": f"{samples:,} samples for a trace longer than train.trace_tokens="
+        f"{train.trace_tokens} tokens",
+        "overlong": f"{examples:,} examples for being longer than train.max_length="
+        f"{train.max_length} tokens",
+    }
+    losses = [f"Dropped {counts[key]:,} of {what}." for key, what in causes.items() if counts[key]]
+    if not counts["examples"]:
+        raise InputError(f"{' '.join(losses)} None is left. Raise the limit, with another --out.")
+    for loss in losses:
+        log.warning(loss)

@@ -1,0 +1,56 @@
+"""Cut examples into the tokens that the model is given, to show which of them are supervised."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from transformers import PreTrainedTokenizerBase
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.types import PredictionTask, Sample
+from cruxtune.formats.rendering import LOSSES
+from cruxtune.inference.models import load_tokenizer
+from cruxtune.inference.tokens import decode_continuation, encode_example
+from cruxtune.sandbox.pool import Sandbox
+from cruxtune.train.data.encoding import render_samples
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class MarkedExample:
+    """An example token by token, as text. The loss falls on `supervised`."""
+
+    id: str
+    task: PredictionTask
+    prompt: tuple[str, ...]
+    supervised: tuple[str, ...]
+    overlong: bool
+
+
+def mark_examples(config: Config, samples: Sequence[Sample]) -> list[MarkedExample]:
+    """`samples` in each trained format."""
+    tokenizer, marked = load_tokenizer(config.model), []
+    with Sandbox(1) as sandbox:
+        rendered = render_samples(samples, config.train, tokenizer, sandbox)
+    for sample, one in zip(samples, rendered, strict=True):
+        if not one.examples:
+            log.warning("%s is not trained on: %s.", sample.id, LOSSES[one.fate])
+        for task, example in one.examples.items():
+            prompt, answer = (
+                _texts(tokenizer, part) for part in encode_example(tokenizer, example)
+            )
+            overlong = len(prompt) + len(answer) > config.train.max_length
+            marked.append(MarkedExample(sample.id, task, prompt, answer, overlong))
+    return marked
+
+
+def _texts(tokenizer: PreTrainedTokenizerBase, tokens: list[int]) -> tuple[str, ...]:
+    # Decoded as the text grows, since a token may hold only part of a character.
+    pieces, shown = [], ""
+    for end in range(1, len(tokens) + 1):
+        text = decode_continuation(tokenizer, tokens[:end])
+        text = text if end == len(tokens) else text.rstrip("\N{REPLACEMENT CHARACTER}")
+        pieces.append(text[len(shown) :])
+        shown = text
+    return tuple(pieces)

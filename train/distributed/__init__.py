@@ -1,0 +1,1 @@
+"""Training over several ranks: launching them, ZeRO, and stopping them together."""

@@ -1,0 +1,86 @@
+"""How much work a config asks of some hardware, in parameters and tokens."""
+
+import math
+from dataclasses import dataclass
+
+from cruxtune.core.config.tree import Config
+from cruxtune.train.planning.architecture import Architecture
+from cruxtune.train.planning.hardware import Hardware
+from cruxtune.train.planning.lengths import Lengths, lengths
+
+BENCHMARK_ITEMS = 800
+
+
+@dataclass(frozen=True)
+class Workload:
+    config: Config
+    model: Architecture
+    hardware: Hardware
+    bf16: bool
+
+    @property
+    def width(self) -> int:
+        """Bytes in one value of the forward pass."""
+        return 2 if self.bf16 else 4
+
+    @property
+    def trained(self) -> int:
+        return self.config.train.lora_rank * self.model.adapter_per_rank or self.model.parameters
+
+    @property
+    def frozen(self) -> int:
+        return self.model.parameters if self.config.train.lora_rank else 0
+
+    @property
+    def weight_bytes(self) -> int:
+        """One whole copy of the weights, as they are loaded."""
+        train = self.config.train
+        width = self.width if train.zero_stage or train.lora_rank else 4
+        return width * (self.frozen + self.trained)
+
+    @property
+    def checkpoint_bytes(self) -> int:
+        """The trained weights and Adam's two moments, all in fp32."""
+        return 12 * self.trained
+
+    @property
+    def lengths(self) -> Lengths:
+        return lengths(self.config.train)
+
+    @property
+    def example_tokens(self) -> int:
+        mean = self.lengths
+        return mean.shared if self.config.train.shared_prefix else mean.prompt + mean.answer
+
+    @property
+    def fine_tuning_steps(self) -> int:
+        train = self.config.train
+        if train.max_tokens is None:
+            return train.max_steps
+        return max(train.max_tokens // (train.batch_size * self.example_tokens), 1)
+
+    @property
+    def step_tokens(self) -> int:
+        """What one rank trains on in one step."""
+        return math.ceil(self.config.train.batch_size * self.example_tokens / self.hardware.ranks)
+
+    @property
+    def rewarded_items(self) -> int:
+        """The questions that one rank answers in a step of the reward, if there is one."""
+        reward = self.config.reward
+        return math.ceil(reward.prompts / self.hardware.ranks) if reward.steps else 0
+
+    @property
+    def rewarded_tokens(self) -> int:
+        """What it then trains on, if every question gets both right and wrong answers."""
+        samples, mean = self.config.reward.samples, self.lengths
+        prompts = 1 if self.config.train.shared_prefix else samples
+        return self.rewarded_items * (prompts * mean.prompt + samples * mean.answer)
+
+    @property
+    def evaluated_items(self) -> list[int]:
+        """For each split that training pauses to evaluate, the items that one rank answers."""
+        wanted = self.config.eval
+        test = BENCHMARK_ITEMS if wanted.test_items is None else wanted.test_items
+        counts = (wanted.train_items, wanted.heldout_items, test) if wanted.mode == "inline" else ()
+        return [math.ceil(count / self.hardware.ranks) for count in counts if count]

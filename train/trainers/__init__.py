@@ -1,0 +1,1 @@
+"""The fine-tuning trainer, and what the reward's trainer shares with it."""

@@ -1,0 +1,186 @@
+"""What fine-tuning and the reward share: whole steps, and checkpoints that any set-up reads."""
+
+import logging
+import math
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import replace
+from statistics import fmean
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from transformers import PreTrainedTokenizerBase, PrinterCallback, Trainer, TrainerCallback
+
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.ranks import Ranks
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.eval_hooks.training.collectives import from_all_ranks, from_first_rank
+from cruxtune.train.checkpoint import checkpoints
+from cruxtune.train.checkpoint.checkpoints import Progress
+from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
+from cruxtune.train.checkpoint.state import TrainedState
+from cruxtune.train.data.batches import Step
+from cruxtune.train.data.tree_attention import packing_obstacle, tree_attention
+from cruxtune.train.hooks import protected_steps
+
+log = logging.getLogger(__name__)
+
+
+class RunTrainer(Trainer):
+    """Goes before one of TRL's trainers among a class's bases.
+
+    It carries on from `start`, whose checkpoint must be in `folder` unless its step is 0. Adam
+    begins anew after `first_step`, and no sequence has more than `longest` tokens.
+    """
+
+    AGAINST_DIVERGING: ClassVar[str]
+
+    def __init__(
+        self,
+        model: Any,
+        arguments: Any,
+        tokenizer: PreTrainedTokenizerBase,
+        *,
+        config: Config,
+        folder: RunFolder,
+        start: Progress,
+        callbacks: list[TrainerCallback],
+        first_step: int,
+        longest: int,
+        **trl_options: Any,
+    ) -> None:
+        super().__init__(
+            model=model,
+            args=arguments,
+            processing_class=tokenizer,
+            callbacks=[_Restore(self), *callbacks],
+            **trl_options,
+        )
+        self.remove_callback(PrinterCallback)
+        self._config, self._folder, self._first_step = config, folder, first_step
+        self._start = self._progress = start
+        self._ranks = Ranks(
+            arguments.process_index, arguments.local_process_index, arguments.world_size
+        )
+        self._last_loss: float | None = None
+        obstacle = packing_obstacle(model, longest)
+        self._packed = obstacle is None
+        if obstacle:
+            log.warning("Training on padded rows, with no shared prefixes, since %s.", obstacle)
+
+    def restore(self) -> None:
+        step = self.state.global_step = self._start.step
+        trained = self._trained_state()
+        trained.start_adam(step - self._first_step)
+        if step:
+            path = checkpoints.checkpoint_path(self._folder, step)
+            trained.restore(path, moments=step > self._first_step)
+
+    def _trained_state(self) -> TrainedState:
+        wrapped: Any = self.optimizer
+        return TrainedState(self.model, wrapped.optimizer)
+
+    def _accumulate(self, model: Any, step: Step, labels: int) -> tuple[Tensor, float]:
+        """Take the gradient of each micro-batch. Return this rank's loss, and the step's."""
+        # Dropout then depends on the step alone: not on a restart, nor on what evaluation drew.
+        entropy = [self._config.seed, self.state.global_step, self._ranks.rank]
+        torch.manual_seed(int(np.random.SeedSequence(entropy).generate_state(1)[0]))
+        by_batch = torch.stack(list(self._losses(model, step, labels)))
+        loss = float(self.accelerator.reduce(by_batch.sum(), "mean"))
+        if not math.isfinite(loss):
+            pairs = zip(step.micro_batches, by_batch.isfinite().tolist(), strict=True)
+            raise self._not_finite("loss", [id for b, ok in pairs if not ok for id in b.ids])
+        self._record(tokens_trained=step.tokens)
+        return by_batch.sum(), loss
+
+    def _losses(self, model: Any, step: Step, labels: int) -> Iterator[Tensor]:
+        for batch in step.micro_batches:
+            self.accelerator.sync_gradients = batch is step.micro_batches[-1]
+            with ExitStack() as stack:
+                if self._packed:
+                    stack.enter_context(tree_attention(self.model))
+                if not (self.accelerator.sync_gradients or self.is_deepspeed_enabled):
+                    stack.enter_context(self.accelerator.no_sync(model))
+                loss = super().training_step(model, batch.inputs, labels)
+            yield loss
+
+    def _record(self, **more: int | tuple[float]) -> None:
+        """Add to fields of the progress that the next checkpoint keeps."""
+        sums = {name: getattr(self._progress, name) + value for name, value in more.items()}
+        self._progress = replace(self._progress, **sums)
+
+    def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> float:
+        norm = super()._get_grad_norm(model, grad_norm)  # type: ignore[no-untyped-call]
+        # DeepSpeed would skip the update in silence, and may report the norm of the one before.
+        if self.accelerator.optimizer_step_was_skipped or not math.isfinite(norm):
+            raise self._not_finite("gradient", [])
+        return float(norm)
+
+    def _not_finite(self, what: str, ids: list[str]) -> CruxtuneError:
+        """`ids` are of the samples in this rank's spoilt micro-batches. Every rank must call it."""
+        step = self.state.global_step + 1
+        message = f"The {what} is not finite at step {step:,}"
+        if suspects := sorted({id for of_rank in from_all_ranks(ids) for id in of_rank}):
+            message += f", in micro-batches that hold the samples {', '.join(suspects[:5])}"
+        if len(suspects) > 5:
+            message += f" and {len(suspects) - 5:,} more"
+        if step == 1:
+            return CruxtuneError(
+                f"{message}. No update had been made, so the cause lies in "
+                f"{self._config.model.name}: check its weights, or try train.precision=fp32."
+            )
+        last = "" if self._last_loss is None else f" from a loss of {self._last_loss:.4g}"
+        return CruxtuneError(
+            f"{message}. Training diverged{last} at a learning rate of "
+            f"{self._get_learning_rate():.3g}. {self.AGAINST_DIVERGING}, with another --out. "
+            "This step was not saved."
+        )
+
+    def log(self, logs: dict[str, float], start_time: float | None = None) -> None:
+        if "loss" in logs:
+            # The trainer's own mean forgets the steps before a restart.
+            del logs["loss"]
+            done = self._progress
+            series = {"loss": done.unlogged_losses, "reward": done.unlogged_rewards}
+            logs |= {name: fmean(values) for name, values in series.items() if values}
+            logs["tokens_trained"] = done.tokens_trained
+            if done.unlogged_rewards:
+                logs["tokens_prompted"] = done.tokens_prompted
+                logs["tokens_generated"] = done.tokens_generated
+            logs["num_tokens"] = done.tokens - self._start.tokens
+            self._progress = replace(done, unlogged_losses=(), unlogged_rewards=())
+        super().log(logs, start_time)
+
+    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+        staged = checkpoints.staging_path(self._folder, self.state.global_step)
+        with checkpoints.writing(staged):
+            self._trained_state().save(staged, self._ranks)
+        self.accelerator.wait_for_everyone()
+        from_first_rank(self._publish_checkpoint)
+
+    def _publish_checkpoint(self) -> None:
+        config, folder, bf16 = self._config, self._folder, self.args.bf16
+        step, tokenizer = self.state.global_step, self.processing_class
+        assert isinstance(tokenizer, PreTrainedTokenizerBase)
+        staged = checkpoints.staging_path(folder, step)
+        with checkpoints.writing(staged):
+            save_description(self.model, config.model, staged, bf16=bf16)
+            save_tokenizer(tokenizer, staged)
+            checkpoints.publish(folder, replace(self._progress, step=step, bf16=bf16))
+        checkpoints.rotate(folder, config.train.keep_checkpoints, protected_steps(config, folder))
+
+    def _send_telemetry(self) -> None:
+        """TRL would report each run to the hub."""
+
+
+class _Restore(TrainerCallback):
+    """The optimiser exists only once training begins. This runs before the other callbacks."""
+
+    def __init__(self, trainer: RunTrainer) -> None:
+        self._trainer = trainer
+
+    def on_train_begin(self, *_: Any, **__: Any) -> None:
+        self._trainer.restore()
