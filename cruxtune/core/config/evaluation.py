@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from cruxtune.core.config.code_writing import CodeConfig
-from cruxtune.core.config.section import OPERATIONAL, Section, Tasks
+from cruxtune.core.config.section import OPERATIONAL, SampleTasks, Section
+from cruxtune.core.registry import EvalPrompt
 from cruxtune.core.types import PREDICTION_TASKS
 
 GATHER_SHARE = 0.8
@@ -21,7 +22,7 @@ class EvalConfig(Section):
     """Samples of functions that it never trains on. 0 leaves the split out."""
     test_items: NonNegativeInt | None = None
     """None takes the whole benchmark, a number a seeded subset, and 0 leaves the split out."""
-    tasks: Tasks = PREDICTION_TASKS
+    tasks: SampleTasks = PREDICTION_TASKS
     """The tasks to ask, whichever formats are trained."""
     subset_seed: NonNegativeInt = 0
     """Picks the items. It is not the run's seed, so that runs can be compared item by item."""
@@ -34,7 +35,7 @@ class EvalConfig(Section):
     """The share of probability that sampling draws from."""
     max_new_tokens: PositiveInt = 128
     """The most tokens in an answer. A reply with a trace may take `train.trace_tokens` more."""
-    prompt: Literal["auto", "assertion", "trace"] = "auto"
+    prompt: EvalPrompt = "auto"
     """`auto` asks as the run trains, but for a bare assertion at step 0, before any training."""
     rules: Literal["strict", "reference"] = "strict"
     """Which rules judge the answers."""

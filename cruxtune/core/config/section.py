@@ -4,7 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
+from cruxtune.core.registry import SAMPLE_TASKS, SampleTaskName
+from cruxtune.core.types import PredictionTask
 
 OPERATIONAL = object()
 """Marks a key that changes how work is done but not its result: `Annotated[int, OPERATIONAL]`.
@@ -12,12 +13,10 @@ OPERATIONAL = object()
 Such a key may change on a resume.
 """
 
-Tasks = Annotated[
-    tuple[PredictionTask, ...],
-    Field(min_length=1),
-    AfterValidator(lambda given: tuple(task for task in PREDICTION_TASKS if task in given)),
-]
-"""One task or both. The order in which they are written changes no hash."""
+# The order in which tasks are written changes no hash.
+_IN_ORDER = AfterValidator(lambda given: tuple(task for task in SAMPLE_TASKS if task in given))
+Tasks = Annotated[tuple[PredictionTask, ...], Field(min_length=1), _IN_ORDER]
+SampleTasks = Annotated[tuple[SampleTaskName, ...], Field(min_length=1), _IN_ORDER]
 
 
 class Section(BaseModel):

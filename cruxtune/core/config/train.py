@@ -12,6 +12,7 @@ from pydantic import (
 )
 
 from cruxtune.core.config.section import OPERATIONAL, Section, Tasks
+from cruxtune.core.registry import FormatName
 from cruxtune.core.types import PREDICTION_TASKS
 
 
@@ -24,7 +25,7 @@ class TrainConfig(Section):
     """Examples in one step, over all ranks. An example is one sample in one format."""
     formats: Tasks = PREDICTION_TASKS
     """The tasks to train on. Evaluation is not limited to them."""
-    prompt: Literal["assertion", "trace"] = "assertion"
+    prompt: FormatName = "assertion"
     """Whether an example gives its answer at once, or after the trace of the call."""
     trace_tokens: PositiveInt = 256
     """Tokens in a trace's steps. Loops are shortened to fit; a sample that cannot is dropped."""
