@@ -18,13 +18,12 @@ from typing import Any
 import torch
 from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
 
-from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.benchmark import Benchmark, subset
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import PREDICTION_TASKS
-from cruxtune.eval_hooks.training.items import subset
-from cruxtune.formats.prompt_styles import prompt_style
-from cruxtune.formats.prompts import TRACE_STOP
+from cruxtune.formats.lookup import prompt_style
+from cruxtune.formats.trace.text import TRACE_STOP
 from cruxtune.inference.generator import Prompt, Sampling
 from cruxtune.inference.local.generator import LocalGenerator
 from cruxtune.inference.models import check_model, choose_dtype, load_model, load_tokenizer
@@ -126,7 +125,7 @@ def measure(
 ) -> dict[str, Any]:
     clock = time.process_time if arguments.cpu_time else time.perf_counter
     samples = subset(benchmark.samples, arguments.items or case.items, arguments.seed)
-    render = prompt_style(case.style).render
+    render = prompt_style(case.style).prompt
     texts = [render(sample, arguments.task) for sample in samples]
     cap = arguments.max_new_tokens or case.sampling.max_new_tokens
     sampling = replace(case.sampling, max_new_tokens=cap)

@@ -2,33 +2,31 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import open_atomic, read_json, write_json
+from cruxtune.core.registry import FormatName
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.core.types import PREDICTION_TASKS, Example, PredictionTask, Rejection, Sample
-from cruxtune.formats.rendering import (
-    LOSSES,
-    CountTokens,
-    Rendered,
-    render_assertions,
-    render_traces,
-    token_counter,
-)
+from cruxtune.formats.lookup import example_format
+from cruxtune.formats.protocol import ExampleFormat, Rendered
 from cruxtune.io.rows import hash_source
 from cruxtune.io.samples import read_user_samples
 from cruxtune.sandbox.pool import Sandbox
 
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
 Formats = Literal["output", "input", "both", "mix"]
-_Render = Callable[[Sequence[Sample], Sequence[PredictionTask]], list[Rendered]]
-_PROMPTS = ("assertion", "trace")
+_Entry = Rejection | tuple[Sample, Rendered]
+_UNNAMED_IN_SETTINGS = ("assertion", "trace")
+"""Stored folders tell these two apart by the tokenizer alone, and their hashes must stand."""
 _ROWS_AT_ONCE = 2048
 
 
@@ -37,7 +35,7 @@ def export_examples(
     out: str | Path,
     *,
     formats: Formats = "both",
-    prompt: Literal["assertion", "trace"] = "assertion",
+    prompt: FormatName = "assertion",
     tokenizer: str | Path | None = None,
     trace_tokens: int = TrainConfig().trace_tokens,
     workers: int | None = None,
@@ -50,39 +48,38 @@ def export_examples(
     """
     if formats not in get_args(Formats):
         raise InputError(f"There is no format '{formats}'. {suggest(formats, get_args(Formats))}")
-    if prompt not in _PROMPTS:
-        raise InputError(f"There is no prompt '{prompt}' to train on. {suggest(prompt, _PROMPTS)}")
-    if (prompt == "trace") != bool(tokenizer):
+    if trace_tokens < 1:
+        raise InputError(f"trace_tokens is {trace_tokens}; it must be at least 1.")
+    chosen = example_format(prompt, TrainConfig(trace_tokens=trace_tokens))
+    if chosen.counts_tokens != bool(tokenizer):
         raise InputError(
             "--prompt trace and --tokenizer go together: a trace's budget is counted in the tokens "
             "of the model that you will train. Give both or neither."
         )
-    if trace_tokens < 1:
-        raise InputError(f"trace_tokens is {trace_tokens}; it must be at least 1.")
     out = Path(out)
     next(item for item in read_user_samples(source) if not isinstance(item, Rejection))
     settings: dict[str, Any] = {"source": hash_source(source), "formats": formats}
+    if prompt not in _UNNAMED_IN_SETTINGS:
+        settings["prompt"] = prompt
+    if tokenizer:
+        settings |= {"tokenizer": str(tokenizer), "trace_tokens": trace_tokens}
     files = ("prompt_completion.jsonl", "chat.jsonl", "summary.json")
     with Sandbox(workers) as sandbox:
-        render: _Render = render_assertions
-        if tokenizer:
-            settings |= {"tokenizer": str(tokenizer), "trace_tokens": trace_tokens}
-            count = _load_counter(tokenizer)
-            render = partial(
-                render_traces, budget=trace_tokens, count_tokens=count, sandbox=sandbox
-            )
-        run_stage(out, settings, lambda: _write_examples(source, out, formats, render), files=files)
+        entries = _render(
+            source, chosen, _load_tokenizer(tokenizer) if tokenizer else None, sandbox
+        )
+        run_stage(out, settings, lambda: _write_examples(entries, out, formats), files=files)
     summary: dict[str, Any] = read_json(out / "summary.json")
     return summary
 
 
-def _load_counter(model: str | Path) -> CountTokens:
+def _load_tokenizer(model: str | Path) -> "PreTrainedTokenizerBase":
     from cruxtune.inference.models import load_tokenizer  # It imports torch.
 
-    return token_counter(load_tokenizer(ModelConfig(name=str(model))))
+    return load_tokenizer(ModelConfig(name=str(model)))
 
 
-def _write_examples(source: str | Path, out: Path, formats: Formats, render: _Render) -> None:
+def _write_examples(entries: Iterable[_Entry], out: Path, formats: Formats) -> None:
     counts = Counter(
         dict.fromkeys(("samples", "rejected", *PREDICTION_TASKS, "leaked", "shortened"), 0)
     )
@@ -91,7 +88,7 @@ def _write_examples(source: str | Path, out: Path, formats: Formats, render: _Re
         open_atomic(out / "chat.jsonl") as chat,
         open_atomic(out / "rejected.jsonl") as rejected,
     ):
-        for item in _rendered(source, render):
+        for item in entries:
             if isinstance(item, Rejection):
                 rejected.write(json.dumps(item.to_row()) + "\n")
                 counts["rejected"] += 1
@@ -103,26 +100,29 @@ def _write_examples(source: str | Path, out: Path, formats: Formats, render: _Re
                     file.write(json.dumps(row) + "\n")
                 counts[task] += 1
                 counts["leaked"] += bool(sample.extra.get("leak"))
-                counts["shortened"] += rendered.fate == "shortened"
+                counts["shortened"] += rendered.status == "shortened"
             counts["samples"] += 1
     write_json(out / "summary.json", counts)
 
 
-def _rendered(source: str | Path, render: _Render) -> Iterator[Rejection | tuple[Sample, Rendered]]:
+def _render(
+    source: str | Path,
+    chosen: ExampleFormat,
+    tokenizer: "PreTrainedTokenizerBase | None",
+    sandbox: Sandbox,
+) -> Iterator[_Entry]:
     items = iter(read_user_samples(source))
     while chunk := list(islice(items, _ROWS_AT_ONCE)):
-        results = iter(
-            render([i[1] for i in chunk if not isinstance(i, Rejection)], PREDICTION_TASKS)
-        )
+        samples = [item[1] for item in chunk if not isinstance(item, Rejection)]
+        results = iter(chosen.render(samples, PREDICTION_TASKS, tokenizer, sandbox))
         for item in chunk:
             if isinstance(item, Rejection):
                 yield item
             elif (rendered := next(results)).examples:
                 yield item[1], rendered
             else:
-                yield Rejection(
-                    item[0].line, rendered.fate, LOSSES[rendered.fate], item[1].to_row()
-                )
+                detail = chosen.drop_reasons[rendered.status].of_one
+                yield Rejection(item[0].line, rendered.status, detail, item[1].to_row())
 
 
 def _tasks(formats: Formats, position: int) -> tuple[PredictionTask, ...]:

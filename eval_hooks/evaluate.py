@@ -1,33 +1,30 @@
-"""`evaluate`: check what is asked for, hand it to its task, and warn of doubtful replies."""
+"""`evaluate`: ask a model a benchmark's items and score its answers, resuming where it stopped."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
-from typing import Literal, get_args
+from typing import Any, get_args
 
-from cruxtune.core.benchmark import Benchmark
-from cruxtune.core.config.code_writing import MAX_CODE_TOKENS, CodePrompt
 from cruxtune.core.config.model import Dtype, ModelConfig
-from cruxtune.core.errors import InputError, suggest
-from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
-from cruxtune.eval_hooks.score import warn_of_inflation
-from cruxtune.eval_hooks.scoring.rules import RULES, Rules
+from cruxtune.core.errors import InputError, check_choice
+from cruxtune.core.files import hash_value, read_json
+from cruxtune.core.progress import progress
+from cruxtune.core.registry import TaskName
+from cruxtune.core.run_folder.layout import EvalFolder
+from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
+from cruxtune.eval_hooks.scoring.rules import Rules
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored
-from cruxtune.eval_hooks.tasks.code_writing.evaluate import evaluate_code
-from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored
-from cruxtune.eval_hooks.tasks.code_writing.tasks import load_code_benchmark
-from cruxtune.eval_hooks.tasks.journal import JOURNAL, read_replies
-from cruxtune.eval_hooks.tasks.prediction import Prediction, refuse_other_work
-from cruxtune.eval_hooks.tasks.replies import Reply, report_unasked
-from cruxtune.eval_hooks.trained_format import warn_of_untraced_prompt
-from cruxtune.eval_hooks.training.items import subset
-from cruxtune.formats.prompt_styles import prompt_style
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unasked
+from cruxtune.eval_hooks.tasks.prediction import both_predictions
+from cruxtune.eval_hooks.tasks.protocol import Task, task_class
+from cruxtune.eval_hooks.tasks.replies_file import append_replies, read_replies
+from cruxtune.formats.question import Reply
 from cruxtune.inference.backends import identify_model, open_generator
 from cruxtune.inference.generator import Generator, Sampling
-from cruxtune.io.benchmarks import load_benchmark
-from cruxtune.programs import rename
+from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +38,7 @@ def evaluate(
     out: str | Path,
     *,
     benchmark: str | Path | None = None,
-    task: PredictionTask | Literal["code"] | None = None,
+    task: TaskName | None = None,
     limit: int | None = None,
     rename_variables: bool = False,
     prompt: str | Path | None = None,
@@ -59,7 +56,7 @@ def evaluate(
     endpoint: str | None = None,
     concurrency: int = 8,
     workers: int | None = None,
-) -> dict[str, Scored | CodeScored]:
+) -> dict[str, Scored]:
     """Evaluate `model` on `task`, or on both, writing each task's files in `out/<task>`.
 
     `model` is a hub id, or the folder of a model, LoRA adapter or checkpoint; with `endpoint`, the
@@ -68,16 +65,16 @@ def evaluate(
     and `complete` (the default) or `instruct` as its `prompt`. `samples` is 10 by default, or 1 at
     temperature 0. Called again, it resumes.
     """
-    _check_choices(
-        task=("input" if task is None else task, (*PREDICTION_TASKS, "code")),
-        rules=(rules, RULES),
-        dtype=(dtype, get_args(Dtype)),
+    tasks: Sequence[Task[Any]] = (
+        both_predictions(prompt, chat, rules)
+        if task is None
+        else [task_class(task)(prompt=prompt, chat=chat, rules=rules)]
     )
+    check_choice("dtype", dtype, get_args(Dtype))
     _check_counts(limit=limit, batch_size=batch_size, workers=workers)
     if not str(model).strip():
         raise InputError("The model's name is empty. Give a hub id or a folder.")
     config = ModelConfig(name=str(model), revision=revision, trust_remote_code=trust_remote_code)
-    identify = partial(identify_model, config, endpoint=endpoint, dtype=dtype)
 
     @cache
     def generator() -> Generator:
@@ -86,56 +83,103 @@ def evaluate(
             config, endpoint=endpoint, concurrency=concurrency, dtype=dtype, batch_size=batch_size
         )
 
+    first = tasks[0]  # Its companions have the same items and token cap.
     sampling = Sampling(
         samples=(PAPER_SAMPLES if temperature else 1) if samples is None else samples,
         temperature=float(temperature),
         top_p=float(top_p),
-        max_new_tokens=MAX_CODE_TOKENS if max_new_tokens is None else max_new_tokens,
+        max_new_tokens=first.max_new_tokens if max_new_tokens is None else max_new_tokens,
         seed=seed,
     )
-
-    def report(name: str) -> None:
-        replies = read_replies(Path(out, name, JOURNAL))
-        _report_endings(replies, name, sampling)
-        if endpoint is not None:
-            _report_sameness(replies, sampling)
-
-    if task == "code":
-        asked = _code_prompt(prompt, rename_variables, rules)
-        problems = load_code_benchmark(benchmark).sample(limit, SUBSET_SEED)
-        folder = Path(out, task)
-        written = evaluate_code(
-            generator, identify, problems, folder, sampling, asked, chat=chat, workers=workers
-        )
-        report(task)
-        return {task: written}
-
-    tasks, prompt = (
-        PREDICTION_TASKS if task is None else (task,),
-        "assertion" if prompt is None else prompt,
-    )
-    style = prompt_style(prompt, chat=chat)
-    warn_of_untraced_prompt(model, style)
-    if max_new_tokens is None:
-        sampling = replace(sampling, max_new_tokens=style.max_new_tokens)
-    items = _choose_items(load_benchmark(benchmark), limit, rename_variables)
-    prediction = Prediction(generator, items, style, sampling, rules, workers)
-    # A template that fails on either task is refused before the first is asked.
-    prompts = {name: prediction.hash_prompts(name) for name in tasks}
-    settings = prediction.settings(identify(), prompt)
-    refuse_other_work(Path(out), settings)
-    results: dict[str, Scored | CodeScored] = {}
-    for name in tasks:
-        scored = results[name] = prediction.run(name, Path(out, name), settings, prompts[name])
-        report(name)
-        warn_of_inflation(scored)
+    first.review_model(model)
+    items = first.load(benchmark).subset(limit, SUBSET_SEED)
+    if rename_variables:
+        items = first.rename_variables(items)
+    evaluations = [
+        Evaluation(one, items, sampling, EvalFolder(Path(out, one.name))) for one in tasks
+    ]
+    # A template that fails on any task is refused before the first is asked.
+    settings = [_settings(evaluation) for evaluation in evaluations]
+    identity = identify_model(config, endpoint=endpoint, dtype=dtype)
+    _refuse_other_work(Path(out), first.companions, identity | settings[0])
+    results = {}
+    with first.sandbox(workers) as sandbox:
+        for evaluation, own in zip(evaluations, settings, strict=True):
+            folder, name = evaluation.folder, evaluation.task.name
+            files = (folder.generations.name, folder.scored.name, *first.records)
+            work = partial(_ask_and_score, evaluation, generator, sandbox)
+            run_stage(folder.root, identity | own, work, files=files)
+            replies, results[name] = read_replies(folder.replies), read_scored(folder.scored)
+            _report_endings(replies, name, sampling)
+            if endpoint is not None:
+                _report_sameness(replies, sampling)
+            evaluation.task.review(results[name])
     return results
 
 
-def _check_choices(**arguments: tuple[str, Sequence[str]]) -> None:
-    for name, (value, choices) in arguments.items():
-        if value not in choices:
-            raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
+def _settings(evaluation: Evaluation[Any]) -> dict[str, Any]:
+    task, items = evaluation.task, evaluation.benchmark
+    return {
+        **{key: value for key, value in asdict(evaluation.sampling).items() if key != "stop"},
+        "benchmark": items.hash[:16],
+        "prompt": task.prompt_name,
+        "chat": task.chat,
+        **task.scoring_settings,
+        "prompts": hash_value([task.question(item).prompt for item in items.samples])[:16],
+    }
+
+
+def _refuse_other_work(out: Path, companions: Sequence[str], settings: Settings) -> None:
+    """Both prediction tasks are one evaluation, even when they are asked for one at a time."""
+
+    def shared(own: Settings) -> Settings:
+        return {key: own[key] for key in own if key not in ("task", "prompts")}
+
+    for folder in (EvalFolder(out / name) for name in companions):
+        if (folder.root / "settings.json").is_file():
+            refuse_changes(out, shared(read_json(folder.root / "settings.json")), shared(settings))
+        elif any(file.exists() for file in (folder.replies, folder.generations, folder.scored)):
+            raise InputError(f"{folder.root} holds results from elsewhere. Choose another --out.")
+
+
+def _ask_and_score(
+    evaluation: Evaluation[Any], generator: Callable[[], Generator], sandbox: Sandbox
+) -> None:
+    ids = evaluation.available(sandbox)
+    try:
+        replies = _collect_replies(evaluation, generator, ids)
+    finally:
+        # If nothing was made, a corrected command may have the folder.
+        if not evaluation.folder.replies.exists():
+            for name in evaluation.task.records:
+                (evaluation.folder.root / name).unlink()
+    evaluation.keep(replies)
+    evaluation.score(sandbox)
+    evaluation.measure(sandbox)
+
+
+def _collect_replies(
+    evaluation: Evaluation[Any], generator: Callable[[], Generator], ids: Sequence[str]
+) -> dict[str, list[Reply]]:
+    """The model is asked only for the items that the folder has no replies to."""
+    file, title = evaluation.folder.replies, evaluation.task.title
+    replies = read_replies(file)
+    if left := [item for item in ids if item not in replies]:
+        if replies:
+            log.info("Resuming %s with %d items to go.", title, len(left))
+        stream = evaluation.ask(generator(), left)
+        with progress(title, len(ids), done=len(replies)) as advance:
+            for item, drawn in stream:
+                replies[item] = drawn
+                append_replies(file, item, drawn)
+                advance(1)
+    if all(drawn[0].ending == "prompt_too_long" for drawn in replies.values()):
+        file.unlink()
+        raise InputError(
+            "No prompt fits in the model's context. Choose a shorter --prompt or, for an "
+            "endpoint, a lower --max-new-tokens."
+        )
+    return {item: replies[item] for item in ids}
 
 
 def _check_counts(**arguments: int | None) -> None:
@@ -144,26 +188,8 @@ def _check_counts(**arguments: int | None) -> None:
             raise InputError(f"{name} is {value}; it must be at least 1.")
 
 
-def _code_prompt(prompt: str | Path | None, rename_variables: bool, rules: Rules) -> CodePrompt:
-    if rename_variables or rules != "strict":
-        raise InputError("--task code takes neither --rename-variables nor --rules. Leave it out.")
-    _check_choices(prompt=(str(prompt or "complete"), get_args(CodePrompt)))
-    return "instruct" if str(prompt) == "instruct" else "complete"
-
-
-def _choose_items(benchmark: Benchmark, limit: int | None, rename_variables: bool) -> Benchmark:
-    """The items to ask, under a name that says how they differ from the benchmark."""
-    samples, notes = subset(benchmark.samples, limit, SUBSET_SEED), []
-    if len(samples) < len(benchmark.samples):
-        notes.append(f"subset: {len(samples)} of {len(benchmark.samples)}")
-    if rename_variables:
-        samples = tuple(map(rename.rename_variables, samples))
-        notes.append("variables renamed")
-    return Benchmark(f"{benchmark.name} ({'; '.join(notes)})" if notes else benchmark.name, samples)
-
-
 def _report_endings(replies: dict[str, list[Reply]], task: str, sampling: Sampling) -> None:
-    report_unasked(replies)
+    warn_of_unasked(replies)
     endings = [reply.ending for drawn in replies.values() for reply in drawn]
     if cut_off := endings.count("length"):
         log.warning(

@@ -7,18 +7,20 @@ from functools import cache
 from typing import Any
 
 from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.registry import FORMATS
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Sample
 from cruxtune.eval_hooks.scoring.rules import strict_ruling
 from cruxtune.eval_hooks.scoring.trials import settle
-from cruxtune.eval_hooks.tasks.replies import Question
-from cruxtune.formats.prompt_styles import PromptStyle, unfinished_assertion
-from cruxtune.formats.prompts import trace_prompt
+from cruxtune.formats.extraction import unfinished_assertion
+from cruxtune.formats.lookup import DEFAULT_FORMAT, example_format
 from cruxtune.sandbox.pool import Sandbox, available_cores
 
 Text = str | Sequence[Mapping[str, Any]]
 """Plain text, or a chat's messages."""
 
 COLUMNS = ("task", "code", "input", "output")
+
+_format = cache(example_format)
 
 
 def execution_reward(
@@ -96,12 +98,13 @@ def _items(columns: Mapping[str, Any], count: int) -> Iterator[tuple[Sample, Pre
 
 def _answer(prompt: Text, completion: Text, sample: Sample, task: PredictionTask) -> str:
     asked, reply, chat = _last_text(prompt), _last_text(completion), not isinstance(prompt, str)
-    traced = asked.endswith(trace_prompt(sample, task))
+    matching = (name for name in FORMATS if asked.endswith(_format(name).prompt(sample, task)))
+    style = _format(next(matching, DEFAULT_FORMAT), chat=chat)
     # In the chat examples, the reply to `assert 3 == f` is `(1, 2)`.
     unfinished = chat and task == "input" and asked.endswith(unfinished_assertion(sample, task))
     if unfinished and reply.lstrip().startswith("("):
         reply = sample.function_name + reply.lstrip()
-    return Question(sample, task, PromptStyle(lambda *_: asked, chat, traced=traced)).answer(reply)
+    return style.ask(sample, task, asked).answer(reply)
 
 
 def _last_text(text: Text) -> str:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from cruxtune.core.config.tree import Config
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import settle_steps
-from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_tasks, load_tracked
+from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
 from cruxtune.eval_hooks.training.best_step import best_step, evaluated_steps, out_of_patience
 from cruxtune.eval_hooks.training.items import Items, choose_items
 from cruxtune.io.benchmarks import load_run_benchmark
@@ -26,7 +26,7 @@ def run_items(config: Config, folder: RunFolder) -> Items:
         None if wanted.test_items == 0 else load_run_benchmark(folder),
         wanted,
         leaked=config.split.leak_rate > 0 or config.plant.share > 0,
-        code=asked_tasks(load_tracked(wanted.code, folder), wanted),
+        code=asked_problems(load_tracked(wanted.code, folder), wanted),
     )
 
 

@@ -1,4 +1,4 @@
-"""Compare two sets of scores on the same items, by the paired bootstrap."""
+"""Compare two sets of scores on the same items, item by item."""
 
 import logging
 from collections.abc import Iterable, Mapping, Sequence
@@ -7,14 +7,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from cruxtune.analysis.code_results import code_sides, shared_tasks, task_scores
 from cruxtune.analysis.results import Results, read_results
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, name_ids
+from cruxtune.core.registry import TASKS
 from cruxtune.core.statistics import Difference, estimate_difference
-from cruxtune.eval_hooks.scoring.generations import name_ids
 from cruxtune.eval_hooks.scoring.rules import Rules
-from cruxtune.eval_hooks.scoring.verdicts import item_score
-from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored
+from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, item_score
+from cruxtune.eval_hooks.tasks.protocol import task_class
 
 log = logging.getLogger(__name__)
 
@@ -60,36 +59,47 @@ def compare(
     """
     if k < 1:
         raise InputError(f"k is {k}. It must be at least 1.")
-    if sides := code_sides(Path(a), Path(b)):
-        return _compare_code(*sides, k, subset=subset)
-    left, right = read_results(Path(a)), read_results(Path(b))
-    tasks = sorted(left.keys() & right.keys())
-    if not tasks:
-        raise InputError(
-            f"{a} holds {next(iter(left))} prediction and {b} {next(iter(right))} prediction. "
-            "Compare scores of the same task."
-        )
-    for task in left.keys() ^ right.keys():
-        log.warning("Only one side has %s prediction, so it is left out.", task)
-    rules = rules or _common_rules([side[task] for side in (left, right) for task in tasks])
-    pairs = {task: _pairs(left[task], right[task], k, rules, subset=subset) for task in tasks}
+    left, right = read_results(Path(a), TASKS), read_results(Path(b), TASKS)
+    sides = {task: (left[task], right[task]) for task in _shared_tasks(a, left, b, right)}
+    every_side = [side for both in sides.values() for side in both]
+    if any("reference" not in side.by_rules for side in every_side):
+        rules = "strict"  # The task has no other.
+    rules = rules or _common_rules(every_side)
+    items = {task: _shared_items(*both, subset=subset) for task, both in sides.items()}
+
+    def pairs_under(rules: str) -> dict[str, list[_Pair]]:
+        return {task: _pairs(*both, items[task], k, rules) for task, both in sides.items()}
+
+    pairs, calibrated = pairs_under(rules), CALIBRATED in every_side[0].by_rules
     return Comparison(
         metric=f"pass@{k}",
         rules=rules,
-        overall=_contrast([pair for task in tasks for pair in pairs[task]]),
-        tasks={task: _contrast(pairs[task]) for task in tasks},
+        overall=_contrast(*pairs.values()),
+        tasks={task: _contrast(of_task) for task, of_task in pairs.items()},
+        calibrated=_contrast(*pairs_under(CALIBRATED).values()) if calibrated else None,
     )
 
 
-def _compare_code(a: CodeScored, b: CodeScored, k: int, *, subset: bool) -> Comparison:
-    tasks = shared_tasks(a, b, subset=subset)
-
-    def contrast(*, calibrated: bool) -> Contrast:
-        left, right = (task_scores(side, tasks, k, calibrated=calibrated) for side in (a, b))
-        return _contrast(list(map(_Pair, left, right, tasks)))
-
-    plain = contrast(calibrated=False)
-    return Comparison(f"pass@{k}", "strict", plain, {"code": plain}, contrast(calibrated=True))
+def _shared_tasks(
+    a: str | Path, left: Mapping[str, Results], b: str | Path, right: Mapping[str, Results]
+) -> list[str]:
+    """The first task that both sides have, with its companions, whose scores can be pooled."""
+    shared = [task for task in TASKS if task in left and task in right]
+    if not shared:
+        held = [task_class(next(iter(side))).title for side in (left, right)]
+        raise InputError(
+            f"{a} holds {held[0]} and {b} {held[1]}. Compare scores of the same task. "
+            "A run keeps its scores of one task in a folder under eval/step-N."
+        )
+    tasks = [task for task in shared if task in (shared[0], *task_class(shared[0]).companions)]
+    for task in (task for task in TASKS if task in {*left, *right} and task not in tasks):
+        title = task_class(task).title
+        if task in shared:
+            paths = left[task].path, right[task].path
+            log.warning("%s is left out. For that, compare %s with %s.", title.capitalize(), *paths)
+        else:
+            log.warning("Only one side has %s, so it is left out.", title)
+    return tasks
 
 
 def _common_rules(sides: list[Results]) -> Rules:
@@ -99,8 +109,7 @@ def _common_rules(sides: list[Results]) -> Rules:
     return "reference"
 
 
-def _pairs(a: Results, b: Results, k: int, rules: Rules, *, subset: bool) -> list[_Pair]:
-    items = _shared_items(a, b, subset=subset)
+def _pairs(a: Results, b: Results, items: Sequence[str], k: int, rules: str) -> list[_Pair]:
     functions = a.functions or b.functions
     left, right = (item_scores(side, items, k, rules) for side in (a, b))
     scores = zip(left, right, items, strict=True)
@@ -114,18 +123,25 @@ def _shared_items(a: Results, b: Results, *, subset: bool) -> list[str]:
         raise InputError(f"{a.path} and {b.path} share no item. Score both on one benchmark.")
     if different := differing(items, a.outputs, b.outputs):
         raise InputError(
-            f"{a.path} and {b.path} hold different items under {name_ids(different)}. "
-            "Score both on one benchmark."
+            f"{a.path} and {b.path} hold different items under {name_ids(different)}, as "
+            "different versions of a benchmark do. Score both on one benchmark."
         )
     if rewritten := differing(items, a.functions, b.functions):
         log.warning("The two sides saw different code for %s.", name_ids(rewritten))
     for side, own, other in ((a, in_a, in_b), (b, in_b, in_a)):
         if alone := [item for item in own if item not in other]:
-            problem = f"Only {side.path} has {name_ids(alone)}."
+            problem = f"{_coverages(a, b)}Only {side.path} has {name_ids(alone)}."
             if not subset:
                 raise InputError(f"{problem} Add --subset to compare the items that both have.")
             log.warning("%s They are left out.", problem)
     return items
+
+
+def _coverages(a: Results, b: Results) -> str:
+    if not (a.coverage or b.coverage):
+        return ""
+    first, second = (side.coverage or "all its tasks available" for side in (a, b))
+    return f"A has {first} and B {second}; on one machine they would agree. "
 
 
 def differing(items: Iterable[str], a: Mapping[str, str], b: Mapping[str, str]) -> list[str]:
@@ -133,7 +149,7 @@ def differing(items: Iterable[str], a: Mapping[str, str], b: Mapping[str, str]) 
     return [item for item in items if item in a and item in b and a[item] != b[item]]
 
 
-def item_scores(side: Results, items: Sequence[str], k: int, rules: Rules) -> list[float]:
+def item_scores(side: Results, items: Sequence[str], k: int, rules: str) -> list[float]:
     """Each item's pass@`k` in percent."""
     if rules not in side.by_rules:
         raise InputError(
@@ -143,13 +159,14 @@ def item_scores(side: Results, items: Sequence[str], k: int, rules: Rules) -> li
     results = side.by_rules[rules]
     if short := [item for item in items if len(results[item]) < k]:
         problem = f"In {side.path}, fewer than {k} generations count for {name_ids(short)}."
-        if rules == "strict":
+        if rules != "reference":
             raise InputError(f"{problem} Choose a smaller --k.")
         log.warning("%s The reference rules give them 100.", problem)
     return [item_score(results[item], k) for item in items]
 
 
-def _contrast(pairs: list[_Pair]) -> Contrast:
+def _contrast(*of_tasks: list[_Pair]) -> Contrast:
+    pairs = [pair for of_task in of_tasks for pair in of_task]
     a, b = [pair.a for pair in pairs], [pair.b for pair in pairs]
     difference = estimate_difference(a, b, [pair.function for pair in pairs])
     return Contrast(**asdict(difference), a=fmean(a), b=fmean(b))

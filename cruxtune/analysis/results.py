@@ -2,23 +2,20 @@
 
 import logging
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, name_ids
+from cruxtune.core.label import Label
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
-from cruxtune.eval_hooks.scoring.generations import (
-    Generations,
-    generations_in,
-    name_ids,
-    read_object,
-)
-from cruxtune.eval_hooks.scoring.rules import RULES, Rules
-from cruxtune.eval_hooks.scoring.verdicts import scored_from_json
+from cruxtune.eval_hooks.scoring.generations import Generations, generations_in, read_object
+from cruxtune.eval_hooks.scoring.rules import Rules
+from cruxtune.eval_hooks.scoring.scored_file import is_ours, scored_from_json
+from cruxtune.eval_hooks.tasks.protocol import task_class
 
 log = logging.getLogger(__name__)
 
@@ -28,30 +25,41 @@ class Results:
     """One scored file. The leaderboard's own have one rule set, and no hashes of their items."""
 
     path: Path
-    task: PredictionTask
+    task: str
     rules: Rules
-    by_rules: Mapping[Rules, Mapping[str, Sequence[bool]]]
+    by_rules: Mapping[str, Mapping[str, Sequence[bool]]]
     functions: Mapping[str, str] = field(default_factory=dict)
     outputs: Mapping[str, str] = field(default_factory=dict)
-    benchmark: str | None = None
+    label: Label | None = None
     drawn: Mapping[str, int] = field(default_factory=dict)
     """How many answers each item got, which under `reference` may be more than count."""
+    coverage: str | None = None
+    """Says how many items count, where some could not be scored on the machine."""
+
+    @property
+    def benchmark(self) -> str | None:
+        return None if self.label is None else str(self.label)
 
 
-def read_results(path: Path) -> dict[PredictionTask, Results]:
-    """The results at `path` for each task. A run's are those of its last test evaluation."""
-    files = scored_files(path) if path.is_dir() else [path]
+def read_results(path: Path, tasks: Collection[str] = PREDICTION_TASKS) -> dict[str, Results]:
+    """The results at `path` for each of `tasks`. A run's are those of its last test evaluation."""
+    files = scored_files(path, tasks) if path.is_dir() else [path]
     if not files:
         raise no_scores(path)
-    return {results.task: results for results in map(_read_file, files)}
+    found = {results.task: results for results in map(_read_file, files)}
+    if other := next((results for results in found.values() if results.task not in tasks), None):
+        raise InputError(
+            f"{other.path} scores {task_class(other.task).title}. Give input or output prediction."
+        )
+    return found
 
 
-def scored_files(folder: Path) -> list[Path]:
+def scored_files(folder: Path, tasks: Collection[str] = PREDICTION_TASKS) -> list[Path]:
     """The files that stand for `folder`, if `score`, `evaluate` or a run wrote it."""
     steps = [s for s in RunFolder(folder).eval.glob("step-*") if s.name[5:].isdecimal()]
     steps.sort(key=lambda step: int(step.name[5:]), reverse=True)
     # A run that is under way may have scored only one task at its newest step.
-    files = max((_files_in(place) for place in steps or [folder]), key=len)
+    files = max((_files_in(place, tasks) for place in steps or [folder]), key=len)
     if steps and files:
         step, training = files[0].parents[1], RunFolder(folder).train
         if has_begun(training) and not has_ended(training):
@@ -68,16 +76,14 @@ def no_scores(folder: Path) -> InputError:
     )
 
 
-def _files_in(folder: Path) -> list[Path]:
-    places = (".", *PREDICTION_TASKS, *(f"test-{task}" for task in PREDICTION_TASKS))
+def _files_in(folder: Path, tasks: Collection[str]) -> list[Path]:
+    places = (".", *tasks, *(f"test-{task}" for task in tasks))
     return [file for place in places if (file := folder / place / "scored.json").is_file()]
 
 
 def _read_file(path: Path) -> Results:
     content = read_object(path)
-    if content.get("task") == "code":
-        raise InputError(f"{path} scores code generation. Give input or output prediction.")
-    results = _our_results(content, path) if "verdicts" in content else _theirs(content, path)
+    results = _our_results(content, path) if is_ours(content) else _theirs(content, path)
     for verdicts in results.by_rules.values():
         if damaged := [item for item, found in verdicts.items() if not _are_verdicts(found)]:
             raise InputError(
@@ -90,14 +96,18 @@ def _read_file(path: Path) -> Results:
 def _our_results(content: Mapping[str, Any], path: Path) -> Results:
     scored = scored_from_json(content, path)
     try:
-        by_rules = {rules: scored.results(rules) for rules in RULES}
-        drawn = {item: len(scored.verdicts["strict"][item]) for item in by_rules["reference"]}
-    except (AttributeError, KeyError, TypeError):
+        rule_sets = dict.fromkeys([*task_class(scored.task).rule_sets, *scored.verdicts])
+        by_rules: dict[str, Any] = {rules: scored.results(rules) for rules in rule_sets}
+        drawn = {item: len(found) for item, found in scored.verdicts["strict"].items()}
+    except (AttributeError, KeyError, TypeError, InputError):
         drawn = {}
-    if not drawn or len(drawn) != len(by_rules["strict"]) or scored.task not in PREDICTION_TASKS:
+    if not drawn or any(results.keys() != drawn.keys() for results in by_rules.values()):
         raise InputError(f"{path} is damaged. Run `cruxtune score` on it again.")
     hashes = scored.functions, scored.outputs
-    return Results(path, scored.task, scored.rules, by_rules, *hashes, scored.benchmark, drawn)
+    coverage = scored.coverage if scored.unavailable else None
+    return Results(
+        path, scored.task, scored.rules, by_rules, *hashes, scored.label, drawn, coverage
+    )
 
 
 def _theirs(content: Mapping[str, Any], path: Path) -> Results:

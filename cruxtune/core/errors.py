@@ -1,7 +1,10 @@
 """The failures that reach a user as one message, with no traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from difflib import get_close_matches
+from itertools import islice
+
+_MOST_NAMED = 10
 
 
 class CruxtuneError(Exception):
@@ -27,3 +30,15 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     options = sorted(choices)
     nearest = get_close_matches(word, options, n=1)
     return f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(options)}."
+
+
+def name_ids(ids: Collection[str]) -> str:
+    """Such as "2 ids (sample_3, sample_9)"."""
+    named = ", ".join(islice(ids, _MOST_NAMED))
+    more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
+    return f"{len(ids):,} id{'' if len(ids) == 1 else 's'} ({named}{more})"
+
+
+def check_choice(name: str, value: object, choices: Collection[str]) -> None:
+    if value not in choices:
+        raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")

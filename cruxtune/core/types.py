@@ -32,6 +32,14 @@ class Sample:
     def call(self) -> str:
         return f"{self.function_name}({self.input})"
 
+    @property
+    def function(self) -> str:
+        return self.code
+
+    @property
+    def identity(self) -> list[str]:
+        return [self.id, self.code, self.call, self.output]
+
     def to_row(self) -> dict[str, Any]:
         row = {"id": self.id, "code": self.code, "input": self.input, "output": self.output}
         if self.function_name != "f":

@@ -7,8 +7,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from cruxtune.core.types import PredictionTask, Sample
-from cruxtune.formats.prompt_styles import unfinished_assertion
-from cruxtune.formats.prompts import CALL, RETURN
 from cruxtune.programs.expressions import (
     end_of_line,
     is_call_of,
@@ -18,6 +16,8 @@ from cruxtune.programs.expressions import (
     parse_statements,
     same_expression,
 )
+
+CLOSING_TAG = "[/ANSWER]"
 
 _OPENING_TAG = re.compile(r"\[answer\]:?|<answer>", re.IGNORECASE)
 _TAG = re.compile(r"\[/?answer\]|</?answer>", re.IGNORECASE)
@@ -50,6 +50,17 @@ class _Reading:
     """It comes from an assertion about another input or output than the item's."""
 
 
+def unfinished_assertion(sample: Sample, task: PredictionTask) -> str:
+    """The line whose rest is the answer: `assert f(x) ==`, or `assert y == f`.
+
+    It ends where tokenizers split anyway: before the space after `==`, and before the call's
+    parenthesis, which would otherwise merge with the first argument's bracket or quote.
+    """
+    if task == "output":
+        return f"assert {sample.call} =="
+    return f"assert {sample.output} == {sample.function_name}"
+
+
 def extract(
     text: str, sample: Sample, task: PredictionTask, *, continued: bool = False
 ) -> str | None:
@@ -65,18 +76,6 @@ def extract(
     # The leaderboard fails a call that was cut off, but would drop an empty answer uncounted.
     line = _line_at(passages[0], _skip_markup(passages[0])).removeprefix("assert ")
     return line if task == "input" and line.startswith(f"{sample.function_name}(") else None
-
-
-def extract_from_trace(text: str, sample: Sample, task: PredictionTask) -> str | None:
-    """The first value that a trace returns, or the last call that it proposes, confirmed or not."""
-    if task == "output":
-        _, found, rest = f"\n{text}".partition(f"\n{RETURN}")
-        rest = f" {rest}"
-    else:
-        _, found, rest = f"\n{text}".rpartition(f"\n{CALL}{sample.function_name}")
-        rest = rest.partition("\n")[0]
-    line = unfinished_assertion(sample, task) + rest
-    return extract(line, sample, task, continued=True) if found else None
 
 
 def _continuation(text: str, sample: Sample, task: PredictionTask) -> str:

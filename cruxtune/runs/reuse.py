@@ -8,12 +8,12 @@ from pathlib import Path
 
 from cruxtune.analysis.plateau.history import samples_file
 from cruxtune.core.config.tree import Config
-from cruxtune.core.files import hash_file, read_json, write_text
+from cruxtune.core.files import hash_file, write_text
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
 from cruxtune.core.run_folder.stages import Settings, claim, has_begun, is_done, mark_done
 from cruxtune.core.types import Split
-from cruxtune.eval_hooks.scoring.verdicts import scored_from_json
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.train.hooks import run_items
 
 log = logging.getLogger(__name__)
@@ -38,13 +38,14 @@ def reuse_training(
         shutil.copytree(step, own.eval / step.name, dirs_exist_ok=True)
 
     # Only one of the two may have had copies planted, and its test scores say so.
-    label = run_items(config, own).benchmark or ""
+    label = run_items(config, own).label
     for file in own.eval.glob("step-*/test-*/scored.json"):
-        replace(scored_from_json(read_json(file), file), benchmark=label).write(file)
+        assert label is not None
+        replace(read_scored(file), label=label).write(file)
     record_metrics(
         own.metrics,
         (
-            replace(row, benchmark=label) if row.split == "test" and row.benchmark else row
+            replace(row, label=label) if row.split == "test" and row.label else row
             for row in read_metrics(twin.metrics)
         ),
     )

@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.benchmark import Benchmark, subset
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import open_atomic, write_json, write_jsonl
@@ -18,7 +18,6 @@ from cruxtune.data_prep.splits import choose_heldout, draw_functions, draw_sampl
 from cruxtune.decontam.duplicates import resembling
 from cruxtune.decontam.stage import remove_matches
 from cruxtune.eval_hooks.tasks.code_writing.tracked import decontam_targets
-from cruxtune.eval_hooks.training.items import subset
 from cruxtune.io.samples import read_samples
 
 

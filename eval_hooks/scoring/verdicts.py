@@ -1,94 +1,129 @@
-"""Verdicts on a set of generations, the figures that follow from them, and `scored.json`."""
+"""The verdicts on a task's generations, and the figures that follow from them."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
-from cruxtune.core.errors import InputError
-from cruxtune.core.files import read_json, write_text
+from cruxtune.core.label import Label
 from cruxtune.core.statistics import Estimate, estimate_mean, pass_at_k
-from cruxtune.core.types import PredictionTask
-from cruxtune.eval_hooks.scoring.rules import RULES, VERDICTS, Rules, Verdict
+from cruxtune.eval_hooks.scoring.rules import VERDICTS, Rules
 
-FORMAT = 1
-_REPORTED_K = (1, 5)
+CALIBRATED = "calibrated"
+"""Code writing's second rule set: its tests, with the prompt's imports and set-up put back."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class Judgement:
+    verdict: str
+    detail: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Scored:
     """Every mapping is by item id. Methods that take `rules` default to the chosen rule set."""
 
-    task: PredictionTask
-    rules: Rules
-    benchmark: str
+    task: str
+    rules: Rules = "strict"
+    label: Label
     benchmark_hash: str
-    """A hash of the items that were scored."""
+    """A hash of the items."""
     generations: Mapping[str, Sequence[str]]
-    answers: Mapping[str, Sequence[str]]
-    """What the strict rules extracted from each generation, or "" where there was no answer."""
-    verdicts: Mapping[Rules, Mapping[str, Sequence[Verdict]]]
-    """One for each generation, under each rule set."""
+    verdicts: Mapping[str, Mapping[str, Sequence[str]]]
+    """By rule set and item, one for each generation. Unavailable items have none."""
     functions: Mapping[str, str]
-    """A short hash of each item's code. Intervals resample the items of one function together."""
+    """A short hash of each item's code. The items of one function count together in intervals."""
     outputs: Mapping[str, str]
-    """A short hash of each item's output, which tells apart different items with the same id."""
+    """A short hash of what each item expects, which tells apart different items with one id."""
+    possible_verdicts: tuple[str, ...] = VERDICTS
+    reported_k: tuple[int, ...] = (1, 5)
+    answers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """What was extracted from each generation, or "" where it held no answer."""
+    details: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
+    """The reason for each verdict, where the task gives one."""
+    unavailable: Mapping[str, Judgement] = field(default_factory=dict)
+    """The items that are left out, each with what became of its own solution on this machine."""
+    trimmed: int = 0
+    """How many generations had their code cut out of other text."""
 
-    def results(self, rules: Rules | None = None) -> dict[str, list[bool]]:
+    @property
+    def benchmark(self) -> str:
+        return str(self.label)
+
+    @property
+    def coverage(self) -> str:
+        counted = len(self.verdicts[self.rules])
+        return f"{counted:,} of {counted + len(self.unavailable):,} tasks available"
+
+    def results(
+        self, rules: str | None = None, *, calibrated: bool = False
+    ) -> dict[str, list[bool]]:
         """Each item's passes and failures, as they count towards pass@k."""
-        rules = rules or self.rules
+        rules = self._choose(rules, calibrated)
         return {item: _counted(found, rules) for item, found in self.verdicts[rules].items()}
 
-    def kinds(self, rules: Rules | None = None) -> dict[Verdict, int]:
+    def kinds(self, rules: str | None = None, *, calibrated: bool = False) -> dict[str, int]:
         """How many generations got each verdict."""
-        counts = Counter(v for found in self.verdicts[rules or self.rules].values() for v in found)
-        return {verdict: counts[verdict] for verdict in VERDICTS}
+        verdicts = self.verdicts[self._choose(rules, calibrated)]
+        counts = Counter(verdict for found in verdicts.values() for verdict in found)
+        return {verdict: counts[verdict] for verdict in self.possible_verdicts}
 
-    def pass_at(self, k: int, rules: Rules | None = None) -> Estimate | None:
-        """pass@k in percent. Under `strict`, None if an item has fewer than `k` generations."""
-        rules = rules or self.rules
+    def pass_at(
+        self, k: int, rules: str | None = None, *, calibrated: bool = False
+    ) -> Estimate | None:
+        """pass@k in percent. None if an item has fewer than `k` generations, except under
+        `reference`, which gives such an item 100 as the leaderboard does."""
+        rules = self._choose(rules, calibrated)
         results = self.results(rules)
-        if rules == "strict" and any(len(found) < k for found in results.values()):
+        if rules != "reference" and any(len(found) < k for found in results.values()):
             return None
         values = [item_score(found, k) for found in results.values()]
         return estimate_mean(values, [self.functions[item] for item in results])
 
-    def estimates(self, rules: Rules | None = None) -> dict[str, Estimate]:
-        """`pass@1`, and `pass@5` where every item has five generations, whatever the rules."""
-        fewest = min(map(len, self.generations.values()))
-        found = {f"pass@{k}": self.pass_at(k, rules) for k in _REPORTED_K if k <= fewest}
-        return {name: estimate for name, estimate in found.items() if estimate}
+    def estimates(self, rules: str | None = None) -> dict[str, Estimate]:
+        """`pass@k` for each reported k that every item has generations for, whatever the rules.
+
+        Code writing has `calibrated_pass@k` too, unless `rules` names one rule set.
+        """
+        fewest = min(map(len, self.verdicts[self.rules].values()))
+        by_prefix = {"": rules or self.rules}
+        if rules is None and CALIBRATED in self.verdicts:
+            by_prefix[f"{CALIBRATED}_"] = CALIBRATED
+        return {
+            f"{prefix}pass@{k}": estimate
+            for prefix, name in by_prefix.items()
+            for k in self.reported_k
+            if k <= fewest and (estimate := self.pass_at(k, name))
+        }
+
+    def judgements(self, rules: str) -> dict[str, list[Judgement]]:
+        """The verdicts with their details."""
+        return {
+            item: list(map(Judgement, found, self.details[rules][item]))
+            for item, found in self.verdicts[rules].items()
+        }
 
     def write(self, path: Path) -> None:
-        figures: dict[str, dict[str, Any]] = {rules: self._figures(rules) for rules in RULES}
-        headline = {
-            name: figure["value"] for name, figure in figures[self.rules].items() if name != "kinds"
-        }
-        content = {
-            "format": FORMAT,
-            **headline,
-            "task": self.task,
-            "rules": self.rules,
-            "benchmark": self.benchmark,
-            "benchmark_hash": self.benchmark_hash,
-            **figures,
-            "raw_generations": self.generations,
-            "raw_scored_generations": self.results(),
-            "answers": self.answers,
-            "verdicts": self.verdicts,
-            "functions": self.functions,
-            "outputs": self.outputs,
-        }
-        # One key to a line: the figures can be read with `head`, and `indent` is ten times slower.
-        lines = (f'  "{key}": {json.dumps(value, default=dict)}' for key, value in content.items())
-        write_text(path, "{\n" + ",\n".join(lines) + "\n}\n")
+        from cruxtune.eval_hooks.scoring.scored_file import write_scored  # It imports this module.
 
-    def _figures(self, rules: Rules) -> dict[str, Any]:
-        found = {f"pass_at_{k}": self.pass_at(k, rules) for k in _REPORTED_K}
-        estimates = {name: asdict(estimate) for name, estimate in found.items() if estimate}
-        return {**estimates, "kinds": self.kinds(rules)}
+        write_scored(self, path)
+
+    # The public names that code writing's scores go by.
+
+    @property
+    def plain(self) -> dict[str, list[Judgement]]:
+        return self.judgements("strict")
+
+    @property
+    def calibrated(self) -> dict[str, list[Judgement]]:
+        return self.judgements(CALIBRATED)
+
+    @property
+    def hashes(self) -> Mapping[str, str]:
+        return self.outputs
+
+    def _choose(self, rules: str | None, calibrated: bool) -> str:
+        return CALIBRATED if calibrated else rules or self.rules
 
 
 def item_score(results: Sequence[bool], k: int) -> float:
@@ -96,32 +131,7 @@ def item_score(results: Sequence[bool], k: int) -> float:
     return 100.0 if len(results) < k else 100 * pass_at_k(len(results), sum(results), k)
 
 
-def read_scored(path: Path) -> Scored:
-    """Read a `scored.json` that cruxtune wrote."""
-    return scored_from_json(read_json(path), path)
-
-
-def scored_from_json(content: Any, path: Path) -> Scored:
-    problem = f"{path} is not a scored.json of this version. Make one with `cruxtune score`."
-    try:
-        if content["format"] != FORMAT or content["rules"] not in RULES:
-            raise InputError(problem)
-        return Scored(
-            task=content["task"],
-            rules=content["rules"],
-            benchmark=content["benchmark"],
-            benchmark_hash=content["benchmark_hash"],
-            generations=content["raw_generations"],
-            answers=content["answers"],
-            verdicts={rules: content["verdicts"][rules] for rules in RULES},
-            functions=content["functions"],
-            outputs=content["outputs"],
-        )
-    except (KeyError, TypeError):
-        raise InputError(problem) from None
-
-
-def _counted(verdicts: Sequence[Verdict], rules: Rules) -> list[bool]:
+def _counted(verdicts: Sequence[str], rules: str) -> list[bool]:
     """The leaderboard drops what breaks its rules, unless nothing on the item passes."""
     drops = rules == "reference" and "passed" in verdicts
     return [verdict == "passed" for verdict in verdicts if not (drops and verdict == "broke_rules")]

@@ -1,85 +1,163 @@
-"""Ask a model to predict a benchmark's inputs or outputs, and score its answers."""
+"""CRUXEval's two tasks: predict a call's output, or find an input that gives an output."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
-from functools import partial
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import ClassVar, Self
 
 from cruxtune.core.benchmark import Benchmark
-from cruxtune.core.errors import InputError
-from cruxtune.core.files import hash_value, read_json
-from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
-from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
-from cruxtune.eval_hooks.scoring.predictions import score_generations
-from cruxtune.eval_hooks.scoring.rules import Rules
-from cruxtune.eval_hooks.scoring.verdicts import Scored, read_scored
-from cruxtune.eval_hooks.tasks.journal import JOURNAL, collect_replies, keep_replies
-from cruxtune.eval_hooks.tasks.replies import Reply, stream_replies
-from cruxtune.eval_hooks.traced import measure_traces
-from cruxtune.formats.prompt_styles import PromptStyle
-from cruxtune.inference.generator import Generator, Sampling
+from cruxtune.core.config.evaluation import EvalConfig
+from cruxtune.core.config.train import TrainConfig
+from cruxtune.core.errors import name_ids
+from cruxtune.core.statistics import Estimate
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Sample
+from cruxtune.eval_hooks.scoring.echo import echo_answer
+from cruxtune.eval_hooks.scoring.generations import Generations
+from cruxtune.eval_hooks.scoring.leaderboard import explain_differences, warn_of_inflation
+from cruxtune.eval_hooks.scoring.rules import (
+    RULES,
+    Rules,
+    Trial,
+    Verdict,
+    reference_ruling,
+    strict_ruling,
+)
+from cruxtune.eval_hooks.scoring.trials import settle
+from cruxtune.eval_hooks.scoring.verdicts import Scored
+from cruxtune.eval_hooks.tasks.protocol import Submission, Unavailable
+from cruxtune.eval_hooks.tasks.sample_task import SampleTask
+from cruxtune.formats.extraction import extract
+from cruxtune.formats.lookup import (
+    DEFAULT_FORMAT,
+    TemplateStyle,
+    example_format,
+    format_name_at,
+    prompt_style,
+    recorded_format,
+)
+from cruxtune.formats.protocol import PromptStyle
+from cruxtune.formats.question import Question, Reply
 from cruxtune.sandbox.pool import Sandbox
 
-_RESULTS = ("generations.json", "scored.json")
+log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Prediction:
-    generator: Callable[[], Generator]
-    items: Benchmark
-    style: PromptStyle
-    sampling: Sampling
-    rules: Rules
-    workers: int | None
+@dataclass(frozen=True, kw_only=True)
+class Prediction(SampleTask):
+    name: ClassVar[PredictionTask]
+    answer_form: ClassVar[str]
+    rule_sets = RULES
+    companions = PREDICTION_TASKS
 
-    def settings(self, model: Settings, prompt: str | Path) -> Settings:
-        """Those that both tasks share."""
-        return {
-            **model,
-            **{key: value for key, value in asdict(self.sampling).items() if key != "stop"},
-            "benchmark": self.items.hash[:16],
-            "prompt": "template" if Path(prompt).is_file() else str(prompt),
-            "chat": self.style.chat,
-            "rules": self.rules,
+    given_style: PromptStyle | None = None
+    """What `prompt` stands for, if that is known already."""
+
+    @classmethod
+    def at_step(cls, step: int, config: EvalConfig, train: TrainConfig) -> Self:
+        prompt = format_name_at(step, trained=train.prompt, asked=config.prompt)
+        return cls(prompt=prompt, rules=config.rules, given_style=example_format(prompt, train))
+
+    @cached_property
+    def style(self) -> PromptStyle:
+        name = DEFAULT_FORMAT if self.prompt is None else self.prompt
+        return self.given_style or prompt_style(name, chat=self.chat)
+
+    @property
+    def prompt_name(self) -> str:
+        if self.prompt is None:
+            return DEFAULT_FORMAT
+        return "template" if isinstance(self.style, TemplateStyle) else str(self.prompt)
+
+    @property
+    def max_new_tokens(self) -> int:
+        return self.style.max_new_tokens
+
+    @property
+    def reasoning_tokens(self) -> int:
+        return self.style.reasoning_tokens
+
+    def review_model(self, model: str | Path) -> None:
+        """Asked in another format than it trained on, a model scores too low."""
+        if (trained := recorded_format(model)) and trained != self.prompt_name:
+            title = example_format(trained).title
+            log.warning(
+                "%s was trained on %s. To ask for them, give --prompt %s.", model, title, trained
+            )
+
+    def question(self, item: Sample) -> Question:
+        return self.style.ask(item, self.name)
+
+    def ruling(self, generation: str, sample: Sample) -> tuple[str, dict[Rules, Verdict | Trial]]:
+        answer = extract(generation, sample, self.name) or ""
+        return answer, {
+            "strict": strict_ruling(answer, sample, self.name),
+            "reference": reference_ruling(generation, sample, self.name),
         }
 
-    def hash_prompts(self, task: PredictionTask) -> str:
-        return hash_value([self.style.render(sample, task) for sample in self.items.samples])[:16]
+    def score(
+        self,
+        generations: Generations,
+        benchmark: Benchmark,
+        unavailable: Unavailable,
+        sandbox: Sandbox,
+    ) -> Scored:
+        scored = super().score(generations, benchmark, unavailable, sandbox)
+        _warn_of_broken_items(scored, benchmark.samples, sandbox)
+        return scored
 
-    def run(self, task: PredictionTask, folder: Path, settings: Settings, prompts: str) -> Scored:
-        own = {**settings, "task": task, "prompts": prompts}
-        run_stage(folder, own, partial(self._work, task, folder), files=_RESULTS)
-        return read_scored(folder / "scored.json")
+    def measure(
+        self, replies: Mapping[Sample, Sequence[Reply]], sandbox: Sandbox, folder: Path
+    ) -> dict[str, Estimate]:
+        return self.style.measure(
+            replies, self.name, may_run=may_run, sandbox=sandbox, folder=folder
+        )
 
-    def _work(self, task: PredictionTask, folder: Path) -> None:
-        samples = {sample.id: sample for sample in self.items.samples}
+    def baselines(self, benchmark: Benchmark, sandbox: Sandbox) -> dict[str, Estimate]:
+        echoes = {sample.id: [echo_answer(sample, self.name)] for sample in benchmark.samples}
+        scored = self.score(echoes, benchmark, {}, sandbox)
+        return {"echo_floor": scored.estimates("strict")["pass@1"]}
 
-        def ask(ids: list[str]) -> Iterator[tuple[str, list[Reply]]]:
-            left = [samples[item] for item in ids]
-            stream = stream_replies(self.generator(), left, task, self.sampling, self.style)
-            return ((sample.id, drawn) for sample, drawn in stream)
-
-        replies = collect_replies(folder, list(samples), ask, f"{task} prediction")
-        answers = keep_replies(folder, replies)
-        with Sandbox(self.workers) as sandbox:
-            score_generations(
-                answers,
-                self.items.samples,
-                task,
-                rules=self.rules,
-                sandbox=sandbox,
-                benchmark=self.items.name,
-            ).write(folder / "scored.json")
-            if self.style.traced:
-                measure_traces(folder, self.items.samples, task, sandbox)
+    def review(self, scored: Scored, submitted: Submission | None = None) -> None:
+        kinds = scored.kinds("strict")
+        if submitted and kinds["broke_rules"] > sum(kinds.values()) / 2:
+            log.warning("Most answers are not %s. Is --task %s right?", self.answer_form, self.name)
+        warn_of_inflation(scored)
+        if submitted:
+            explain_differences(scored, submitted.published)
 
 
-def refuse_other_work(out: Path, settings: Settings) -> None:
-    """Both tasks of a folder are of one evaluation, even when they are asked for one at a time."""
-    for folder in (out / task for task in PREDICTION_TASKS):
-        if (folder / "settings.json").is_file():
-            before = read_json(folder / "settings.json")
-            shared = {key: before[key] for key in before if key not in ("task", "prompts")}
-            refuse_changes(out, shared, settings)
-        elif any((folder / name).exists() for name in (JOURNAL, *_RESULTS)):
-            raise InputError(f"{folder} holds results from elsewhere. Choose another --out.")
+class InputPrediction(Prediction):
+    name = "input"
+    title = "input prediction"
+    answer_form = "a whole call"
+
+
+class OutputPrediction(Prediction):
+    name = "output"
+    title = "output prediction"
+    answer_form = "a literal"
+
+
+def both_predictions(prompt: str | Path | None, chat: bool, rules: Rules) -> list[Prediction]:
+    """A template is read once for the two, since it may be a pipe."""
+    first = InputPrediction(prompt=prompt, chat=chat, rules=rules)
+    return [first, OutputPrediction(prompt=prompt, chat=chat, rules=rules, given_style=first.style)]
+
+
+def may_run(call: str, sample: Sample) -> bool:
+    return isinstance(strict_ruling(call, sample, "input"), Trial)
+
+
+def _warn_of_broken_items(scored: Scored, samples: Sequence[Sample], sandbox: Sandbox) -> None:
+    """Errors are the item's fault, not the model's, if its own input does not pass either."""
+    verdicts = scored.verdicts["strict"]
+    suspects = (s for s in samples if "error" in verdicts[s.id] and "passed" not in verdicts[s.id])
+    own = settle(((s.id, strict_ruling(s.call, s, "input")) for s in suspects), sandbox)
+    if broken := [item for item, verdict in own.items() if verdict != "passed"]:
+        log.warning(
+            "The benchmark's own input fails for %s, so no answer may be able to pass. "
+            "The sandbox offers only the standard library.",
+            name_ids(broken),
+        )

@@ -22,7 +22,7 @@ from cruxtune.core.run_folder.metrics import (
 )
 from cruxtune.core.run_folder.stages import claim
 from cruxtune.core.types import Rejection, Sample
-from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_tasks, load_tracked
+from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
 from cruxtune.eval_hooks.training.best_step import best_step, evaluated_steps, out_of_patience
 from cruxtune.eval_hooks.training.collectives import from_first_rank, rank
 from cruxtune.eval_hooks.training.generation_mode import preserved_randomness
@@ -200,7 +200,7 @@ class EvaluationCallback(TrackingCallback):
             raise InputError("mode='watch' needs the checkpoints of `cruxtune run`. Use 'inline'.")
         if not isinstance(benchmark, Benchmark):
             benchmark = None if config.test_items == 0 else load_benchmark(benchmark)
-        code = asked_tasks(load_tracked(config.code), config)
+        code = asked_problems(load_tracked(config.code), config)
         items = choose_items(_samples(train), _samples(heldout), benchmark, config, code=code)
         if config.patience and "heldout" not in items.splits:
             raise InputError("`patience` goes by the heldout split. Pass `heldout=`.")

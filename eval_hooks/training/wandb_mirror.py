@@ -11,8 +11,8 @@ from cruxtune.core.config.tracking import WandbConfig
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric
-from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Split
-from cruxtune.eval_hooks.scoring.verdicts import read_scored
+from cruxtune.core.types import Split
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.training.items import Items
 
 log = logging.getLogger(__name__)
@@ -95,7 +95,7 @@ class WandbMirror:
     def _start(self, **options: Any) -> Any:
         import wandb
 
-        group = self._identity()
+        group, label = self._identity(), self._items.label
         name = self._config.name or self._folder.root.resolve().name
         suffix = "" if self._role == "train" else f"-{self._role}"
         return wandb.init(
@@ -106,7 +106,7 @@ class WandbMirror:
             project=self._config.project,
             entity=self._config.entity,
             dir=self._folder.root,
-            config={**self._settings, "test_split": self._items.benchmark},
+            config={**self._settings, "test_split": label and str(label)},
             allow_val_change=True,
             # The user's own `wandb.run`, if there is one, is left alone.
             reinit="create_new",
@@ -129,21 +129,17 @@ class WandbMirror:
     def _entries(self, metrics: Iterable[Metric]) -> Iterator[tuple[str, Any]]:
         for metric in metrics:
             section = f"{metric.split}/{metric.task}" if metric.task else metric.split
-            if metric.task == "code":
-                section += f"/{(metric.benchmark or '').partition(' (')[0]}"
+            if metric.transfer_benchmark:
+                section += f"/{metric.transfer_benchmark}"
             name = f"{section}/{metric.metric}"
             yield name, metric.value
             if metric.low is not None:
                 yield f"intervals/{name}/low", metric.low
                 yield f"intervals/{name}/high", metric.high
-            if (
-                metric.split != "transfer"
-                and metric.task in PREDICTION_TASKS
-                and metric.metric == "pass@1"
-            ):
+            if metric.split != "transfer" and metric.task and metric.metric == "pass@1":
                 yield from self._table(metric.step, metric.split, metric.task)
 
-    def _table(self, step: int, split: Split, task: PredictionTask) -> Iterator[tuple[str, Any]]:
+    def _table(self, step: int, split: Split, task: str) -> Iterator[tuple[str, Any]]:
         import wandb
 
         path = self._folder.evaluation(step, split, task) / "scored.json"

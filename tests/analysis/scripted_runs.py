@@ -10,10 +10,9 @@ from cruxtune.core.files import read_jsonl, write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, record_metrics
 from cruxtune.core.run_folder.stages import claim, mark_done
-from cruxtune.eval_hooks.scoring.echo import echo_floor
-from cruxtune.eval_hooks.scoring.predictions import score_generations
 from cruxtune.pipeline import run
 from cruxtune.train.hooks import run_items
+from tests.predictions import echo_floor, score_generations
 
 
 def sums(count):
@@ -68,7 +67,7 @@ def play(folder, sandbox, script=learning, *, until=None):
     items = run_items(config, folder)
     metrics = [Metric(n, "train", None, "loss", 2 / n**0.5) for n in range(1, last + 1)]
     for (split, samples), task in product(items.splits.items(), config.eval.tasks):
-        label = items.benchmark if split == "test" else None
+        label = items.label if split == "test" else None
         answers = {
             step: {
                 s.id: _texts(script(step, split, task, i, s), s, task, config.eval.answers_per_item)
@@ -94,7 +93,7 @@ def play(folder, sandbox, script=learning, *, until=None):
             if step == 0:
                 estimates["echo_floor"] = echo_floor(samples, task, sandbox)
             for name, estimate in estimates.items():
-                metrics.append(Metric(step, split, task, name, **asdict(estimate), benchmark=label))
+                metrics.append(Metric(step, split, task, name, **asdict(estimate), label=label))
     record_metrics(folder.metrics, metrics)
     if until is None:
         mark_done(folder.train, {})

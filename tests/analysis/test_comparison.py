@@ -8,7 +8,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring.predictions import score_generations
+from tests.predictions import score_generations
 
 ITEMS = [Sample(f"item_{n}", f"def f(x):\n    return x + {n}", "0", str(n)) for n in range(10)]
 

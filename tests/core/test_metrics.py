@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cruxtune.core.errors import InputError
+from cruxtune.core.label import Facts, Label
 from cruxtune.core.run_folder.metrics import (
     Metric,
     append_metrics,
@@ -25,11 +26,17 @@ def on_disk(path):
 
 
 def test_a_row_has_the_documented_keys(tmp_path):
-    record_metrics(tmp_path / "m", [Metric(3, "test", "input", "pass@1", 50.0, 40.0, 60.0, 8, "b")])
+    row = Metric(3, "test", "input", "pass@1", 50.0, 40.0, 60.0, 8, Label("b", Facts(leak=True)))
+    record_metrics(tmp_path / "m", [row])
     assert json.loads((tmp_path / "m").read_text()) == {
         "step": 3, "split": "test", "task": "input", "metric": "pass@1", "value": 50.0,
-        "low": 40.0, "high": 60.0, "n": 8, "benchmark": "b",
+        "low": 40.0, "high": 60.0, "n": 8, "benchmark": "b (leak run)",
+        "benchmark_facts": {
+            "name": "b", "instruct": False, "chat": False, "subset": None, "renamed": False,
+            "leak": True,
+        },
     }  # fmt: skip
+    assert read_metrics(tmp_path / "m") == [row]
 
 
 @given(st.lists(st.tuples(st.booleans(), st.integers(0, 5), st.floats(0, 9)), max_size=12))

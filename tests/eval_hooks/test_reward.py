@@ -11,7 +11,8 @@ import pytest
 from cruxtune import InputError, execution_reward, export_examples
 from cruxtune.core.files import write_jsonl
 from cruxtune.core.types import Sample
-from cruxtune.formats.prompts import assertion_example, trace_prompt
+from cruxtune.formats.assertion import assertion_example
+from cruxtune.formats.trace.text import trace_prompt
 from tests.conftest import SMALL_MODEL
 from tests.eval_hooks.scoring.test_rules import DOUBLE, INPUT_CHEATS, OUTPUT_CHEATS, SHOUT
 

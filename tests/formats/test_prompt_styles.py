@@ -4,7 +4,8 @@ import pytest
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import PREDICTION_TASKS, Sample
-from cruxtune.formats.prompt_styles import EXAMPLES, prompt_style
+from cruxtune.formats.few_shot import EXAMPLES
+from cruxtune.formats.lookup import prompt_style
 
 SAMPLE = Sample("s", "def g(n):\n    return n * 3\n", "4711", "14133", function_name="g")
 TEMPLATE = """# Café
@@ -24,7 +25,7 @@ def from_file(tmp_path, content):
 
 
 def test_the_assertion_prompt_is_the_code_and_half_an_assertion():
-    render = prompt_style("assertion").render
+    render = prompt_style("assertion").prompt
     assert render(SAMPLE, "output") == "def g(n):\n    return n * 3\n\nassert g(4711) =="
     assert render(SAMPLE, "input") == "def g(n):\n    return n * 3\n\nassert 14133 == g"
 
@@ -33,7 +34,7 @@ def test_the_assertion_prompt_is_the_code_and_half_an_assertion():
 @pytest.mark.parametrize(("name", "shots"), [("assertion", 0), ("few-shot", 2), ("cot", 1)])
 def test_a_prompt_shows_its_examples_and_the_question_but_not_the_answer(name, shots, chat):
     for task, given, hidden in [("output", "4711", "14133"), ("input", "14133", "4711")]:
-        prompt = prompt_style(name, chat=chat).render(SAMPLE, task)
+        prompt = prompt_style(name, chat=chat).prompt(SAMPLE, task)
         assert "return n * 3" in prompt
         assert given in prompt
         assert hidden not in prompt
@@ -64,7 +65,7 @@ def test_the_worked_examples_are_true(sandbox):
 )
 def test_a_template_reads_the_same_however_it_was_saved(tmp_path, saved, task):
     question = {"output": "assert g(4711) ==", "input": "assert 14133 == g"}[task]
-    prompt = from_file(tmp_path, saved).render(SAMPLE, task)
+    prompt = from_file(tmp_path, saved).prompt(SAMPLE, task)
     assert prompt == f"# Café\ndef g(n):\n    return n * 3\n{question}"
 
 
@@ -84,7 +85,7 @@ def test_a_template_reads_the_same_however_it_was_saved(tmp_path, saved, task):
 )
 def test_a_faulty_template_is_refused_with_the_fix(tmp_path, content, task, message):
     with pytest.raises(InputError, match=message):
-        from_file(tmp_path, content).render(SAMPLE, task)
+        from_file(tmp_path, content).prompt(SAMPLE, task)
 
 
 def test_a_misspelt_style_gets_the_nearest():

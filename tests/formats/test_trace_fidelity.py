@@ -8,12 +8,13 @@ import pytest
 from cruxtune.core.config.load import load_config
 from cruxtune.core.files import read_json
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.fidelity import follow
-from cruxtune.eval_hooks.tasks.journal import write_replies
-from cruxtune.eval_hooks.tasks.replies import Question, Reply, step_style
-from cruxtune.eval_hooks.traced import judge_traces, measure_traces
-from cruxtune.formats.prompt_styles import TRACE
-from cruxtune.formats.prompts import step_line
+from cruxtune.eval_hooks.tasks.prediction import OutputPrediction, may_run
+from cruxtune.formats.lookup import reply_tokens
+from cruxtune.formats.question import Reply
+from cruxtune.formats.trace.fidelity import follow
+from cruxtune.formats.trace.format import TraceFormat
+from cruxtune.formats.trace.metrics import judge_traces
+from cruxtune.formats.trace.text import step_line
 from cruxtune.programs.tracing.steps import shortenings
 from cruxtune.programs.tracing.tracer import trace_samples
 from tests.programs.random_programs import random_sample
@@ -27,14 +28,14 @@ WHOLE = f"{START}|3 c='b'|4 out=['a', 'b']|{END}"
 
 def reply(text, task, sample=SAMPLE, ending="stop"):
     """`text` has `|` between its lines."""
-    question = Question(sample, task, TRACE)
+    question = TraceFormat().ask(sample, task)
     completion = ("\n" if task == "output" else "") + text.replace("|", "\n")
-    return Reply(question.opening + completion, question.answer(completion), ending)
+    return Reply(question.prefill + completion, question.answer(completion), ending)
 
 
 def judge(sandbox, text, task="output", ending="stop"):
-    replies = {"s": [reply(text, task, ending=ending)]}
-    ((found,),) = judge_traces(replies, [SAMPLE], task, sandbox).values()
+    replies = {SAMPLE: [reply(text, task, ending=ending)]}
+    ((found,),) = judge_traces(replies, task, may_run, sandbox).values()
     return found.true_steps, found.steps, found.mistake
 
 
@@ -132,8 +133,8 @@ def test_the_figures_are_means_over_the_items_that_can_be_traced(sandbox, tmp_pa
     said = {"s": [WHOLE, START], "t": [f"{START}|5", f"{START}|5"], "broken": [WHOLE, WHOLE]}
     replies = {item: [reply(text, "output") for text in texts] for item, texts in said.items()}
     replies["t"][1] = reply(f"{START}|5|5|5", "output", ending="length")
-    write_replies(tmp_path / "replies.jsonl", replies)
-    figures = measure_traces(tmp_path, samples, "output", sandbox)
+    by_sample = {sample: replies[sample.id] for sample in samples}
+    figures = OutputPrediction(prompt="trace").measure(by_sample, sandbox, tmp_path)
     assert {name: (f.value, f.n) for name, f in figures.items() if f.value} == {
         "trace_progress": ((100 + 30 + 30 + 30) / 4, 2),
         "trace_exact": (25, 2),
@@ -158,5 +159,8 @@ def test_the_figures_are_means_over_the_items_that_can_be_traced(sandbox, tmp_pa
 def test_step_0_is_asked_directly_and_a_trace_gets_room_of_its_own(trained, asked, rooms):
     keys = [f"train.prompt={trained}", f"eval.prompt={asked}"]
     config = load_config("quickstart", [*keys, "train.trace_tokens=100", "eval.max_new_tokens=10"])
-    styles = [step_style(step, config.eval, config.train) for step in (0, 1)]
-    assert [(s.max_new_tokens, s.traced) for s in styles] == [(n, n > 10) for n in rooms]
+    tasks = [OutputPrediction.at_step(step, config.eval, config.train) for step in (0, 1)]
+    assert [(10 + task.reasoning_tokens, task.prompt == "trace") for task in tasks] == [
+        (n, n > 10) for n in rooms
+    ]
+    assert reply_tokens(config) == rooms[1]

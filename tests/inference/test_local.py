@@ -10,7 +10,8 @@ from peft import LoraConfig, get_peft_model
 
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
-from cruxtune.formats.prompt_styles import EXAMPLES, prompt_style
+from cruxtune.formats.few_shot import EXAMPLES
+from cruxtune.formats.lookup import prompt_style
 from cruxtune.inference.generator import Completion, Sampling
 from cruxtune.inference.local import generator as local
 from cruxtune.inference.local.pooled import ARCHITECTURES, can_pool
@@ -68,7 +69,7 @@ def test_a_real_model_gives_stocks_answers_in_fewer_steps_than_tokens():
     config = ModelConfig(name=SMALL_MODEL)
     model, tokenizer = load_model(config, dtype=torch.float32), load_tokenizer(config)
     texts = [
-        prompt_style("assertion").render(EXAMPLES[0], "output"),
+        prompt_style("assertion").prompt(EXAMPLES[0], "output"),
         "x = [1, 2, 3, 1, 2, 3, 1, 2,",
     ]
     expected = [stock_greedy(model, tokenizer, text, 10) for text in texts]

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import PREDICTION_TASKS, Example
-from cruxtune.formats.prompts import assertion_example
+from cruxtune.formats.assertion import assertion_example
 from cruxtune.inference.tokens import (
     decode_continuation,
     encode_chat,

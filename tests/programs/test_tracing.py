@@ -8,7 +8,7 @@ from textwrap import dedent
 import pytest
 
 from cruxtune.core.types import Sample
-from cruxtune.formats.prompts import step_line, trace_example
+from cruxtune.formats.trace.text import step_line, trace_example
 from cruxtune.programs.tracing.tracer import trace_samples
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox

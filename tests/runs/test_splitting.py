@@ -64,8 +64,8 @@ def test_half_the_items_get_one_true_copy_each_and_none_is_held_out(split):
 
 
 def test_only_tested_items_are_planted(split):
+    from cruxtune.core.benchmark import subset
     from cruxtune.core.types import Sample
-    from cruxtune.eval_hooks.training.items import subset
 
     tested = subset([Sample(f"item_{n}", str(n), "", "") for n in FACTORS], 4, 0)
     files = split("plant.share=1", "eval.test_items=4")

@@ -9,7 +9,7 @@ from cruxtune.core.files import write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.types import Sample
-from cruxtune.formats.prompts import assertion_example
+from cruxtune.formats.assertion import assertion_example
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 
 NO_EVALUATION = {"train_items": 0, "heldout_items": 0, "test_items": 0}

@@ -14,7 +14,7 @@ from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.core.types import PREDICTION_TASKS, Sample
 from cruxtune.data_prep.examples import export_examples
 from cruxtune.eval_hooks.evaluate import evaluate
-from cruxtune.eval_hooks.tasks.replies import trained_question
+from cruxtune.formats.lookup import reply_tokens, trained_format
 from cruxtune.inference.tokens import encode_prompt
 from cruxtune.pipeline import run
 from cruxtune.runs.inspection import inspect_examples
@@ -83,9 +83,9 @@ def test_evaluation_sends_the_trained_tokens_and_reads_the_trained_answer(
             PREDICTION_TASKS[place % 2],
             row["prompt_length"],
         )
-        question = trained_question(config, sample, task)
+        question = trained_format(config.train).ask(sample, task)
         assert encode_prompt(tokenizer, question.prompt) == row["input_ids"][:length]
-        assert len(row["input_ids"]) - length <= question.max_new_tokens
+        assert len(row["input_ids"]) - length <= reply_tokens(config)
         said = tokenizer.decode(row["input_ids"][length:-1], clean_up_tokenization_spaces=False)
         assert question.answer(said) == (sample.output if task == "output" else sample.call)
 

@@ -13,6 +13,7 @@ from cruxtune.core.files import hash_file, read_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step
+from cruxtune.formats.lookup import DEFAULT_FORMAT
 from cruxtune.train.checkpoint.checkpoints import (
     RECORD,
     is_whole,
@@ -67,8 +68,8 @@ def export(
     source = ModelConfig(name=str(checkpoint), trust_remote_code=config.model.trust_remote_code)
     weights = min(checkpoint.glob("*.safetensors"))
     settings = {"step": step, "weights": hash_file(weights), "adapter": adapter, "fp32": fp32}
-    if config.train.prompt == "trace":
-        settings["train.prompt"] = "trace"  # `evaluate` looks for it.
+    if config.train.prompt != DEFAULT_FORMAT:
+        settings["train.prompt"] = config.train.prompt  # `evaluate` looks for it.
     if adapter:
         run_stage(out, settings, lambda: _copy_adapter(checkpoint, out))
     else:

@@ -3,7 +3,6 @@
 import logging
 from collections.abc import Iterator
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 from datasets import Dataset
@@ -15,9 +14,9 @@ from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import with_steps
 from cruxtune.core.types import Sample
-from cruxtune.formats.rendering import Fate
+from cruxtune.formats.lookup import trained_format
 from cruxtune.io.samples import read_samples
-from cruxtune.train.data.encoding import report_losses, write_examples
+from cruxtune.train.data.encoding import report_dropped, write_examples
 from cruxtune.train.data.packing import Encoded, separate_trees, shared_trees
 from cruxtune.train.data.schedule import BatchSchedule, Indices
 
@@ -37,10 +36,9 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
         raise InputError(f"{folder.train_samples} is empty. Give the run more functions.")
     with progress("Encoding samples", total) as advance:
         counts = write_examples(samples, config, _examples_path(folder), advance)
-    report_losses(counts, config.train)
+    report_dropped(counts, config.train)
     summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
-    if config.train.prompt == "trace":
-        summary["traces"] = {fate: counts[fate] for fate in get_args(Fate)}
+    summary |= trained_format(config.train).summary(counts)
     if config.train.max_tokens:
         steps, tokens = _spend_tokens(load_examples(folder), config, config.train.max_tokens)
         log.info("train.max_tokens comes to %s steps, of %s tokens.", f"{steps:,}", f"{tokens:,}")

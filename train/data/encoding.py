@@ -2,21 +2,19 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
-from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder
 from cruxtune.core.types import Sample
-from cruxtune.formats.rendering import Rendered, render_assertions, render_traces, token_counter
+from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.models import load_tokenizer
-from cruxtune.inference.tokens import encode_examples
 from cruxtune.sandbox.pool import Sandbox
 from cruxtune.train.checkpoint.checkpoints import flush_to_disk
 
@@ -36,27 +34,11 @@ SCHEMA = pa.schema(
 """`sample` and `function` number the samples and the distinct codes in the order of the file."""
 
 
-def render_samples(
-    samples: Sequence[Sample],
-    train: TrainConfig,
-    tokenizer: PreTrainedTokenizerBase,
-    sandbox: Sandbox,
-) -> list[Rendered]:
-    if train.prompt == "assertion":
-        return render_assertions(samples, train.formats)
-    return render_traces(
-        samples,
-        train.formats,
-        budget=train.trace_tokens,
-        count_tokens=token_counter(tokenizer),
-        sandbox=sandbox,
-    )
-
-
 def write_examples(
     samples: Iterable[Sample], config: Config, path: Path, advance: Callable[[int], object]
 ) -> Counter[str]:
     train, tokenizer = config.train, load_tokenizer(config.model)
+    example_format = trained_format(train)
     counts: Counter[str] = Counter()
     functions: dict[str, int] = {}
     samples = iter(samples)
@@ -67,9 +49,9 @@ def write_examples(
         pa.ipc.new_stream(file, SCHEMA) as writer,
     ):
         while chunk := list(islice(samples, SAMPLES_AT_ONCE)):
-            rendered = render_samples(chunk, train, tokenizer, sandbox)
+            rendered = example_format.render(chunk, train.formats, tokenizer, sandbox)
             pairs = [(n, e) for n, one in enumerate(rendered) for e in one.examples.values()]
-            encoded = encode_examples(tokenizer, [example for _, example in pairs])
+            encoded = example_format.encode(tokenizer, [example for _, example in pairs])
             rows = [
                 {
                     "id": chunk[place].id,
@@ -84,7 +66,7 @@ def write_examples(
             batch = pa.RecordBatch.from_pylist(rows, SCHEMA)
             writer.write_batch(batch)
             tokens = len(batch["input_ids"].flatten())
-            counts.update(one.fate for one in rendered)
+            counts.update(one.status for one in rendered)
             counts.update(
                 samples=len(chunk),
                 examples=len(rows),
@@ -98,17 +80,15 @@ def write_examples(
     return counts
 
 
-def report_losses(counts: Counter[str], train: TrainConfig) -> None:
+def report_dropped(counts: Counter[str], train: TrainConfig) -> None:
     samples, examples = counts["samples"], counts["examples"] + counts["overlong"]
-    causes = {
-        "untraceable": f"{samples:,} samples for not giving their output when traced",
-        "over_budget": f"{samples:,} samples for a trace longer than train.trace_tokens="
-        f"{train.trace_tokens} tokens",
-        "overlong": f"{examples:,} examples for being longer than train.max_length="
-        f"{train.max_length} tokens",
-    }
-    losses = [f"Dropped {counts[key]:,} of {what}." for key, what in causes.items() if counts[key]]
+    reasons = trained_format(train).drop_reasons
+    causes = {key: f"{samples:,} samples for {reason.of_many}" for key, reason in reasons.items()}
+    causes["overlong"] = (
+        f"{examples:,} examples for being longer than train.max_length={train.max_length} tokens"
+    )
+    dropped = [f"Dropped {counts[key]:,} of {what}." for key, what in causes.items() if counts[key]]
     if not counts["examples"]:
-        raise InputError(f"{' '.join(losses)} None is left. Raise the limit, with another --out.")
-    for loss in losses:
-        log.warning(loss)
+        raise InputError(f"{' '.join(dropped)} None is left. Raise the limit, with another --out.")
+    for sentence in dropped:
+        log.warning(sentence)

@@ -8,11 +8,10 @@ from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.types import PredictionTask, Sample
-from cruxtune.formats.rendering import LOSSES
+from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.models import load_tokenizer
-from cruxtune.inference.tokens import decode_continuation, encode_example
+from cruxtune.inference.tokens import decode_continuation
 from cruxtune.sandbox.pool import Sandbox
-from cruxtune.train.data.encoding import render_samples
 
 log = logging.getLogger(__name__)
 
@@ -31,15 +30,17 @@ class MarkedExample:
 def mark_examples(config: Config, samples: Sequence[Sample]) -> list[MarkedExample]:
     """`samples` in each trained format."""
     tokenizer, marked = load_tokenizer(config.model), []
+    example_format = trained_format(config.train)
     with Sandbox(1) as sandbox:
-        rendered = render_samples(samples, config.train, tokenizer, sandbox)
+        rendered = example_format.render(samples, config.train.formats, tokenizer, sandbox)
     for sample, one in zip(samples, rendered, strict=True):
         if not one.examples:
-            log.warning("%s is not trained on: %s.", sample.id, LOSSES[one.fate])
-        for task, example in one.examples.items():
-            prompt, answer = (
-                _texts(tokenizer, part) for part in encode_example(tokenizer, example)
-            )
+            reason = example_format.drop_reasons[one.status]
+            log.warning("%s is not trained on: %s.", sample.id, reason.of_one)
+            continue
+        encoded = example_format.encode(tokenizer, list(one.examples.values()))
+        for task, parts in zip(one.examples, encoded, strict=True):
+            prompt, answer = (_texts(tokenizer, part) for part in parts)
             overlong = len(prompt) + len(answer) > config.train.max_length
             marked.append(MarkedExample(sample.id, task, prompt, answer, overlong))
     return marked

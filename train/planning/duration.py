@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from cruxtune.train.planning.lengths import reply_tokens
+from cruxtune.formats.lookup import reply_tokens
 from cruxtune.train.planning.memory import GENERATION_TOKENS
 from cruxtune.train.planning.workload import Workload
 

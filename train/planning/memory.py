@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from cruxtune.core.config.evaluation import GATHER_SHARE
+from cruxtune.formats.lookup import reply_tokens
 from cruxtune.train.checkpoint.checkpoints import SHARD_BYTES
 from cruxtune.train.planning.hardware import GIB
-from cruxtune.train.planning.lengths import reply_tokens
 from cruxtune.train.planning.workload import Workload
 
 RUNTIME_BYTES = 2 * GIB
@@ -108,13 +108,13 @@ def activation_bytes(work: Workload, tokens: int) -> float:
     else:
         body = model.layers * layer
     # The logits, their log-softmax in fp32, and its gradient.
-    mostly_answers = work.config.train.prompt == "trace" or work.rewarded_items
+    mostly_answers = 2 * work.lengths.answer > work.lengths.prompt or work.rewarded_items
     head = (1 if mostly_answers else LABELLED_SHARE) * model.vocabulary * (width + 8)
     return tokens * (body + head)
 
 
 def _evaluation(work: Workload, taken: float) -> tuple[float, bool]:
-    """Generation fits its key-value cache to half of what is free, so it seldom decides a fit."""
+    """Generation fits its KV cache to half of what is free, so it seldom decides a fit."""
     if not (items := max([work.rewarded_items, *work.evaluated_items])):
         return 0, False
     wanted, model, hardware = work.config.eval, work.model, work.hardware

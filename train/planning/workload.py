@@ -4,9 +4,10 @@ import math
 from dataclasses import dataclass
 
 from cruxtune.core.config.tree import Config
+from cruxtune.formats.lookup import trained_format
+from cruxtune.formats.protocol import Lengths
 from cruxtune.train.planning.architecture import Architecture
 from cruxtune.train.planning.hardware import Hardware
-from cruxtune.train.planning.lengths import Lengths, lengths
 
 BENCHMARK_ITEMS = 800
 
@@ -45,7 +46,7 @@ class Workload:
 
     @property
     def lengths(self) -> Lengths:
-        return lengths(self.config.train)
+        return trained_format(self.config.train).lengths
 
     @property
     def example_tokens(self) -> int:

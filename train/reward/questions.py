@@ -8,8 +8,9 @@ import numpy as np
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.tasks.replies import Question, trained_question
+from cruxtune.core.types import PredictionTask, Sample
+from cruxtune.formats.lookup import trained_format
+from cruxtune.formats.question import Question
 from cruxtune.inference.models import load_tokenizer
 from cruxtune.inference.tokens import encode_prompt
 from cruxtune.io.samples import read_samples
@@ -17,11 +18,23 @@ from cruxtune.train.data.schedule import BatchSchedule
 
 
 @dataclass(frozen=True)
+class RewardQuestion:
+    sample: Sample
+    task: PredictionTask
+    question: Question
+    max_new_tokens: int
+
+    @property
+    def prompt(self) -> str:
+        return self.question.prompt
+
+
+@dataclass(frozen=True)
 class Questions:
-    pool: list[Question]
+    pool: list[RewardQuestion]
     schedule: BatchSchedule
 
-    def batch(self, step: int) -> list[Question]:
+    def batch(self, step: int) -> list[RewardQuestion]:
         """Those of the update that follows `step` earlier ones of the reward."""
         return [self.pool[index] for index in self.schedule.batch(step)]
 
@@ -34,7 +47,13 @@ def choose_questions(config: Config, folder: RunFolder) -> Questions:
     shuffled = np.random.RandomState([config.seed, 0, 1]).permutation(count)
     chosen = set(shuffled[: reward.steps * reward.prompts].tolist())
     pairs = ((sample, task) for sample in _own_samples(folder) for task in tasks)
-    drawn = (trained_question(config, *pair) for n, pair in enumerate(pairs) if n in chosen)
+    trained = trained_format(config.train)
+    cap = config.eval.max_new_tokens + trained.reasoning_tokens
+    drawn = (
+        RewardQuestion(*pair, trained.ask(*pair), cap)
+        for n, pair in enumerate(pairs)
+        if n in chosen
+    )
     tokenizer = load_tokenizer(config.model)
     pool = [q for q in drawn if len(encode_prompt(tokenizer, q.prompt)) < config.train.max_length]
     if not pool:

@@ -8,12 +8,12 @@ from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.tree import Config
 from cruxtune.eval_hooks.reward import strict_rewards
-from cruxtune.eval_hooks.tasks.replies import Question
 from cruxtune.eval_hooks.training.generation_mode import generation_mode
 from cruxtune.inference.generator import Prompt, Sampling
 from cruxtune.inference.local.generator import LocalGenerator
 from cruxtune.inference.tokens import encode_prompt
 from cruxtune.sandbox.pool import Sandbox
+from cruxtune.train.reward.questions import RewardQuestion
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ class Rollouts:
     sandbox: Sandbox
 
     def draw(
-        self, model: Any, optimizer: Any, step: int, questions: Sequence[tuple[int, Question]]
+        self, model: Any, optimizer: Any, step: int, questions: Sequence[tuple[int, RewardQuestion]]
     ) -> list[Group]:
         """Every rank must call this, with its share of the step's questions and their places."""
         wanted = self.config.eval
@@ -50,7 +50,7 @@ class Rollouts:
             )
             drawn = dict(generator.generate(prompts, self._sampling(questions)))
         answers = [
-            (asked.answer(completion.text), asked.sample, asked.task)
+            (asked.question.answer(completion.text), asked.sample, asked.task)
             for index, (_, asked) in enumerate(questions)
             for completion in drawn[index]
         ]
@@ -66,7 +66,7 @@ class Rollouts:
             for index, (place, asked) in enumerate(questions)
         ]
 
-    def _sampling(self, questions: Sequence[tuple[int, Question]]) -> Sampling:
+    def _sampling(self, questions: Sequence[tuple[int, RewardQuestion]]) -> Sampling:
         if not questions:
             return Sampling()
         (_, first), reward = questions[0], self.config.reward
@@ -75,6 +75,6 @@ class Rollouts:
             temperature=reward.temperature,
             top_p=1,  # The loss takes the answers to come from the whole distribution.
             max_new_tokens=first.max_new_tokens,
-            stop=first.stop,
+            stop=first.question.stop,
             seed=self.config.seed,
         )

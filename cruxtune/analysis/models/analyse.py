@@ -89,7 +89,7 @@ def find(
         raise InputError(f"There are no rules '{rules}'. {suggest(rules, RULES)}")
     found, notes = find_sources(paths)
     sources = {
-        (label, source.results.task): source
+        (label, source.task): source
         for label, source in zip(label_sources(found, labels), found, strict=True)
     }
     reasoning, renamings = cot_pairings(sources, cot), renaming_pairings(sources, renamed)

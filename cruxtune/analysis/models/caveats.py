@@ -1,10 +1,11 @@
 """What a reader must know about a line-up before quoting it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
 from cruxtune.analysis.models.lineup import Entry, Lineup
 from cruxtune.analysis.models.standings import has_pass_at_5
+from cruxtune.core.label import Label
 from cruxtune.core.types import STAND_IN
 
 _NOTICEABLE_POINTS = 0.5
@@ -14,6 +15,15 @@ _SETTINGS = {
     "prompt": "prompts",
     "chat": "settings of --chat",
 }
+_CAVEATS: tuple[tuple[Callable[[Label], object], str], ...] = (
+    (lambda label: label.name == STAND_IN, "scored on a generated stand-in, not CRUXEval"),
+    (lambda label: label.facts.subset, "scored on a subset of the benchmark"),
+    (
+        lambda label: label.facts.leak,
+        "from a run whose data was given benchmark functions on purpose",
+    ),
+    (lambda label: label.facts.renamed, "asked with renamed variables"),
+)
 
 
 def caveats(lineup: Lineup) -> list[str]:
@@ -39,13 +49,8 @@ def _of_benchmark(lineup: Lineup, entries: Sequence[Entry]) -> Iterator[str]:
             f"The files of {_list(unhashed)} do not say which benchmark they answer. They are "
             f"matched by id alone with the items of {', '.join(sorted(filter(None, names)))}."
         )
-    for mark, meaning in (
-        (STAND_IN, "scored on a generated stand-in, not CRUXEval"),
-        ("subset: ", "scored on a subset of the benchmark"),
-        ("leak run", "from a run whose data was given benchmark functions on purpose"),
-        ("variables renamed", "asked with renamed variables"),
-    ):
-        if marked := [e for e in lineup.entries if mark in (e.source.results.benchmark or "")]:
+    for applies, meaning in _CAVEATS:
+        if marked := [e for e in lineup.entries if (at := e.source.results.label) and applies(at)]:
             who = "Every model" if len(marked) == len(lineup.entries) else _list(marked)
             yield f"{who}: {meaning}."
     if raw := [entry for entry in entries if entry.source.settings.get("undecontaminated")]:

@@ -12,7 +12,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PredictionTask
 from cruxtune.eval_hooks.scoring.generations import name_ids
-from cruxtune.eval_hooks.scoring.predictions import short_hash
+from cruxtune.eval_hooks.tasks.sample_task import short_hash
 from cruxtune.io.benchmarks import load_benchmark, load_run_benchmark
 from cruxtune.sandbox.pool import Sandbox
 

@@ -24,11 +24,11 @@ def label_sources(sources: Sequence[Source], labels: Sequence[str]) -> list[str]
         label = chosen.get(name, name)
         if source.temperature not in (None, usual):
             label += f" (T={source.temperature:g})"
-        alike = holders.setdefault((label, source.results.task), [])
+        alike = holders.setdefault((label, source.task), [])
         if alike and alike[0].home != source.home:
             raise InputError(
                 f"{alike[0].results.path} and {source.results.path} would both be '{label}' on "
-                f"{source.results.task} prediction. Give them different labels."
+                f"{source.task} prediction. Give them different labels."
             )
         alike.append(source)
         found.append(label if len(alike) == 1 else f"{label} #{len(alike)}")

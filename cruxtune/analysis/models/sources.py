@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from cruxtune.analysis.page.write import EXPORTS
 from cruxtune.analysis.results import Results, no_scores, read_results, scored_files
@@ -16,9 +16,10 @@ from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 from cruxtune.eval_hooks.scoring.generations import read_object
+from cruxtune.formats.lookup import DEFAULT_FORMAT, format_name_at
 
 MOST_FILES = 120
-"""Every pair is bootstrapped, so the work grows with the square of this."""
+"""Every pair is compared, so the work grows with the square of this."""
 
 _DEPTH = 3
 _TEMPERATURE = re.compile(r"(.+)_temp(\d+(?:\.\d+)?)")
@@ -42,7 +43,12 @@ class Source:
 
     @property
     def renamed(self) -> bool:
-        return "variables renamed" in (self.results.benchmark or "")
+        return self.results.label is not None and self.results.label.facts.renamed
+
+    @property
+    def task(self) -> PredictionTask:
+        """No other task is read."""
+        return cast(PredictionTask, self.results.task)
 
 
 def find_sources(paths: Sequence[Path]) -> tuple[list[Source], list[str]]:
@@ -106,7 +112,7 @@ def _source(results: Results, place: Path) -> Source:
     return _named_source(results, home, recorded)
 
 
-def _without_task(place: Path, task: PredictionTask) -> Path:
+def _without_task(place: Path, task: str) -> Path:
     return place.parent / re.sub(rf"(?<=.)[_-]{task}$", "", place.name)
 
 
@@ -127,11 +133,11 @@ def _run_settings(run: RunFolder, step: str) -> dict[str, Any]:
     if not run.provenance.is_file() or not (launches := read_provenance(run).get("launches")):
         return {}
     config = launches[-1]["config"]
-    trained = "assertion" if step == "step-0" else config["train"].get("prompt", "assertion")
+    trained = config["train"].get("prompt", DEFAULT_FORMAT)
     asked = config["eval"].get("prompt", "auto")
     control = config["split"].get("control", False)
     return {
         **{key: config["eval"][key] for key in ("temperature", "top_p")},
-        "prompt": trained if asked == "auto" else asked,
+        "prompt": format_name_at(int(step != "step-0"), trained=trained, asked=asked),
         "undecontaminated": step != "step-0" and (control or config["decontam"]["level"] == "none"),
     }

@@ -9,8 +9,8 @@ from typing import Literal, get_args
 
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.eval_hooks.scoring.rules import Verdict
-from cruxtune.eval_hooks.scoring.verdicts import read_scored
-from cruxtune.eval_hooks.tasks.journal import read_replies
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.tasks.replies_file import read_replies
 from cruxtune.programs.expressions import NOT_LITERAL, literal_value, parse_expression
 
 Kind = Literal[

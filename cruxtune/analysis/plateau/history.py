@@ -12,7 +12,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
-from cruxtune.eval_hooks.scoring.verdicts import read_scored
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
 
 Part = tuple[Split, PredictionTask]
 

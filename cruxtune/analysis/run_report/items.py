@@ -19,15 +19,15 @@ from cruxtune.analysis.plateau.item_outcomes import (
 )
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import SPLITS, PredictionTask, Sample, Split
-from cruxtune.eval_hooks.scoring.rules import VERDICTS, Verdict
-from cruxtune.eval_hooks.scoring.verdicts import read_scored
+from cruxtune.eval_hooks.scoring.rules import VERDICTS
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.io.samples import read_samples
 
 ANSWERS_SHOWN = 3
 ANSWER_CHARS = 200
 """These two bound the page's size. `scored.json` has every answer in full."""
 
-Answers = Counter[tuple[str, Verdict]]
+Answers = Counter[tuple[str, str]]
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def _as_json(items: Sequence[_Item], steps: Sequence[int]) -> Markup:
 
 
 def _row(item: _Item, code: int, steps: Sequence[int]) -> dict[str, Any]:
-    places: dict[tuple[str, Verdict], int] = {}
+    places: dict[tuple[str, str], int] = {}
 
     def checkpoint(score: float, answers: Answers) -> list[Any]:
         shown = [[places.setdefault(key, len(places)), answers[key]] for key in _to_show(answers)]
@@ -145,7 +145,7 @@ def _row(item: _Item, code: int, steps: Sequence[int]) -> dict[str, Any]:
     }
 
 
-def _to_show(answers: Answers) -> list[tuple[str, Verdict]]:
+def _to_show(answers: Answers) -> list[tuple[str, str]]:
     """The commonest answers, and the commonest one of each verdict that they leave out."""
     ranked = [key for key, _ in answers.most_common()]
     first_of_kind = {key[1]: key for key in reversed(ranked)}.values()

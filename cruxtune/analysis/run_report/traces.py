@@ -11,8 +11,9 @@ from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
-from cruxtune.eval_hooks.fidelity import MISTAKES
-from cruxtune.eval_hooks.traced import CAPPED, EXACT, LABELS, PROGRESS, TRACES
+from cruxtune.formats.lookup import DEFAULT_FORMAT, example_format, trained_format
+from cruxtune.formats.trace.fidelity import MISTAKES
+from cruxtune.formats.trace.metrics import CAPPED, EXACT, LABELS, PROGRESS, TRACES
 
 _Curves = Mapping[tuple[Split, PredictionTask], Sequence[Metric]]
 _SHOWN_PER_MISTAKE = 2
@@ -55,25 +56,24 @@ def caveats(folder: RunFolder) -> list[str]:
     if not (metrics := read_metrics(folder.metrics)):
         return []
     config = load_config(folder.config)
-    return [*_asking(config), *_dropped(config, folder), *_cut_off(metrics)]
+    return [*_formats_differ(config), *_dropped(config, folder), *_cut_off(metrics)]
 
 
-def _asking(config: Config) -> Iterator[str]:
-    match config.train.prompt, config.eval.prompt:
-        case "trace", "auto":
-            yield (
-                "Step 0 is asked for bare answers, since the untrained model has never seen a "
-                "trace. Later steps are asked for a trace and then the answer."
-            )
-        case "trace", "trace":
-            yield (
-                "Step 0 is asked for traces too. If the model had never seen one, its gain since "
-                "then includes learning the format."
-            )
-        case "trace", "assertion":
-            yield "The model trains on traces, but is asked for bare answers."
-        case "assertion", "trace":
-            yield "The model trains on bare answers, but is asked for traces."
+def _formats_differ(config: Config) -> Iterator[str]:
+    trained, bare = trained_format(config.train).title, example_format(DEFAULT_FORMAT).title
+    if config.eval.prompt not in ("auto", config.train.prompt):
+        asked = example_format(config.eval.prompt).title
+        yield f"The model trains on {trained}, but is asked for {asked}."
+    elif trained != bare and config.eval.prompt == "auto":
+        yield (
+            f"Step 0 is asked for {bare}, since the untrained model has never seen {trained}. "
+            f"Later steps are asked for {trained}."
+        )
+    elif trained != bare:
+        yield (
+            f"Step 0 is asked for {trained} too. If the model had never seen any, its gain since "
+            "then includes learning the format."
+        )
 
 
 def _dropped(config: Config, folder: RunFolder) -> Iterator[str]:
@@ -104,11 +104,12 @@ def _training_summary(folder: RunFolder) -> dict[str, Any]:
 
 
 def _training(folder: RunFolder) -> Iterator[str]:
-    if fates := _training_summary(folder).get("traces"):
+    if counts := _training_summary(folder).get("traces"):
         yield (
-            f"Of {sum(fates.values()):,} training samples, {fates['whole']:,} have their whole "
-            f"trace and {fates['shortened']:,} have loops shortened. {fates['over_budget']:,} were "
-            f"dropped as over train.trace_tokens, and {fates['untraceable']:,} as untraceable."
+            f"Of {sum(counts.values()):,} training samples, {counts['whole']:,} have their whole "
+            f"trace and {counts['shortened']:,} have loops shortened. {counts['over_budget']:,} "
+            f"were dropped as over train.trace_tokens, and {counts['untraceable']:,} as "
+            "untraceable."
         )
 
 

@@ -6,18 +6,15 @@ from itertools import cycle
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-import numpy as np
-
-from cruxtune.analysis.code_results import shared_tasks, task_scores
 from cruxtune.analysis.curves import Curve, accuracy_curves
-from cruxtune.analysis.intervals import gain
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section, Table
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_difference
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.verdicts import Scored, item_score
 from cruxtune.eval_hooks.tasks.code_writing.availability import by_cause
-from cruxtune.eval_hooks.tasks.code_writing.scored import CodeScored, read_code_scored
 from cruxtune.io.benchmarks import label_of
 
 if TYPE_CHECKING:
@@ -30,18 +27,22 @@ class Transfer:
 
     points: Sequence[Metric]
     """pass@1 at each evaluated step, in order."""
-    first: CodeScored
-    last: CodeScored
+    first: Scored
+    last: Scored
 
     def change(self, *, calibrated: bool = False) -> Estimate:
         """From the first step to the last, in points, paired by task."""
-        tasks = shared_tasks(self.first, self.last, subset=False)
-        sides = [task_scores(s, tasks, calibrated=calibrated) for s in (self.first, self.last)]
-        return gain(np.array(sides[0]), np.array(sides[1]), tasks)
+        sides = [side.results(calibrated=calibrated) for side in (self.last, self.first)]
+        tasks = list(sides[0])
+        after, before = ([item_score(side[task], 1) for task in tasks] for side in sides)
+        change = estimate_difference(after, before, tasks)
+        return Estimate(change.difference, change.low, change.high, change.n)
 
 
 def read_transfers(folder: RunFolder) -> list[Transfer]:
-    rows = [m for m in read_metrics(folder.metrics) if (m.task, m.metric) == ("code", "pass@1")]
+    rows = [
+        m for m in read_metrics(folder.metrics) if (m.split, m.metric) == ("transfer", "pass@1")
+    ]
     transfers = []
     for source in read_provenance(folder)["settings"].get("eval.code.benchmarks", ()):
         name = label_of(source)
@@ -50,9 +51,9 @@ def read_transfers(folder: RunFolder) -> list[Transfer]:
             folder.code_evaluation(step, name) / "scored.json" for step in ends[:1] + ends[-1:]
         ]
         if files and all(file.exists() for file in files):
-            first, last = map(read_code_scored, files)
+            first, last = map(read_scored, files)
             transfers.append(
-                Transfer([m for m in rows if m.benchmark == last.benchmark], first, last)
+                Transfer([m for m in rows if m.transfer_benchmark == name], first, last)
             )
     return transfers
 
@@ -95,7 +96,7 @@ def _changes(transfers: Sequence[Transfer]) -> Table:
         [
             t.last.benchmark,
             "calibrated" if calibrated else "plain",
-            len(t.last.plain),
+            len(t.last.results()),
             len(t.last.unavailable),
             *(side.pass_at(1, calibrated=calibrated) for side in (t.first, t.last)),
             t.change(calibrated=calibrated) if len(t.points) > 1 else None,

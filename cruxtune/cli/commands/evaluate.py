@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from cruxtune.cli.commands.score import print_scores
 from cruxtune.cli.options import BenchmarkSource, Out, Workers
-from cruxtune.cli.traces import print_trace_figures
+from cruxtune.cli.scores import print_scores, print_trace_metrics
+from cruxtune.core.registry import TaskName
 
 
 def _option(panel: str, description: str, *names: str, **settings: Any) -> Any:
@@ -24,7 +24,7 @@ def command(
     out: Out,
     benchmark: BenchmarkSource = None,
     task: Annotated[
-        Literal["input", "output", "code"] | None,
+        TaskName | None,
         _option("Questions", "Default: input and output. code needs HumanEval or BigCodeBench."),
     ] = None,
     limit: Annotated[
@@ -110,6 +110,5 @@ def command(
     )
     for name, scored in results.items():
         print_scores(scored)
-        if prompt == "trace":
-            print_trace_figures(out / name)
+        print_trace_metrics(out / name)
         print(f"Wrote {out / name / 'scored.json'}\n")

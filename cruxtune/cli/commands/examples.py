@@ -6,6 +6,7 @@ import typer
 
 from cruxtune.cli.options import Out, Workers
 from cruxtune.cli.tables import print_table
+from cruxtune.core.registry import FormatName
 
 
 def command(
@@ -20,7 +21,7 @@ def command(
         ),
     ] = "both",
     prompt: Annotated[
-        Literal["assertion", "trace"],
+        FormatName,
         typer.Option(help="Whether the answer comes at once, or after the trace of the call."),
     ] = "assertion",
     tokenizer: Annotated[
@@ -51,7 +52,7 @@ def command(
         "input": "input prediction",
         "leaked": "of these, leaked from the benchmark",
     }
-    if prompt == "trace":
+    if tokenizer:
         labels["shortened"] = "of these, with loops shortened"
     print_table(["", "examples"], [(label, f"{summary[key]:,}") for key, label in labels.items()])
     if summary["rejected"]:

@@ -38,6 +38,6 @@ def _progress(run: "RunStatus") -> str:
     line = f"{run.name}: step {run.step:,}" + (f" of {run.max_steps:,}" if run.max_steps else "")
     if not run.accuracy:
         return line
-    names = (m.benchmark if m.task == "code" else f"{m.split} {m.task}" for m in run.accuracy)
+    names = (m.benchmark if m.split == "transfer" else f"{m.split} {m.task}" for m in run.accuracy)
     scores = ", ".join(f"{n} {m.value:.1f}" for n, m in zip(names, run.accuracy, strict=True))
     return f"{line}\n  pass@1 (%) at step {run.accuracy[0].step:,}: {scores}"

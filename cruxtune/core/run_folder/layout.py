@@ -3,10 +3,29 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from cruxtune.core.types import PredictionTask, Split
+from cruxtune.core.types import Split
 
 DATA_RESULTS = ("samples.jsonl", "summary.json")
 """What every source of data leaves in its folder."""
+
+
+@dataclass(frozen=True)
+class EvalFolder:
+    """The results of one task on one set of items, in a run or on their own."""
+
+    root: Path
+
+    @property
+    def replies(self) -> Path:
+        return self.root / "replies.jsonl"
+
+    @property
+    def generations(self) -> Path:
+        return self.root / "generations.json"
+
+    @property
+    def scored(self) -> Path:
+        return self.root / "scored.json"
 
 
 @dataclass(frozen=True)
@@ -72,7 +91,7 @@ class RunFolder:
     def eval(self) -> Path:
         return self.root / "eval"
 
-    def evaluation(self, step: int, split: Split, task: PredictionTask) -> Path:
+    def evaluation(self, step: int, split: Split, task: str) -> Path:
         return self.eval / f"step-{step}" / f"{split}-{task}"
 
     def code_benchmark(self, name: str) -> Path:

@@ -8,13 +8,14 @@ import fcntl
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, fields
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder, write_jsonl
-from cruxtune.core.types import PredictionTask, Split
+from cruxtune.core.label import Label, read_label
+from cruxtune.core.types import Split
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,24 +23,37 @@ class Metric:
     step: int
     split: Split | Literal["transfer"]
     """`transfer` goes with the task `code`, and has rows for each code-writing benchmark."""
-    task: PredictionTask | Literal["code"] | None
+    task: str | None
     """None for what is measured on both tasks at once, such as the loss."""
     metric: str
     """`pass@1`, `pass@5`, `echo_floor` (all in percent), `loss`, ..."""
     value: float
     low: float | None = None
     high: float | None = None
-    """With `low`, a 95% interval bootstrapped over functions."""
+    """With `low`, a 95% interval over functions."""
     n: int | None = None
-    benchmark: str | None = None
+    label: Label | None = None
+    """What was scored, on the `test` and `transfer` splits."""
+
+    @property
+    def benchmark(self) -> str | None:
+        return None if self.label is None else str(self.label)
+
+    @property
+    def transfer_benchmark(self) -> str:
+        """Tells apart the curves of the `transfer` split. The other splits have one benchmark."""
+        return self.label.name if self.label and self.split == "transfer" else ""
 
     @property
     def key(self) -> tuple[int, str, str, str, str]:
-        benchmark = self.benchmark if self.task == "code" else None
-        return self.step, self.split, self.task or "", self.metric, benchmark or ""
+        return self.step, self.split, self.task or "", self.metric, self.transfer_benchmark
+
+    def to_row(self) -> dict[str, Any]:
+        row = {name: getattr(self, name) for name in _FIELDS}
+        return row | (self.label.to_json() if self.label else {"benchmark": None})
 
 
-_FIELDS = [field.name for field in fields(Metric)]
+_FIELDS = [field.name for field in fields(Metric) if field.name != "label"]
 
 
 def read_metrics(path: Path) -> list[Metric]:
@@ -51,8 +65,10 @@ def read_metrics(path: Path) -> list[Metric]:
     for number, line in enumerate(lines, start=1):
         try:
             row = json.loads(line)
-            metrics.append(Metric(**{name: row[name] for name in _FIELDS if name in row}))
-        except (ValueError, TypeError) as error:
+            known = {name: row[name] for name in _FIELDS if name in row}
+            label = None if row.get("benchmark") is None else read_label(row)
+            metrics.append(Metric(**known, label=label))
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
             if line.strip() and number < len(lines):
                 raise InputError(
                     f"{path}, line {number} is damaged ({error}). Mend or delete that line."
@@ -90,7 +106,7 @@ def _append(path: Path, metrics: Iterable[Metric]) -> None:
     if _ends_mid_line(path):
         _rewrite(path, read_metrics(path))
     with path.open("ab") as file:
-        file.write("".join(json.dumps(asdict(metric)) + "\n" for metric in metrics).encode())
+        file.write("".join(json.dumps(metric.to_row()) + "\n" for metric in metrics).encode())
 
 
 def _ends_mid_line(path: Path) -> bool:
@@ -103,7 +119,7 @@ def _ends_mid_line(path: Path) -> bool:
 
 
 def _rewrite(path: Path, metrics: list[Metric]) -> None:
-    write_jsonl(path, map(asdict, sorted(metrics, key=lambda metric: metric.key)))
+    write_jsonl(path, map(Metric.to_row, sorted(metrics, key=lambda metric: metric.key)))
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Which tasks can be scored here: those whose own canonical solution passes.
+"""Which problems can be scored here: those whose own canonical solution passes.
 
 That is decided once for a machine and its libraries and kept in the user's cache, so that every
 model meets the same tasks. Each result folder has its own record of the decision.
@@ -10,29 +10,29 @@ import os
 import platform
 import re
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
 
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import hash_value, read_json, write_json
 from cruxtune.core.version import __version__
-from cruxtune.eval_hooks.tasks.code_writing.judging import CodeVerdict, Judgement, judge
-from cruxtune.eval_hooks.tasks.code_writing.tasks import CodeBenchmark, Problem
+from cruxtune.eval_hooks.scoring.verdicts import Judgement
+from cruxtune.eval_hooks.tasks.code_writing.execution import CodeVerdict, judge
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
+from cruxtune.eval_hooks.tasks.protocol import Unavailable
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
-
-Unavailable = Mapping[str, Judgement]
-"""What became of each canonical solution that failed, by task id."""
 
 RECORD = "availability.json"
 _MOST_NAMED = 30
 _TIME_SHARE = 0.5
 """A task whose canonical solution only just makes the limit would fail good answers by chance."""
 _MAY_BE_LOAD: tuple[CodeVerdict, ...] = ("wrong", "error", "timeout")
-_CAUSES: dict[CodeVerdict, str] = {
+_CAUSES: dict[str, str] = {
     "missing_library": "a library is missing",
     "denied": "the sandbox denies a call",
     "timeout": "too slow",
@@ -40,22 +40,24 @@ _CAUSES: dict[CodeVerdict, str] = {
 }
 
 
-def settle_availability(benchmark: CodeBenchmark, sandbox: Sandbox, record: Path) -> Unavailable:
+def settle_availability(
+    benchmark: Benchmark[Problem], sandbox: Sandbox, record: Path
+) -> Unavailable:
     """The decision in `record`, which is made if there is none and is never changed."""
     here = _environment(sandbox)
     if not record.exists():
-        unavailable = find_unavailable(benchmark.tasks, sandbox)
-        if len(unavailable) == len(benchmark.tasks):
+        unavailable = find_unavailable(benchmark.samples, sandbox)
+        if len(unavailable) == len(benchmark.samples):
             raise InputError(
                 f"No task of {benchmark.name} can be scored here, since no canonical solution "
                 f"passes. {' '.join(describe_causes(unavailable))}"
             )
-        failures = {task: asdict(found) for task, found in unavailable.items()}
+        failures = {problem: asdict(found) for problem, found in unavailable.items()}
         write_json(record, {"environment": here, "unavailable": failures})
     stored = read_json(record)
-    unavailable = {task: Judgement(**found) for task, found in stored["unavailable"].items()}
+    unavailable = {problem: Judgement(**found) for problem, found in stored["unavailable"].items()}
     if stored["environment"] != here:
-        counted = [task for task in benchmark.tasks if task.id not in unavailable]
+        counted = [problem for problem in benchmark.samples if problem.id not in unavailable]
         if lost := find_unavailable(counted, sandbox):
             raise CruxtuneError(
                 f"{record} counts tasks that can no longer pass here, which would lower the score. "
@@ -65,58 +67,62 @@ def settle_availability(benchmark: CodeBenchmark, sandbox: Sandbox, record: Path
     return unavailable
 
 
-def find_unavailable(tasks: Sequence[Problem], sandbox: Sandbox) -> Unavailable:
+def find_unavailable(problems: Sequence[Problem], sandbox: Sandbox) -> Unavailable:
     """Run the canonical solutions that have not been run in this environment before."""
     home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
     folder = Path(os.environ.get("CRUXTUNE_CACHE") or Path(home, "cruxtune"))
     cache = folder / f"availability-{_environment(sandbox)}.json"
     with _taking_turns(cache):
         known = read_json(cache) if os.path.exists(cache) else {}  # noqa: PTH110
-        if new := [task for task in tasks if task.hash not in known]:
+        if new := [problem for problem in problems if problem.identity not in known]:
             log.info("Running %d canonical solutions, once; see %s.", len(new), cache)
-            known |= {task.hash: asdict(j) for task, j in _run_canonical(new, sandbox).items()}
+            known |= {
+                problem.identity: asdict(j) for problem, j in _run_canonical(new, sandbox).items()
+            }
             try:
                 write_json(cache, known)
             except (OSError, InputError):
                 log.warning("Cannot write %s. Set CRUXTUNE_CACHE to a folder of yours.", cache)
-    found = {task.id: Judgement(**known[task.hash]) for task in tasks}
-    return {task: judgement for task, judgement in found.items() if judgement.verdict != "passed"}
+    found = {problem.id: Judgement(**known[problem.identity]) for problem in problems}
+    return {
+        problem: judgement for problem, judgement in found.items() if judgement.verdict != "passed"
+    }
 
 
 def by_cause(unavailable: Unavailable) -> dict[str, list[str]]:
     """The tasks under each cause, the commonest first."""
     causes: dict[str, list[str]] = {}
-    for task, found in unavailable.items():
-        causes.setdefault(_CAUSES.get(found.verdict, "it fails its own tests"), []).append(task)
+    for problem, found in unavailable.items():
+        causes.setdefault(_CAUSES.get(found.verdict, "it fails its own tests"), []).append(problem)
     return dict(sorted(causes.items(), key=lambda pair: -len(pair[1])))
 
 
 def describe_causes(unavailable: Unavailable) -> list[str]:
     """A sentence for each cause."""
     sentences = []
-    for cause, tasks in by_cause(unavailable).items():
-        more = f" and {len(tasks) - _MOST_NAMED:,} more" if len(tasks) > _MOST_NAMED else ""
-        named = ", ".join(tasks[:_MOST_NAMED])
-        sentences.append(f"{cause.capitalize()} ({len(tasks):,}): {named}{more}.")
+    for cause, problems in by_cause(unavailable).items():
+        more = f" and {len(problems) - _MOST_NAMED:,} more" if len(problems) > _MOST_NAMED else ""
+        named = ", ".join(problems[:_MOST_NAMED])
+        sentences.append(f"{cause.capitalize()} ({len(problems):,}): {named}{more}.")
     libraries = {j.detail for j in unavailable.values() if j.verdict == "missing_library"}
     if libraries:
         sentences.append(f"The missing modules: {', '.join(sorted(libraries))}.")
     return sentences
 
 
-def _run_canonical(tasks: Sequence[Problem], sandbox: Sandbox) -> dict[Problem, Judgement]:
+def _run_canonical(problems: Sequence[Problem], sandbox: Sandbox) -> dict[Problem, Judgement]:
     """A failure that a busy moment could explain is tried again, once the others are over."""
 
     def run(some: Sequence[Problem], label: str) -> dict[Problem, Judgement]:
-        programs = [(task, task.prompt + task.canonical_solution) for task in some]
+        programs = [(problem, problem.prompt + problem.canonical_solution) for problem in some]
         return dict(zip(some, judge(programs, sandbox, label, _TIME_SHARE), strict=True))
 
-    first = run(tasks, "Canonical solutions")
-    return first | run([t for t in tasks if first[t].verdict in _MAY_BE_LOAD], "Second tries")
+    first = run(problems, "Canonical solutions")
+    return first | run([t for t in problems if first[t].verdict in _MAY_BE_LOAD], "Second tries")
 
 
 def _environment(sandbox: Sandbox) -> str:
-    """A hash of what a canonical solution's fate can depend on. Folders' names hold versions."""
+    """A hash of what a canonical solution's verdict can depend on. Folders' names hold versions."""
     folders = [*(sandbox.libraries or ()), "/usr/bin"]
     installed = [sorted(p.name for p in Path(folder).glob("[!_.]*")) for folder in folders]
     system = [platform.python_version(), platform.machine(), platform.release()]

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-from cruxtune.eval_hooks.tasks.code_writing.tasks import Problem
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
 
 MAX_GENERATION_CHARS = 200_000
 
@@ -34,44 +34,44 @@ class Program:
     """Whether it had to be cut out of other text."""
 
 
-def find_program(text: str, task: Problem) -> Program | None:
+def find_program(text: str, problem: Problem) -> Program | None:
     """None if `text` holds no valid code for the task's function."""
     text = text.replace("\r\n", "\n")
     if len(text) > MAX_GENERATION_CHARS:
         return None
-    if _continues(text, task):
-        return Program(task.prompt + text)
-    if is_whole(text, task):
+    if _continues(text, problem):
+        return Program(problem.prompt + text)
+    if is_whole(text, problem):
         return Program(text)
-    if body := function_body(text, task):
-        return Program(task.prompt + body, trimmed=True)
-    source = _from_blocks(list(_blocks(text)), task) or _from_blocks(list(_spans(text)), task)
+    if body := function_body(text, problem):
+        return Program(problem.prompt + body, trimmed=True)
+    source = _from_blocks(list(_blocks(text)), problem) or _from_blocks(list(_spans(text)), problem)
     return Program(source, trimmed=True) if source else None
 
 
-def calibrate(source: str, task: Problem) -> str:
+def calibrate(source: str, problem: Problem) -> str:
     """BigCodeBench's calibration: the prompt's imports and set-up go back in front."""
-    setup = task.code_prompt or task.prompt
-    return source if source.startswith((task.prompt, setup)) else f"{setup}\n    pass\n{source}"
+    setup = problem.code_prompt or problem.prompt
+    return source if source.startswith((problem.prompt, setup)) else f"{setup}\n    pass\n{source}"
 
 
-def is_whole(text: str, task: Problem) -> bool:
+def is_whole(text: str, problem: Problem) -> bool:
     """Whether `text` is a program of its own that defines the task's function."""
-    return any(_defines(statement, task.entry_point) for statement in _parse(text))
+    return any(_defines(statement, problem.entry_point) for statement in _parse(text))
 
 
-def function_body(text: str, task: Problem) -> str:
+def function_body(text: str, problem: Problem) -> str:
     """A continuation up to where the function ends, or "" if it is no valid body."""
     cuts = [found.start() for found in islice(_TOP_LEVEL_LINE.finditer(text), _MOST_CUTS)]
-    return next((text[:cut] for cut in [*cuts, len(text)] if _continues(text[:cut], task)), "")
+    return next((text[:cut] for cut in [*cuts, len(text)] if _continues(text[:cut], problem)), "")
 
 
-def _continues(text: str, task: Problem) -> bool:
+def _continues(text: str, problem: Problem) -> bool:
     """Whether `text` adds to the function that the prompt leaves open."""
-    last_line = task.prompt.rstrip().count("\n") + 1
+    last_line = problem.prompt.rstrip().count("\n") + 1
     return any(
         isinstance(node, _FUNCTIONS) and node.lineno <= last_line < (node.end_lineno or 0)
-        for node in _parse(task.prompt + text)
+        for node in _parse(problem.prompt + text)
     )
 
 
@@ -89,13 +89,13 @@ def _spans(text: str) -> Iterator[str]:
         yield next((code[:cut] for cut in [len(code), *reversed(cuts)] if _parse(code[:cut])), "")
 
 
-def _from_blocks(blocks: list[str], task: Problem) -> str:
+def _from_blocks(blocks: list[str], problem: Problem) -> str:
     parsed = [_parse(block) or _parse("".join(_spans(block))) for block in blocks]
-    name = task.entry_point
+    name = problem.entry_point
     whole = [block for block in parsed if any(_defines(statement, name) for statement in block)]
     if not whole:
-        bodies = (function_body(block, task) for block in blocks)
-        return next((task.prompt + body for body in bodies if body), "")
+        bodies = (function_body(block, problem) for block in blocks)
+        return next((problem.prompt + body for body in bodies if body), "")
     # A reply may first repeat the empty function, so the one with the most code is the answer.
     main = max(reversed(whole), key=lambda block: _size(block, name))
     place = parsed.index(main)

@@ -1,26 +1,24 @@
-"""The code-writing benchmarks that a run tracks: its copies of them, and the tasks that it asks."""
+"""The code-writing benchmarks that a run tracks: its copies of them, and the problems it asks."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from cruxtune.core.benchmark import Benchmark
-from cruxtune.core.config.code_writing import CodeConfig, CodePrompt
+from cruxtune.core.config.code_writing import CodeConfig
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.eval_hooks.tasks.code_writing.asking import as_asked, has_instructions
-from cruxtune.eval_hooks.tasks.code_writing.availability import (
-    RECORD,
-    Unavailable,
-    settle_availability,
+from cruxtune.eval_hooks.tasks.code_writing.problems import (
+    Problem,
+    has_instructions,
+    load_code_benchmark,
 )
-from cruxtune.eval_hooks.tasks.code_writing.judging import code_sandbox
-from cruxtune.eval_hooks.tasks.code_writing.tasks import CodeBenchmark, Problem, load_code_benchmark
+from cruxtune.eval_hooks.tasks.code_writing.task import CodeWriting
 from cruxtune.io.benchmarks import label_of, load_benchmark
 
 
-def load_tracked(config: CodeConfig, begun: RunFolder | None = None) -> list[CodeBenchmark]:
+def load_tracked(config: CodeConfig, begun: RunFolder | None = None) -> list[Benchmark[Problem]]:
     """Each benchmark in full. A run that has `begun` reads its own copies, and needs no network."""
     names = [label_of(source) for source in config.benchmarks]
     if repeated := [name for name in names if names.count(name) > 1]:
@@ -31,55 +29,49 @@ def load_tracked(config: CodeConfig, begun: RunFolder | None = None) -> list[Cod
     ]
 
 
-def keep_copies(benchmarks: Sequence[CodeBenchmark], folder: RunFolder) -> None:
+def keep_copies(benchmarks: Sequence[Benchmark[Problem]], folder: RunFolder) -> None:
     for benchmark in benchmarks:
-        write_jsonl(_copy(folder, benchmark.name), map(Problem.to_row, benchmark.tasks))
+        write_jsonl(_copy(folder, benchmark.name), map(Problem.to_row, benchmark.samples))
 
 
 def decontam_targets(config: CodeConfig, folder: RunFolder) -> list[Benchmark]:
-    """All tasks, whichever are asked, so that the model can later be scored on the rest."""
+    """All problems, whichever are asked, so that the model can later be scored on the rest."""
     copies = (_copy(folder, label_of(source)) for source in config.benchmarks)
     return [load_benchmark(copy, code_only=True) for copy in copies]
 
 
-def asked_tasks(benchmarks: Sequence[CodeBenchmark], config: EvalConfig) -> list[CodeBenchmark]:
-    code = config.code
+def asked_problems(
+    benchmarks: Sequence[Benchmark[Problem]], config: EvalConfig
+) -> list[Benchmark[Problem]]:
     return [
-        as_asked(b.sample(code.items, config.subset_seed), prompt_for(b, code), chat=code.chat)
+        tracked_task(b, config.code).as_asked(b.subset(config.code.items, config.subset_seed))
         for b in benchmarks
     ]
 
 
-def prompt_for(benchmark: CodeBenchmark, config: CodeConfig) -> CodePrompt:
-    return config.prompt if has_instructions(benchmark) else "complete"
-
-
-def settle_tracked(
-    asked: Sequence[CodeBenchmark], folder: RunFolder, workers: int | None
-) -> dict[str, Unavailable]:
-    """The run's one decision on each benchmark, by name."""
-    if not asked:
-        return {}
-    with code_sandbox(workers) as sandbox:
-        return {
-            b.name: settle_availability(b, sandbox, folder.code_benchmark(b.name) / RECORD)
-            for b in asked
-        }
+def tracked_task(benchmark: Benchmark[Problem], config: CodeConfig) -> CodeWriting:
+    prompt = config.prompt if has_instructions(benchmark) else "complete"
+    return CodeWriting(prompt=prompt, chat=config.chat)
 
 
 def check_machine(config: EvalConfig) -> None:
     """Refuse a machine that cannot run the tests, unless `watch` is to run them elsewhere."""
     if config.code.benchmarks and config.mode == "inline":
-        with code_sandbox(1):
+        with CodeWriting.sandbox(1):
             pass
 
 
 def settle_ahead(
-    benchmarks: Sequence[CodeBenchmark], config: EvalConfig, folder: RunFolder, workers: int | None
+    benchmarks: Sequence[Benchmark[Problem]],
+    config: EvalConfig,
+    folder: RunFolder,
+    workers: int | None,
 ) -> None:
     """Decide before training starts: it can take longer than ranks will wait for each other."""
-    if config.mode == "inline":
-        settle_tracked(asked_tasks(benchmarks, config), folder, workers)
+    if benchmarks and config.mode == "inline":
+        with CodeWriting.sandbox(workers) as sandbox:
+            for asked in asked_problems(benchmarks, config):
+                CodeWriting().unavailable(asked, sandbox, folder.code_benchmark(asked.name))
 
 
 def _copy(folder: RunFolder, name: str) -> Path:

@@ -10,8 +10,8 @@ from cruxtune.analysis.models.sources import MOST_FILES
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_jsonl
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring.predictions import score_generations
 from tests.analysis.scripted_runs import scripted_run
+from tests.predictions import score_generations
 
 ITEMS = [Sample(f"sample_{n}", f"def f(x):\n    return x + {n}", "0", str(n)) for n in range(10)]
 PASSES = [10, 0, 3]
@@ -165,7 +165,7 @@ def test_what_cannot_be_analysed_is_refused(scores, leaderboard_file, tmp_path):
         ([a, theirs], {"cot": ["a=their"]}, "Did you mean 'theirs'"),
         ([a, theirs], {"cot": ["a=a"]}, "two models"),
         ([a, theirs], {"renamed": ["a=theirs", "theirs=a"]}, "both original and renamed"),
-        ([tmp_path / "code.json"], {}, "code generation"),
+        ([tmp_path / "code.json"], {}, "code writing"),
         ([tmp_path / "damaged.json"], {}, "is damaged"),
         ([tmp_path / "unanswered.json"], {}, "no list of true and false"),
         ([a, tmp_path / "empty"], {}, "empty holds no scores"),

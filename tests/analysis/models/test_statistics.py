@@ -9,7 +9,7 @@ from scipy import stats
 from cruxtune.analysis.models.analyse import find
 from cruxtune.analysis.models.standings import adjust_p_values
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring.predictions import score_generations
+from tests.predictions import score_generations
 
 
 @given(st.lists(st.floats(0.0002, 1) | st.sampled_from([0.0002, 0.03]), min_size=1, max_size=30))

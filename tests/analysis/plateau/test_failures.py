@@ -2,9 +2,9 @@ import pytest
 
 from cruxtune.analysis.plateau.failures import count_kinds
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring.predictions import score_generations
-from cruxtune.eval_hooks.tasks.journal import write_replies
-from cruxtune.eval_hooks.tasks.replies import Reply
+from cruxtune.eval_hooks.tasks.replies_file import write_replies
+from cruxtune.formats.question import Reply
+from tests.predictions import score_generations
 
 SHOUT = Sample("a", "def f(text, n):\n    return text.upper() * n", "'ab', 2", "'ABAB'")
 

@@ -5,10 +5,10 @@ import pytest
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring.echo import echo_answer, echo_floor
-from cruxtune.eval_hooks.scoring.predictions import score_generations
-from cruxtune.eval_hooks.scoring.verdicts import read_scored
+from cruxtune.eval_hooks.scoring.echo import echo_answer
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.sandbox.pool import Sandbox
+from tests.predictions import echo_floor, score_generations
 
 ITEMS = [Sample(f"item_{n}", f"def f(x):\n    return x + {n}", "0", str(n)) for n in range(2)]
 

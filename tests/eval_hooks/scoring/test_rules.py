@@ -1,7 +1,7 @@
 import pytest
 
 from cruxtune.core.types import PREDICTION_TASKS, Sample
-from cruxtune.eval_hooks.scoring.predictions import score_generations
+from tests.predictions import score_generations
 
 DOUBLE = Sample("item", "def f(x):\n    return x * 2", "21", "42")
 APPLY = Sample("item", "def f(g, xs):\n    return [g(x) for x in xs]", "str, [0, 1]", "['0', '1']")

@@ -13,7 +13,7 @@ from transformers import TrainerCallback
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.eval_hooks.training import step_evaluator
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation
 from cruxtune.eval_hooks.training.best_step import best_step
 from cruxtune.eval_hooks.training.callback import EvaluationCallback
 from tests.eval_hooks.training.own_trainer import (
@@ -155,7 +155,7 @@ def test_a_restart_misses_nothing_and_repeats_nothing(
 def test_a_kill_within_an_evaluation_loses_only_the_part_in_hand(
     noisy_model, unbroken, tmp_path, monkeypatch
 ):
-    real, asked = step_evaluator.stream_replies, []
+    real, asked = Evaluation.ask, []
 
     def fail_once(*arguments):
         asked.append(arguments)
@@ -163,7 +163,7 @@ def test_a_kill_within_an_evaluation_loses_only_the_part_in_hand(
             raise KilledError
         return real(*arguments)
 
-    monkeypatch.setattr(step_evaluator, "stream_replies", fail_once)
+    monkeypatch.setattr(Evaluation, "ask", fail_once)
     with pytest.raises(KilledError):
         fit(make_trainer(noisy_model, tmp_path, **SAVING), make_callback(tmp_path))
     assert steps(tmp_path) == [0, 2]

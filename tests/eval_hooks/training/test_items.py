@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cruxtune.core.benchmark import Benchmark
+from cruxtune.core.benchmark import Benchmark, subset
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.types import STAND_IN, Sample
-from cruxtune.eval_hooks.training.items import choose_items, subset
+from cruxtune.eval_hooks.training.items import choose_items
 
 SAMPLES = tuple(
     Sample(f"{n}-{x}", f"def f(x):\n    return x + {n}", str(x), str(x + n))
@@ -40,7 +40,7 @@ def test_the_seed_picks_the_subset():
 )
 def test_the_label_says_what_is_unusual_about_the_test_split(name, count, leaked, label):
     config = EvalConfig(test_items=count)
-    assert choose_items((), (), Benchmark(name, SAMPLES), config, leaked=leaked).benchmark == label
+    assert str(choose_items((), (), Benchmark(name, SAMPLES), config, leaked=leaked).label) == label
 
 
 def test_a_split_with_no_items_is_left_out():

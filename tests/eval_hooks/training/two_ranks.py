@@ -9,7 +9,8 @@ from transformers import TrainerCallback
 
 from cruxtune.core.files import write_json
 from cruxtune.core.ranks import launched_ranks
-from cruxtune.eval_hooks.training import generation_mode, step_evaluator
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation
+from cruxtune.eval_hooks.training import generation_mode
 from cruxtune.train.distributed.zero import start_deepspeed
 from tests.eval_hooks.training.own_trainer import fit, make_callback, make_trainer
 
@@ -51,10 +52,10 @@ def train(model, out, adapt, free_bytes):
         max_steps=7,
     )
 
-    def observe(generator, samples, *arguments):
-        notes["asked"].append([sample.id for sample in samples])
+    def observe(evaluation, generator, ids):
+        notes["asked"].append(list(ids))
         notes["whole_while_generating"].append(whole_share(trainer.model))
-        return stream_replies(generator, samples, *arguments)
+        return ask(evaluation, generator, ids)
 
     class Observer(TrainerCallback):
         def on_step_end(self, args, state, control, optimizer, **_):
@@ -62,7 +63,7 @@ def train(model, out, adapt, free_bytes):
             notes["traced"].append(coordinator.is_complete_trace())
             notes["whole_afterwards"].append(whole_share(trainer.model))
 
-    step_evaluator.stream_replies = observe
+    Evaluation.ask = observe
     generation_mode._free_bytes = lambda device: free_bytes[ranks.rank]
     callbacks = [make_callback(out, every=4, heldout=(), temperature=1)] if free_bytes else []
     notes["losses"] = fit(trainer, *callbacks, Observer())
@@ -71,7 +72,7 @@ def train(model, out, adapt, free_bytes):
 
 if __name__ == "__main__":
     model, root = map(Path, sys.argv[1:])
-    ranks, stream_replies = launched_ranks(), step_evaluator.stream_replies
+    ranks, ask = launched_ranks(), Evaluation.ask
     distributed.init_process_group("gloo")
     start_deepspeed()
     for kind, adapt in ADAPTERS.items():

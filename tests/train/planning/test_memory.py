@@ -13,14 +13,14 @@ from cruxtune.core.config.load import load_config
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.types import PREDICTION_TASKS
 from cruxtune.data_prep.stage import build_data
-from cruxtune.formats.prompts import assertion_example
+from cruxtune.formats.assertion import assertion_example
+from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.tokens import encode_examples
 from cruxtune.io.samples import read_samples
 from cruxtune.train.model import adapt
 from cruxtune.train.planning import workload
 from cruxtune.train.planning.architecture import measure
 from cruxtune.train.planning.hardware import GIB, described_hardware
-from cruxtune.train.planning.lengths import lengths
 from cruxtune.train.planning.memory import LABELLED_SHARE, activation_bytes
 from cruxtune.train.planning.plan import plan
 
@@ -86,7 +86,7 @@ def test_the_assumed_token_counts_are_those_of_synthesised_functions(tmp_path, t
     examples = [assertion_example(sample, task) for sample in samples for task in PREDICTION_TASKS]
     encoded = encode_examples(AutoTokenizer.from_pretrained(tiny_model), examples)
     texts = [(*prompt, *answer) for prompt, answer in encoded]
-    mean = lengths(TrainConfig())
+    mean = trained_format(TrainConfig()).lengths
     totals = {
         mean.prompt: sum(len(prompt) for prompt, _ in encoded),
         mean.answer: sum(len(answer) for _, answer in encoded),

@@ -1,6 +1,6 @@
 import pytest
 
-from cruxtune.eval_hooks.tasks.code_writing.judging import code_sandbox
+from cruxtune.eval_hooks.tasks.code_writing.execution import code_sandbox
 from cruxtune.sandbox.pool import Sandbox
 
 

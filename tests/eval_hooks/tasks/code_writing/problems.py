@@ -1,7 +1,7 @@
 """Small tasks in the two benchmarks' forms."""
 
 from cruxtune.core.files import write_jsonl
-from cruxtune.eval_hooks.tasks.code_writing.tasks import Problem
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
 
 HALVE = Problem(
     "Toy/halve",

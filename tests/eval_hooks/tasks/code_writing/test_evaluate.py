@@ -1,5 +1,8 @@
 """`evaluate --task code`, and code writing as a hook of a run."""
 
+from contextlib import nullcontext
+from dataclasses import replace
+
 import pytest
 
 from cruxtune import InputError, evaluate, run, watch
@@ -9,7 +12,7 @@ from cruxtune.core.config.load import load_config
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
-from cruxtune.eval_hooks.tasks.code_writing.tasks import Problem
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
 from cruxtune.inference.generator import Completion
 from cruxtune.train.hooks import run_items
 from tests.analysis.scripted_runs import scripted_run
@@ -85,8 +88,8 @@ def test_a_run_is_decontaminated_of_the_benchmarks_that_it_tracks(tmp_path):
     assert code not in {row["code"] for row in read_jsonl(tracked.train_samples)}
 
 
-def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox):
-    from cruxtune.eval_hooks.tasks.code_writing.hook import CodeStep
+def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, monkeypatch):
+    from cruxtune.eval_hooks.training import step_evaluator
 
     class Learner:
         def __init__(self, solved):
@@ -101,10 +104,13 @@ def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox):
     folder = scripted_run(tmp_path, sandbox, settings={"eval.code.benchmarks": [str(file)]})
     assert section(folder) is None
     config, curves = load_config(folder.config), accuracy_curves(read_metrics(folder.metrics))
+    monkeypatch.setattr(step_evaluator, "fingerprint", lambda model: "weights")
+    monkeypatch.setattr(step_evaluator, "generation_mode", lambda *_, **__: nullcontext())
+    monkeypatch.setattr(step_evaluator, "LocalGenerator", lambda model, *_, **__: model)
+    only_code = replace(run_items(config, folder), splits={})
+    evaluator = step_evaluator.StepEvaluator(folder, only_code, config.eval, workers=1)
     for step, solved in ((0, 1), (10, 3), (20, 9)):
-        hook = CodeStep(folder, step, run_items(config, folder).code, config.eval.code, 0, 1)
-        hook.answer(Learner(solved), hook.unanswered())
-        record_metrics(folder.metrics, hook.measure())
+        record_metrics(folder.metrics, evaluator.evaluate(step, Learner(solved), None))
     sentence, figure, _, causes = section(folder).blocks
     assert sentence.startswith(
         "toys, 10 of 11 tasks available: pass@1 went from 10.0 to 90.0 by step 20, which is a gain"

@@ -7,12 +7,13 @@ import shutil
 import pytest
 
 from cruxtune import InputError, compare, decontaminate, score
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
-from cruxtune.eval_hooks.tasks.code_writing import availability, judging
+from cruxtune.eval_hooks.tasks.code_writing import availability, execution
 from cruxtune.eval_hooks.tasks.code_writing.availability import settle_availability
-from cruxtune.eval_hooks.tasks.code_writing.generations import read_code_generations
-from cruxtune.eval_hooks.tasks.code_writing.tasks import CodeBenchmark, load_code_benchmark
+from cruxtune.eval_hooks.tasks.code_writing.problems import load_code_benchmark
+from cruxtune.eval_hooks.tasks.code_writing.solution_files import read_code_generations
 from cruxtune.sandbox.pool import Sandbox
 from tests.eval_hooks.tasks.code_writing.problems import (
     HALVE,
@@ -158,7 +159,7 @@ def test_scoring_is_refused_below_the_full_level(scoring, tmp_path, monkeypatch)
     def older_kernel(*arguments, **options):
         return Sandbox(*arguments, forgo=["landlock"], **options)
 
-    monkeypatch.setattr(judging, "Sandbox", older_kernel)
+    monkeypatch.setattr(execution, "Sandbox", older_kernel)
     with pytest.raises(CruxtuneError, match=r"full level.*does not offer Landlock"):
         scoring(RIGHT)
     assert not (tmp_path / "out").exists()
@@ -174,7 +175,7 @@ def test_a_later_model_meets_the_same_tasks_though_one_more_would_now_pass(scori
 
 def test_a_canonical_solution_that_fails_just_once_is_available(scoring, install, monkeypatch):
     def judge_and_calm_down(*arguments):
-        judgements = judging.judge(*arguments)
+        judgements = execution.judge(*arguments)
         install(one=1)
         return judgements
 
@@ -184,10 +185,10 @@ def test_a_canonical_solution_that_fails_just_once_is_available(scoring, install
 
 
 def test_a_recorded_decision_stands_unless_a_counted_task_is_lost(tmp_path, install, box):
-    benchmark = CodeBenchmark("toys", (HALVE, NEEDS_LIBRARY))
+    benchmark = Benchmark("toys", (HALVE, NEEDS_LIBRARY))
     without = settle_availability(benchmark, box, tmp_path / "without.json")
     install()
-    with judging.code_sandbox(1) as richer:
+    with execution.code_sandbox(1) as richer:
         assert settle_availability(benchmark, richer, tmp_path / "without.json") == without != {}
         assert settle_availability(benchmark, richer, tmp_path / "with.json") == {}
     with pytest.raises(CruxtuneError, match=r"no longer pass.*rare_library"):
@@ -230,7 +231,7 @@ def test_comparing_folders_with_predictions_too_says_that_code_is_left_out(
 
 def test_a_solution_without_its_docstring_is_removed_from_training_data(tmp_path, public_data):
     file = public_data / "code-generation" / "BigCodeBench.jsonl.gz"
-    tasks = load_code_benchmark(file).tasks[:5]
+    tasks = load_code_benchmark(file).samples[:5]
     copies = [(t.code_prompt + t.canonical_solution).replace("task_func", "mine") for t in tasks]
     write_jsonl(tmp_path / "train.jsonl", ({"code": c} for c in [*copies, "def f(x): return -x"]))
     targets = [write_benchmark(tmp_path / "five.jsonl", *tasks)]

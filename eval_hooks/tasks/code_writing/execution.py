@@ -1,4 +1,4 @@
-"""Run programs against their tasks' tests, under the sandbox's wide profile."""
+"""Run programs against their problems' tests, under the sandbox's wide profile."""
 
 import os
 import secrets
@@ -6,14 +6,15 @@ import site
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal, get_args
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.progress import progress
+from cruxtune.eval_hooks.scoring.verdicts import Judgement
 from cruxtune.eval_hooks.tasks.code_writing.harness import run_tests
-from cruxtune.eval_hooks.tasks.code_writing.tasks import Problem
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
 
 CodeVerdict = Literal[
@@ -23,12 +24,6 @@ CODE_VERDICTS: tuple[CodeVerdict, ...] = get_args(CodeVerdict)
 
 CHECK_LIMITS = Limits(cpu_seconds=3, wall_seconds=10, memory_mib=4096, output_bytes=64 << 20)
 UNITTEST_LIMITS = replace(CHECK_LIMITS, cpu_seconds=60, wall_seconds=240)
-
-
-@dataclass(frozen=True, slots=True)
-class Judgement:
-    verdict: CodeVerdict
-    detail: str = ""
 
 
 @contextmanager
@@ -65,8 +60,13 @@ def judge(
             own = {n: p for n, p in enumerate(programs) if p[0].uses_unittest == uses_unittest}
             shared = {"token": token, "uses_unittest": uses_unittest}
             payloads = (
-                {"program": program, "test": task.test, "entry_point": task.entry_point, **shared}
-                for task, program in own.values()
+                {
+                    "program": program,
+                    "test": problem.test,
+                    "entry_point": problem.entry_point,
+                    **shared,
+                }
+                for problem, program in own.values()
             )
             limits = replace(
                 usual,

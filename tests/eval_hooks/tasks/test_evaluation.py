@@ -2,9 +2,12 @@
 
 import pytest
 
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.types import PREDICTION_TASKS, Sample
-from cruxtune.eval_hooks.tasks.replies import Reply, stream_replies
-from cruxtune.formats.prompt_styles import prompt_style
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation
+from cruxtune.eval_hooks.tasks.protocol import task_class
+from cruxtune.formats.lookup import prompt_style
+from cruxtune.formats.question import Reply
 from cruxtune.inference.generator import Completion, Sampling
 
 SAMPLES = [
@@ -24,16 +27,22 @@ class Reciter:
             yield index, [Completion(sampling.cut(self.texts[index]))] * sampling.samples
 
 
+def stream_replies(model, samples, task, sampling, style):
+    asked = task_class(task)(given_style=style)
+    evaluation = Evaluation(asked, Benchmark("", samples), sampling, folder=None)
+    return evaluation.ask(model, [sample.id for sample in samples])
+
+
 def answers(texts, samples, task, style):
     stream = stream_replies(Reciter(texts), samples, task, Sampling(), style)
-    return {sample.id: replies[0].answer for sample, replies in stream}
+    return {item: replies[0].answer for item, replies in stream}
 
 
 def test_a_reply_is_the_whole_assertion_up_to_the_lines_end():
     model, style = Reciter(["(1)\nassert 3 == f(2)", "([7])"]), prompt_style("assertion")
     assert dict(stream_replies(model, SAMPLES, "input", Sampling(samples=2), style)) == {
-        SAMPLES[0]: [Reply("assert 2 == f(1)", "f(1)", "stop")] * 2,
-        SAMPLES[1]: [Reply("assert [7, 7] == f([7])", "f([7])", "stop")] * 2,
+        "a": [Reply("assert 2 == f(1)", "f(1)", "stop")] * 2,
+        "b": [Reply("assert [7, 7] == f([7])", "f([7])", "stop")] * 2,
     }
 
 

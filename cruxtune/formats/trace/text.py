@@ -1,4 +1,4 @@
-"""Render a sample as text, for training and evaluation alike, so the two cannot drift."""
+"""The text of a trace example: the numbered code, a line for each step, and the result."""
 
 import ast
 import re
@@ -13,18 +13,6 @@ TRACE_STOP = "\n\n"
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 """Python's own: `str.splitlines` knows more, and would misnumber the lines."""
-
-
-def assertion_example(sample: Sample, task: PredictionTask) -> Example:
-    """`assert f(x) == y` for output prediction, `assert y == f(x)` for input prediction.
-
-    A prompt ends where tokenizers split anyway: before the space after `==`, and before the
-    call's parenthesis, which would otherwise merge with the first argument's bracket or quote.
-    """
-    head = f"{sample.code.rstrip()}\n\nassert "
-    if task == "output":
-        return Example(f"{head}{sample.call} ==", f" {sample.output}")
-    return Example(f"{head}{sample.output} == {sample.function_name}", f"({sample.input})")
 
 
 def trace_prompt(sample: Sample, task: PredictionTask) -> str:

@@ -1,20 +1,18 @@
-"""How true the traces in a set of replies were: the figures, and `traces.json`."""
+"""How true the traces in a set of replies were: the metrics, and `traces.json`."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from statistics import fmean
 
+from cruxtune.core.errors import name_ids
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import PredictionTask, Sample
-from cruxtune.eval_hooks.fidelity import MISTAKES, Fidelity, follow
-from cruxtune.eval_hooks.scoring.generations import name_ids
-from cruxtune.eval_hooks.scoring.rules import Trial, strict_ruling
-from cruxtune.eval_hooks.tasks.journal import read_replies
-from cruxtune.eval_hooks.tasks.replies import Reply
-from cruxtune.formats.prompts import CALL
+from cruxtune.formats.question import Reply
+from cruxtune.formats.trace.fidelity import MISTAKES, Fidelity, follow
+from cruxtune.formats.trace.text import CALL
 from cruxtune.programs.tracing.steps import Trace
 from cruxtune.programs.tracing.tracer import trace_samples
 from cruxtune.sandbox.pool import Sandbox
@@ -34,55 +32,57 @@ LABELS = {
 
 
 def measure_traces(
-    folder: Path, samples: Sequence[Sample], task: PredictionTask, sandbox: Sandbox
+    replies: Mapping[Sample, Sequence[Reply]],
+    task: PredictionTask,
+    may_run: Callable[[str, Sample], bool],
+    sandbox: Sandbox,
+    folder: Path,
 ) -> dict[str, Estimate]:
-    """The figures of the replies in `folder`, in percent. They are worked out once."""
+    """The metrics, in percent. They are worked out once, and kept in `folder`."""
     if not (folder / TRACES).exists():
-        replies = read_replies(folder / "replies.jsonl")
-        judged = judge_traces(replies, samples, task, sandbox)
-        if left_out := [sample.id for sample in samples if sample.id not in judged]:
+        judged = judge_traces(replies, task, may_run, sandbox)
+        if left_out := [sample.id for sample in replies if sample not in judged]:
             log.warning("No trace can be made of %s. Only the answers count.", name_ids(left_out))
-        figures = _estimates(judged, replies, {sample.id: sample.code for sample in samples})
+        figures = _estimates(judged, replies)
         content = {
             "format": FORMAT,
             "figures": {name: asdict(estimate) for name, estimate in figures.items()},
             "untraceable": left_out,
-            "replies": {item: list(map(asdict, found)) for item, found in judged.items()},
+            "replies": {item.id: list(map(asdict, found)) for item, found in judged.items()},
         }
         write_json(folder / TRACES, content)
         if CAPPED in figures and (capped := figures[CAPPED].value):
             log.warning("%.1f%% of the traces in %s ran out of tokens.", capped, folder)
-    return read_trace_figures(folder)
+    return read_trace_metrics(folder)
 
 
-def read_trace_figures(folder: Path) -> dict[str, Estimate]:
+def read_trace_metrics(folder: Path) -> dict[str, Estimate]:
     return {name: Estimate(**row) for name, row in read_json(folder / TRACES)["figures"].items()}
 
 
 def judge_traces(
-    replies: Mapping[str, Sequence[Reply]],
-    samples: Sequence[Sample],
+    replies: Mapping[Sample, Sequence[Reply]],
     task: PredictionTask,
+    may_run: Callable[[str, Sample], bool],
     sandbox: Sandbox,
-) -> dict[str, list[Fidelity]]:
+) -> dict[Sample, list[Fidelity]]:
     """Each reply against the true trace of its call, which for an input is the one it proposes.
 
     An item whose own call cannot be traced to its end is left out, whatever the model said.
     """
-    own = dict(zip(samples, trace_samples(samples, sandbox), strict=True))
-    samples = [sample for sample in samples if own[sample].ending == "returned"]
+    own = dict(zip(replies, trace_samples(list(replies), sandbox), strict=True))
+    samples = [sample for sample in replies if own[sample].ending == "returned"]
     if task == "output":
-        return {s.id: [_judge(r, r.text, own[s]) for r in replies[s.id]] for s in samples}
-    # Only what the strict rules would run is run.
+        return {s: [_judge(r, r.text, own[s]) for r in replies[s]] for s in samples}
     calls = {
         (s, answer): replace(s, input=answer.partition("(")[2].removesuffix(")"))
         for s in samples
-        for answer in dict.fromkeys(reply.answer for reply in replies[s.id])
-        if isinstance(strict_ruling(answer, s, task), Trial)
+        for answer in dict.fromkeys(reply.answer for reply in replies[s])
+        if may_run(answer, s)
     }
     proposed = dict(zip(calls, trace_samples(list(calls.values()), sandbox), strict=True))
     return {
-        s.id: [_judge(r, _after_proposal(r, s), proposed.get((s, r.answer))) for r in replies[s.id]]
+        s: [_judge(r, _after_proposal(r, s), proposed.get((s, r.answer))) for r in replies[s]]
         for s in samples
     }
 
@@ -103,9 +103,7 @@ def _judge(reply: Reply, text: str, trace: Trace | None) -> Fidelity:
 
 
 def _estimates(
-    judged: Mapping[str, Sequence[Fidelity]],
-    replies: Mapping[str, Sequence[Reply]],
-    functions: Mapping[str, str],
+    judged: Mapping[Sample, Sequence[Fidelity]], replies: Mapping[Sample, Sequence[Reply]]
 ) -> dict[str, Estimate]:
     if not judged:
         return {}
@@ -115,5 +113,5 @@ def _estimates(
             100 * fmean(f.mistake == mistake for f in found) for found in judged.values()
         ]
     values[CAPPED] = [100 * fmean(r.ending != "stop" for r in replies[item]) for item in judged]
-    clusters = [functions[item] for item in judged]
+    clusters = [item.code for item in judged]
     return {name: estimate_mean(of_items, clusters) for name, of_items in values.items()}

@@ -1,12 +1,12 @@
-"""Load the tasks of HumanEval, BigCodeBench, or a file with the columns of either."""
+"""Load the problems of HumanEval, BigCodeBench, or a file with the columns of either."""
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_value
 from cruxtune.core.types import Rejection
@@ -39,7 +39,11 @@ class Problem:
         return bool(_TEST_CLASS.search(self.test))
 
     @property
-    def hash(self) -> str:
+    def function(self) -> str:
+        return self.id
+
+    @property
+    def identity(self) -> str:
         return hash_value(self.to_row())[:16]
 
     def to_row(self) -> dict[str, str]:
@@ -48,33 +52,8 @@ class Problem:
         return {"task_id": self.id, **row}
 
 
-@dataclass(frozen=True)
-class CodeBenchmark:
-    name: str
-    tasks: tuple[Problem, ...]
-    notes: tuple[str, ...] = ()
-    """How this differs from the whole benchmark as it is usually asked."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({'; '.join(self.notes)})" if self.notes else self.name
-
-    @cached_property
-    def hash(self) -> str:
-        return hash_value([task.hash for task in self.tasks])
-
-    def only(self, ids: set[str]) -> "CodeBenchmark":
-        """Those tasks, under a label that says so."""
-        tasks = tuple(task for task in self.tasks if task.id in ids)
-        if len(tasks) == len(self.tasks):
-            return self
-        note = f"subset: {len(tasks)} of {len(self.tasks)}"
-        return replace(self, tasks=tasks, notes=(*self.notes, note))
-
-    def sample(self, count: int | None, seed: int) -> "CodeBenchmark":
-        """A seeded subset. It goes by hashes, so a larger one contains a smaller one."""
-        shuffled = sorted((task.id for task in self.tasks), key=lambda i: hash_value([seed, i]))
-        return self.only(set(shuffled[:count]))
+def has_instructions(benchmark: Benchmark[Problem]) -> bool:
+    return all(problem.instruct_prompt for problem in benchmark.samples)
 
 
 def read_code_rows(source: str | Path) -> Iterator[Row | Rejection]:
@@ -87,27 +66,29 @@ def read_code_rows(source: str | Path) -> Iterator[Row | Rejection]:
     return read_rows(source, split=usual_split(source))
 
 
-def load_code_benchmark(source: str | Path | None) -> CodeBenchmark:
-    """Read every task, or none."""
+def load_code_benchmark(source: str | Path | None) -> Benchmark[Problem]:
+    """Read every problem, or none."""
     if not source:
         raise InputError(f"--task code needs --benchmark: a file, or a hub id such as {EXAMPLES}.")
-    tasks: dict[str, Problem] = {}
+    problems: dict[str, Problem] = {}
     try:
         for row in read_code_rows(source):
             place = f"{source}, line {row.line}"
             if isinstance(row, Rejection):
                 raise InputError(f"{place}: {row.detail}. Mend or delete that task.")
-            task = _task(row.fields, place)
-            if tasks.setdefault(task.id, task) is not task:
-                raise InputError(f"{place} repeats the task_id {task.id}. Give each task its own.")
+            problem = _problem(row.fields, place)
+            if problems.setdefault(problem.id, problem) is not problem:
+                raise InputError(
+                    f"{place} repeats the task_id {problem.id}. Give each task its own."
+                )
     except HubUnreachableError as error:
         raise InputError(f"{error} Give the benchmark as a file.") from None
-    if not tasks:
+    if not problems:
         raise InputError(f"{source} holds no task. Give HumanEval or BigCodeBench.")
-    return CodeBenchmark(label_of(str(source)), tuple(tasks.values()))
+    return Benchmark(label_of(str(source)), tuple(problems.values()))
 
 
-def _task(fields: Mapping[str, Any], place: str) -> Problem:
+def _problem(fields: Mapping[str, Any], place: str) -> Problem:
     texts = {name: value for name, value in fields.items() if isinstance(value, str) and value}
     if "complete_prompt" in texts:
         texts["prompt"] = texts["complete_prompt"]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from cruxtune.formats.prompts import RETURN, step_line
+from cruxtune.formats.trace.text import RETURN, step_line
 from cruxtune.programs.expressions import NOT_LITERAL, literal_value, mask_strings, parse_expression
 from cruxtune.programs.tracing.steps import SKIP, Step, Trace, skips, variables
 from cruxtune.programs.tracing.values import show

@@ -6,11 +6,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.types import Rejection
-from cruxtune.eval_hooks.scoring.generations import name_ids
 from cruxtune.eval_hooks.tasks.code_writing.extraction import is_whole
-from cruxtune.eval_hooks.tasks.code_writing.tasks import Problem, read_code_rows
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem, read_code_rows
+from cruxtune.eval_hooks.tasks.protocol import refuse_other_task
 from cruxtune.io.file_types.text import open_text
 
 _SHAPE = (
@@ -19,18 +19,18 @@ _SHAPE = (
 )
 
 
-def read_code_generations(path: Path, tasks: Mapping[str, Problem]) -> dict[str, list[str]]:
+def read_code_generations(path: Path, problems: Mapping[str, Problem]) -> dict[str, list[str]]:
     """Each task's generations, in the order of the file."""
     generations: dict[str, list[str]] = {}
     if (keyed := _keyed_object(path)) is not None:
-        for task, found in keyed.items():
-            generations[task] = _texts(found, f"{path}: '{task}'")
+        for problem, found in keyed.items():
+            generations[problem] = _texts(found, f"{path}: '{problem}'")
     else:
         for row in read_code_rows(path):
             place = f"{path}, line {row.line}"
             if isinstance(row, Rejection):
                 raise InputError(f"{place}: {row.detail}. {_SHAPE}")
-            if row.fields.keys() & tasks.keys():
+            if row.fields.keys() & problems.keys():
                 raise InputError(
                     f"{path} is keyed by task, but is not one plain JSON object. "
                     "Join its parts, and remove any comment, code fence or trailing comma."
@@ -39,19 +39,21 @@ def read_code_generations(path: Path, tasks: Mapping[str, Problem]) -> dict[str,
             has_code = "solution" in fields or "completion" in fields
             if fields.get("task_id") in (None, "") or not has_code:
                 raise InputError(f"{place} lacks a task_id, or a completion or solution. {_SHAPE}")
-            task = str(fields["task_id"]).strip()
-            generations.setdefault(task, []).extend(_row_texts(fields, tasks.get(task), place))
+            problem = str(fields["task_id"]).strip()
+            generations.setdefault(problem, []).extend(
+                _row_texts(fields, problems.get(problem), place)
+            )
     if not any(generations.values()):
         raise InputError(f"{path} holds no generations. {_SHAPE}")
     return generations
 
 
-def _row_texts(fields: Mapping[str, Any], task: Problem | None, place: str) -> list[str]:
+def _row_texts(fields: Mapping[str, Any], problem: Problem | None, place: str) -> list[str]:
     if fields.get("solution") or "completion" not in fields:
         return _texts(fields["solution"], place)
     # A completion follows the prompt even when it starts the function afresh.
     return [
-        task.prompt + text if task and is_whole(text, task) else text
+        problem.prompt + text if problem and is_whole(text, problem) else text
         for text in _texts(fields["completion"], place)
     ]
 
@@ -85,8 +87,5 @@ def _keyed_object(path: Path) -> dict[str, Any] | None:
         return None
     if "raw_generations" not in content:
         return content
-    if content.get("task", "code") != "code":
-        raise InputError(
-            f"{path} answers the {content['task']} task. Use --task {content['task']}."
-        )
+    refuse_other_task(content, "code", path)
     return content["raw_generations"] if isinstance(content["raw_generations"], dict) else {}

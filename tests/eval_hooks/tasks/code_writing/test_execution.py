@@ -2,8 +2,8 @@
 
 import pytest
 
-from cruxtune.eval_hooks.tasks.code_writing.judging import judge
-from cruxtune.eval_hooks.tasks.code_writing.tasks import Problem, load_code_benchmark
+from cruxtune.eval_hooks.tasks.code_writing.execution import judge
+from cruxtune.eval_hooks.tasks.code_writing.problems import Problem, load_code_benchmark
 from tests.eval_hooks.tasks.code_writing.problems import HALVE, SAVE
 
 
@@ -90,7 +90,7 @@ def test_random_numbers_are_the_same_in_every_run(box):
 
 
 def test_humanevals_canonical_solutions_all_pass_and_its_bare_prompts_none(box, public_data):
-    tasks = load_code_benchmark(public_data / "code-generation" / "HumanEval.jsonl.gz").tasks
+    tasks = load_code_benchmark(public_data / "code-generation" / "HumanEval.jsonl.gz").samples
     right = judge([(task, task.prompt + task.canonical_solution) for task in tasks], box, "")
     bare = judge([(task, task.prompt) for task in tasks[::4]], box, "")
     assert [found.verdict for found in right] == ["passed"] * 164
@@ -98,7 +98,7 @@ def test_humanevals_canonical_solutions_all_pass_and_its_bare_prompts_none(box, 
 
 
 def test_bigcodebench_tasks_that_use_files_or_a_library_pass(box, public_data):
-    tasks = load_code_benchmark(public_data / "code-generation" / "BigCodeBench.jsonl.gz").tasks
+    tasks = load_code_benchmark(public_data / "code-generation" / "BigCodeBench.jsonl.gz").samples
     starts = ("import os\nimport shutil\ndef", "import numpy as np\nimport itertools\ndef")
     chosen = [
         t for start in starts for t in [t for t in tasks if t.code_prompt.startswith(start)][:2]

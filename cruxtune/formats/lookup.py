@@ -1,0 +1,89 @@
+"""Find an example format or a prompt style by its name."""
+
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from pkgutil import resolve_name
+
+from cruxtune.core.config.train import TrainConfig
+from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.files import read_json
+from cruxtune.core.registry import FORMATS
+from cruxtune.core.types import PredictionTask, Sample
+from cruxtune.formats.few_shot import ChainOfThought, FewShot
+from cruxtune.formats.protocol import ExampleFormat, PromptStyle
+from cruxtune.formats.template import read_template
+
+DEFAULT_FORMAT = TrainConfig().prompt
+"""Any model that knows Python can answer it, trained or not."""
+
+_EVALUATION_ONLY: dict[str, type[PromptStyle]] = {"few-shot": FewShot, "cot": ChainOfThought}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemplateStyle(PromptStyle):
+    fill: Callable[[Sample, PredictionTask], str]
+
+    max_new_tokens = 1024
+
+    def prompt(self, sample: Sample, task: PredictionTask) -> str:
+        return self.fill(sample, task)
+
+
+def example_format(
+    name: str, train: TrainConfig | None = None, *, chat: bool = False
+) -> ExampleFormat:
+    if name not in FORMATS:
+        raise InputError(f"There is no prompt '{name}' to train on. {suggest(name, FORMATS)}")
+    kind: type[ExampleFormat] = resolve_name(FORMATS[name])
+    return kind(chat=chat, train=train or TrainConfig())
+
+
+def trained_format(train: TrainConfig) -> ExampleFormat:
+    return example_format(train.prompt, train)
+
+
+def recorded_format(model: str | Path) -> str | None:
+    """The format that an export or a checkpoint was trained in, unless that is the default."""
+    if not os.path.isdir(model):  # noqa: PTH112 (Path's own raises on a name that is too long)
+        return None
+    folder = Path(model).resolve()
+    # An export has settings of its own, and a checkpoint those of the train stage above it.
+    for place in (folder, folder.parent.parent):
+        with suppress(InputError, OSError):  # The folder may be none of ours.
+            match read_json(place / "settings.json"):
+                case {"train.prompt": str(name)} if name in FORMATS:
+                    return name
+    return None
+
+
+def format_name_at(step: int, *, trained: str, asked: str) -> str:
+    """The format in which a run evaluates `step`, given `train.prompt` and `eval.prompt`.
+
+    An untrained model has never seen a trace. Asked for one it scores nothing, and learning the
+    format would pass for a gain in reasoning.
+    """
+    if asked != "auto":
+        return asked
+    return trained if step else DEFAULT_FORMAT
+
+
+def reply_tokens(config: Config) -> int:
+    """The most tokens that a run's evaluation lets the trained model write."""
+    name = format_name_at(1, trained=config.train.prompt, asked=config.eval.prompt)
+    return config.eval.max_new_tokens + example_format(name, config.train).reasoning_tokens
+
+
+def prompt_style(name: str | Path, *, chat: bool = False) -> PromptStyle:
+    """The format or style called `name`, or else the template file at that path."""
+    if isinstance(name, str) and name in FORMATS:
+        return example_format(name, chat=chat)
+    if isinstance(name, str) and name in _EVALUATION_ONLY:
+        return _EVALUATION_ONLY[name](chat=chat)
+    if not os.path.exists(name):  # noqa: PTH110 (Path's own raises on a name that is too long)
+        advice = suggest(str(name), [*FORMATS, *_EVALUATION_ONLY])
+        raise InputError(f"The prompt '{name}' is neither built in nor a file. {advice}")
+    return TemplateStyle(chat=chat, fill=read_template(Path(name)))

@@ -1,0 +1,146 @@
+"""The `trace` format: the call's steps, within a budget of tokens, and then the answer."""
+
+import ast
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from cruxtune.core.statistics import Estimate
+from cruxtune.core.types import Example, PredictionTask, Sample
+from cruxtune.formats.extraction import extract, unfinished_assertion
+from cruxtune.formats.protocol import DropReason, ExampleFormat, Lengths, Rendered
+from cruxtune.formats.question import Reply
+from cruxtune.formats.trace.metrics import measure_traces
+from cruxtune.formats.trace.text import (
+    CALL,
+    RETURN,
+    TRACE_STOP,
+    steps_text,
+    trace_example,
+    trace_prompt,
+)
+from cruxtune.programs.tracing.steps import Step, Trace, shortenings
+from cruxtune.programs.tracing.tracer import trace_samples
+from cruxtune.sandbox.pool import Sandbox
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedTokenizerBase
+
+_LENGTHS = {
+    64: Lengths(67, 47, 62),
+    96: Lengths(69, 54, 70),
+    128: Lengths(69, 58, 74),
+    256: Lengths(69, 63, 80),
+    512: Lengths(69, 65, 82),
+}
+"""By `train.trace_tokens`."""
+
+
+class TraceFormat(ExampleFormat):
+    title = "traces"
+    counts_tokens = True
+    max_new_tokens = 1024
+
+    def prompt(self, sample: Sample, task: PredictionTask) -> str:
+        """A chat message is the bare prompt too, as in the file that `cruxtune examples` writes."""
+        return trace_prompt(sample, task)
+
+    def prefill(self, prompt: str, sample: Sample, task: PredictionTask) -> str:
+        return CALL + sample.function_name if task == "input" else ""
+
+    def stop(self, *, continued: bool) -> str:
+        return TRACE_STOP
+
+    def extract(
+        self, reply: str, sample: Sample, task: PredictionTask, *, continued: bool
+    ) -> str | None:
+        """The first value that is returned, or the last call that is proposed, confirmed or not."""
+        if task == "output":
+            _, found, rest = f"\n{reply}".partition(f"\n{RETURN}")
+            rest = f" {rest}"
+        else:
+            _, found, rest = f"\n{reply}".rpartition(f"\n{CALL}{sample.function_name}")
+            rest = rest.partition("\n")[0]
+        line = unfinished_assertion(sample, task) + rest
+        return extract(line, sample, task, continued=True) if found else None
+
+    def measure(
+        self,
+        replies: Mapping[Sample, Sequence[Reply]],
+        task: PredictionTask,
+        *,
+        may_run: Callable[[str, Sample], bool],
+        sandbox: Sandbox,
+        folder: Path,
+    ) -> dict[str, Estimate]:
+        return measure_traces(replies, task, may_run, sandbox, folder)
+
+    def render(
+        self,
+        samples: Sequence[Sample],
+        tasks: Sequence[PredictionTask],
+        tokenizer: "PreTrainedTokenizerBase | None",
+        sandbox: Sandbox,
+    ) -> list[Rendered]:
+        """Each with the fullest form of its trace that keeps to `train.trace_tokens`."""
+        assert tokenizer is not None
+        traces, budget = trace_samples(samples, sandbox), self.train.trace_tokens
+        rendered = [Rendered({}, _failure(*pair)) for pair in zip(samples, traces, strict=True)]
+        forms = {
+            index: shortenings(trace.steps)
+            for index, trace in enumerate(traces)
+            if trace.ending == "returned" and rendered[index].status != "untraceable"
+        }
+        # In rounds, since a tokenizer is many times faster on a batch.
+        while tried := {i: s for i in forms if (s := _next_form(forms[i], budget)) is not None}:
+            encoded = self.encode(tokenizer, [Example(")", steps_text(s)) for s in tried.values()])
+            for (index, steps), (_, tokens) in zip(tried.items(), encoded, strict=True):
+                if len(tokens) - 1 <= budget:  # The stop token is no part of the steps.
+                    examples = {task: trace_example(samples[index], task, steps) for task in tasks}
+                    whole = steps is traces[index].steps
+                    rendered[index] = Rendered(examples, "whole" if whole else "shortened")
+                    del forms[index]
+        return rendered
+
+    @property
+    def lengths(self) -> Lengths:
+        return _LENGTHS[min(_LENGTHS, key=lambda budget: abs(budget - self.train.trace_tokens))]
+
+    @property
+    def reasoning_tokens(self) -> int:
+        return self.train.trace_tokens
+
+    @property
+    def drop_reasons(self) -> Mapping[str, DropReason]:
+        return {
+            "over_budget": DropReason(
+                "its trace is over the budget of tokens, even with its loops shortened",
+                f"a trace longer than train.trace_tokens={self.train.trace_tokens} tokens",
+            ),
+            "untraceable": DropReason(
+                "its call fails when traced, or does not give the stated output",
+                "not giving their output when traced",
+            ),
+        }
+
+    def summary(self, statuses: Mapping[str, int]) -> dict[str, object]:
+        names = ("whole", "shortened", *self.drop_reasons)
+        return {"traces": {name: statuses.get(name, 0) for name in names}}
+
+
+def _next_form(forms: Iterator[Sequence[Step]], budget: int) -> Sequence[Step] | None:
+    """A step takes a token at the least, which spares counting those of a long trace."""
+    return next((steps for steps in forms if len(steps) <= budget), None)
+
+
+def _failure(sample: Sample, trace: Trace) -> str:
+    """Why the sample is dropped, should no form of its trace fit."""
+    gives_output = trace.ending == "returned" and _equal(trace.result, sample.output)
+    return "over_budget" if gives_output or trace.ending == "too_long" else "untraceable"
+
+
+def _equal(result: str, output: str) -> bool:
+    try:
+        return result == output or bool(ast.literal_eval(result) == ast.literal_eval(output))
+    except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
+        return False

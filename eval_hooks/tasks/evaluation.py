@@ -1,0 +1,86 @@
+"""One task on one set of items: ask a model, keep its replies in a folder, and score them.
+
+`evaluate` and the training callback both work through this.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Generic
+
+from cruxtune.core.benchmark import Benchmark, Item
+from cruxtune.core.errors import name_ids
+from cruxtune.core.files import read_json, write_json
+from cruxtune.core.run_folder.layout import EvalFolder
+from cruxtune.core.statistics import Estimate
+from cruxtune.eval_hooks.scoring.verdicts import Scored
+from cruxtune.eval_hooks.tasks.protocol import Task
+from cruxtune.eval_hooks.tasks.replies_file import read_replies, write_replies
+from cruxtune.formats.extraction import CLOSING_TAG
+from cruxtune.formats.question import Reply
+from cruxtune.inference.generator import Generator, Prompt, Sampling
+from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Evaluation(Generic[Item]):
+    task: Task[Item]
+    benchmark: Benchmark[Item]
+    sampling: Sampling
+    folder: EvalFolder
+    home: Path | None = None
+    """Where the task keeps its records, if several evaluations are to share them."""
+
+    def available(self, sandbox: Sandbox) -> list[str]:
+        """The ids of the items to ask."""
+        unavailable = self.task.unavailable(self.benchmark, sandbox, self.home or self.folder.root)
+        return [item.id for item in self.benchmark.samples if item.id not in unavailable]
+
+    def ask(self, generator: Generator, ids: Sequence[str]) -> Iterator[tuple[str, list[Reply]]]:
+        """Yield each item's id with its replies, as soon as they are all in."""
+        items = {item.id: item for item in self.benchmark.samples}
+        questions = [self.task.question(items[item]) for item in ids]
+        prompts = [
+            Prompt(question.prompt, f"{self.task.name}/{item}", question.chat)
+            for item, question in zip(ids, questions, strict=True)
+        ]
+        # A template may break off inside the assertion for only some of the items.
+        stops = {question.stop for question in questions}
+        sampling = replace(self.sampling, stop=stops.pop() if len(stops) == 1 else (CLOSING_TAG,))
+        with closing(generator.generate(prompts, sampling)) as stream:
+            for index, completions in stream:
+                replies = {c: questions[index].reply(c.text, c.ending) for c in set(completions)}
+                yield ids[index], [replies[completion] for completion in completions]
+
+    def keep(self, replies: Mapping[str, Sequence[Reply]]) -> None:
+        """Write all that the model said, and the generations in it."""
+        generations = {item: [reply.answer for reply in drawn] for item, drawn in replies.items()}
+        write_replies(self.folder.replies, replies)
+        write_json(self.folder.generations, generations)
+
+    def score(self, sandbox: Sandbox) -> Scored:
+        """Judge the generations that were kept, and write `scored.json`."""
+        unavailable = self.task.unavailable(self.benchmark, sandbox, self.home or self.folder.root)
+        generations = read_json(self.folder.generations)
+        scored = self.task.score(generations, self.benchmark, unavailable, sandbox)
+        scored.write(self.folder.scored)
+        return scored
+
+    def measure(self, sandbox: Sandbox) -> dict[str, Estimate]:
+        """The task's own metrics of the replies that were kept."""
+        replies = read_replies(self.folder.replies)
+        by_item = {item: replies[item.id] for item in self.benchmark.samples if item.id in replies}
+        return self.task.measure(by_item, sandbox, self.folder.root)
+
+
+def warn_of_unasked(replies: Mapping[str, Sequence[Reply]]) -> None:
+    unasked = [item for item, drawn in replies.items() if drawn[0].ending == "prompt_too_long"]
+    if unasked:
+        log.warning(
+            "The prompt does not fit in the model's context for %s. These count as failed.",
+            name_ids(unasked),
+        )
