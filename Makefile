@@ -3,7 +3,7 @@ OUT ?= runs/quickstart
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 
-.PHONY: install quickstart test test-slurm lint
+.PHONY: install quickstart test test-slurm lint docs
 
 install: $(INSTALLED)
 
@@ -29,3 +29,7 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# The list of keys in docs/configuration.md, from the config's docstrings.
+docs: install
+	$(BIN)/python docs/make_config_reference.py

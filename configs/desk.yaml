@@ -1,9 +1,9 @@
 # One run of under two hours on 2 cores, tested on all of CRUXEval.
-# Its settings were chosen without the benchmark: docs/results.md says how.
+# No benchmark score was used to choose its settings. docs/results.md has what it scores.
 model:
   name: HuggingFaceTB/SmolLM2-135M
 
-# More than the tokens below can read, so no function is seen twice.
+# train.max_tokens ends the run within one epoch, so no function is seen twice.
 data:
   functions: 8000
   inputs: 2

@@ -13,7 +13,7 @@ data:
   functions: 140000
 
 train:
-  # One pass over 140,000 functions x 5 inputs x 2 formats.
+  # One epoch over 140,000 functions x 5 inputs x 2 formats.
   max_steps: 1000
   batch_size: 1400
   learning_rate: 1e-5
@@ -21,7 +21,7 @@ train:
   precision: bf16
   zero_stage: 3
   gradient_checkpointing: true
-  # A rank's share of a step goes through at once, so the weights are fetched only once.
+  # A rank's share of a step fits in one micro-batch, so ZeRO-3's all-gathers are not repeated.
   micro_batch_tokens: 4096
 
 cluster:

@@ -1,10 +1,10 @@
-# The whole line on a small model, in minutes on a laptop.
+# The whole pipeline on a small model, in minutes on a laptop.
 allow_stand_in: true
 
 model:
   name: HuggingFaceTB/SmolLM2-135M
 
-# Few enough to be seen twice in 30 steps, so that memorisation can show in the curves.
+# Few enough for two epochs in 30 steps, so that memorisation can show in the curves.
 data:
   functions: 150
   inputs: 2

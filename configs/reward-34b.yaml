@@ -1,7 +1,7 @@
 # trace-34b, and then GRPO with the execution reward: see docs/reward.md.
 #
-# These GPUs have no room for a whole copy of the weights, so each token of a trace fetches them
-# all, however many traces are being written. Few large steps make the most of that.
+# These GPUs have no room for a whole copy of the weights, so each generated token all-gathers
+# them again, however many traces are being written. A few large steps make the best use of that.
 extends: trace-34b
 
 reward:

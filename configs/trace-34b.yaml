@@ -1,6 +1,6 @@
 # Code Llama 34B on execution traces: paper-34b, with each answer after the trace of its call.
 #
-# The same pass over the same samples reads about three times the tokens. For equal compute, give
+# An epoch over the same samples has about three times as many tokens. For equal compute, give
 # both presets one train.max_tokens. docs/traces.md has the format and what evaluation reports.
 #
 # Writing traces with sharded weights is slow, and `cruxtune plan` puts most of the time in

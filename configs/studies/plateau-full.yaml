@@ -1,4 +1,4 @@
-# Why does it plateau? Every arm takes the same steps, so less data means more passes over it.
+# Why does it plateau? Every arm takes the same steps, so less data means more epochs.
 extends: paper-34b
 
 data:
@@ -6,7 +6,7 @@ data:
   functions: 160000
 
 train:
-  # A falling rate would flatten any curve.
+  # A decaying learning rate would flatten any accuracy curve.
   schedule: constant
 
 grid:

@@ -1,4 +1,4 @@
-# Why does it plateau? Every arm takes the same steps, so less data means more passes over it.
+# Why does it plateau? Every arm takes the same steps, so less data means more epochs.
 # Desk size: input prediction on a small model. `plateau-full` is the same at the paper's size.
 model:
   name: HuggingFaceTB/SmolLM2-135M
@@ -10,14 +10,14 @@ split:
   heldout_functions: 100
 
 train:
-  # One pass over 384 functions x 4 inputs.
+  # One epoch over 384 functions x 4 inputs.
   max_steps: 48
   batch_size: 32
   formats: [input]
   lora_rank: 16
   learning_rate: 1e-3
   warmup_steps: 3
-  # A falling rate would flatten any curve.
+  # A decaying learning rate would flatten any accuracy curve.
   schedule: constant
   micro_batch_tokens: 512
   checkpoint_every: 12

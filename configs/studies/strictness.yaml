@@ -13,7 +13,7 @@ split:
   heldout_functions: 10
 
 train:
-  # Six passes over the data when nothing is removed. So small a model memorises little in three.
+  # Six epochs when nothing is removed, so that this small model memorises the planted copies.
   max_steps: 162
   batch_size: 8
   formats: [output]

@@ -1,6 +1,6 @@
 # Do execution traces and the reward beat direct answers for the same compute?
 #
-# 110 million tokens are nearly one pass over the traces, and three over the direct answers.
+# 110 million tokens are nearly one epoch over the traces, and three over the direct answers.
 # Drawing the reward's answers costs as much as training on 10 million. Training on them adds up to
 # 30 million, but far less when a question's answers are alike, so the page counts each arm's own.
 extends: reward-34b

@@ -92,70 +92,98 @@ TimeLimit = Annotated[str, AfterValidator(_check_time)]
 
 
 class CpuJobsConfig(Section):
-    """The jobs that run no model: data, decontamination and the report."""
+    """The SLURM jobs that run no model: data, decontamination and the report."""
 
     partition: Name | None = None
-    """None takes `cluster.partition`."""
+    """The partition of these jobs. `null` takes `cluster.partition`."""
     qos: Name | None = None
-    """None takes `cluster.qos`."""
+    """The quality of service of these jobs. `null` takes `cluster.qos`."""
     time_limit: TimeLimit | None = None
-    """None takes `cluster.time_limit`."""
+    """The time limit of each of these jobs. `null` takes `cluster.time_limit`."""
     sbatch: tuple[Option, ...] | None = None
-    """None takes `cluster.sbatch`."""
+    """More `#SBATCH` options for these jobs. `null` takes `cluster.sbatch`."""
     cores: PositiveInt | None = None
-    """Cores of each job. None takes the site's default, which is usually one."""
+    """CPU cores for each of these jobs. `null` takes the site's default, which is usually one."""
     memory_gib: PositiveFloat | None = None
-    """Memory of each job. None takes the site's default."""
+    """Memory for each of these jobs, in GiB. `null` takes the site's default."""
 
 
 class ClusterConfig(Section):
+    """The hardware to train on, and the facts of your SLURM site.
+
+    A cluster profile, which `submit` reads, is a file of these keys without the leading
+    `cluster.`. The keys from `cluster.partition` on matter only under `submit`, and there `null`
+    takes the site's default unless the key says otherwise. See docs/slurm.md and docs/planning.md.
+    """
+
     nodes: PositiveInt = 1
-    """Nodes that train."""
+    """How many nodes to train on."""
     gpus_per_node: NonNegativeInt | None = None
-    """None takes the GPUs that this machine shows, and under `submit` none; 0 trains on the CPU."""
+    """How many GPUs of each node to train on, with one rank for each. 0 trains on the CPU.
+
+    With `null`, `cruxtune run` takes the GPUs that it sees, and `cruxtune submit` asks for none.
+    """
     cpu_ranks: PositiveInt = 1
-    """Ranks on each node when training on the CPU."""
+    """How many ranks to start on each node when training on the CPU."""
     gpu_memory_gib: PositiveFloat | None = None
-    """What `plan` checks against. None asks this machine's GPU."""
+    """The memory of one GPU in GiB, which `plan` and `submit --smoke` check against.
+
+    `null` takes that of this machine's GPU, or 80 if it has none.
+    """
     host_memory_gib: PositiveFloat | None = None
-    """Memory of one node, which `plan` checks offloading against and `submit` asks for."""
+    """The RAM of one node in GiB. `plan` checks against it, and `submit` asks for it as `--mem`."""
 
     # The rest is read by `submit` alone. Where a key is None, the site's default holds.
 
     partition: Name | None = None
-    """Where the jobs run."""
+    """The partition that the jobs run in, as in `sbatch --partition`."""
     account: Name | None = None
-    """What they are charged to."""
+    """The account that the jobs are charged to, as in `sbatch --account`."""
     qos: Name | None = None
-    """Their quality of service."""
+    """The jobs' quality of service, as in `sbatch --qos`."""
     time_limit: TimeLimit | None = None
-    """Of one allocation. Training that needs longer saves and requeues."""
+    """The time limit of one allocation, such as `720` (minutes), `12:00:00` or `2-0` (two days).
+
+    Training that needs longer saves a checkpoint and requeues itself.
+    """
     gpu_type: Name | None = None
-    """As in `--gres=gpu:TYPE:8`."""
+    """The type of GPU to ask for: the `TYPE` in `--gres=gpu:TYPE:8`."""
     cores_per_rank: PositiveInt | None = None
-    """Cores for each GPU, or for each CPU rank."""
+    """CPU cores for each GPU, or for each rank when training on the CPU."""
     inference_gpus: PositiveInt = 1
-    """GPUs of a job that only generates: one that evaluates checkpoints or writes data."""
+    """GPUs for a job that only generates text. Together they must hold the model.
+
+    These jobs are `evaluate`, under `eval.mode=watch`, and `recipe`.
+    """
     sbatch: tuple[Option, ...] = ()
-    """More `#SBATCH` options, such as `--constraint=h100`."""
+    """More `#SBATCH` options, each in its long form, such as `[--constraint=h100]`."""
     cpu_jobs: CpuJobsConfig = CpuJobsConfig()
 
     modules: tuple[Word, ...] = ()
-    """For `module load`."""
+    """Environment modules that each job loads with `module load`."""
     setup: tuple[Line, ...] = ()
-    """Shell lines that each job runs first, as they stand."""
+    """Shell lines that each job runs first, such as `[export NCCL_SOCKET_IFNAME=ib0]`.
+
+    They are written into the job scripts without quoting.
+    """
     container: tuple[Word, ...] = ()
-    """The words to put before Python, such as `[apptainer, exec, --nv, image.sif]`."""
+    """The command that starts a container, such as `[apptainer, exec, --nv, image.sif]`.
+
+    It is put before Python. cruxtune must be installed in the image.
+    """
     python: Word | None = None
-    """The jobs' Python. None takes `python3` in a container, else the one that runs `submit`."""
+    """The Python interpreter of the jobs.
+
+    `null` takes `python3` in a container, and otherwise the one that runs `submit`.
+    """
     scratch: Word | None = None
-    """A folder on each node's own disk, for compile caches. None takes TMPDIR, else /tmp."""
+    """A folder on each node's own disk, for compile caches. `null` takes `TMPDIR`, or `/tmp`."""
     model_cache: Word | None = None
-    """A folder that all nodes share, for models from the hub. None takes the hub's usual one."""
+    """A folder that all nodes share, for models from the hub. `null` takes the usual cache."""
 
     data_jobs: Annotated[int, Field(ge=1, le=1000)] = 4
-    """Tasks of the array that synthesises the data."""
+    """How many tasks the job array that synthesises the data has."""
     parallel_runs: PositiveInt = 4
-    """How many runs of a study may be in one stage at once."""
+    """How many runs of a study may be in the same stage at once."""
     max_requeues: NonNegativeInt = 20
-    """How often a job may go back into the queue before it gives up."""
+    """How many times a job may go back into the queue before it fails."""

@@ -18,17 +18,31 @@ _Sources = Annotated[
 
 
 class CodeConfig(Section):
+    """Code-writing benchmarks to measure at every evaluation. See docs/transfer.md."""
+
     benchmarks: _Sources = ()
-    """Files or hub ids of HumanEval or BigCodeBench. The run is also decontaminated of them."""
+    """HumanEval or BigCodeBench, as files or hub ids. A single one need not be written as a list.
+
+    The training data is also decontaminated against them.
+    """
     items: PositiveInt | None = None
-    """None takes every task, and a number a seeded subset of each benchmark."""
+    """How many problems of each benchmark to evaluate, as a seeded subset. `null` takes all.
+
+    The subset is chosen before the problems that cannot run on this machine are left out.
+    """
     prompt: CodePrompt = "complete"
-    """`instruct` asks in words, where a benchmark has such prompts."""
+    """`complete` gives the model the code up to the end of the docstring.
+
+    `instruct` describes the problem in words, for benchmarks that have such prompts.
+    """
     chat: bool = False
-    """Ask in a user's message, in the model's chat template."""
+    """Send the prompt as a user's message, through the model's chat template."""
     samples: Annotated[int, Field(ge=1, le=1000)] = 10
-    """Solutions drawn for each task. At temperature 0 there is only one."""
+    """How many solutions are sampled for each problem. At temperature 0 there is only one."""
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0
-    """0 decodes greedily, as the leaderboards do."""
+    """The sampling temperature. 0 decodes greedily, as the leaderboards do.
+
+    Above 0, top-p is 0.95.
+    """
     max_new_tokens: PositiveInt = MAX_CODE_TOKENS
     """The most tokens in a solution."""

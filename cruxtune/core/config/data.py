@@ -12,20 +12,33 @@ Difficulty = Literal["easy", "medium", "hard"]
 
 
 class DataConfig(Section):
+    """Where the training samples come from. See docs/data.md and docs/synthesis.md."""
+
     source: Literal["synthesis", "recipe", "import"] = "synthesis"
-    """A grammar that needs no model, the paper's recipe of prompting one, or `file`."""
+    """`synthesis` generates functions from a grammar, and needs no model.
+
+    `recipe` prompts a model to write them, as the CRUXEval paper does. `import` reads your own
+    functions from `data.file`.
+    """
     functions: Annotated[int, Field(ge=1, le=20_000_000)] = 140_000
-    """How many distinct functions to generate."""
+    """How many distinct functions to synthesise. It has no effect on an import.
+
+    With `recipe` it is the number of prompts, so fewer functions are left after the filters.
+    """
     inputs: Annotated[int, Field(ge=1, le=20)] = 5
-    """Inputs for each generated function."""
+    """How many inputs each generated function gets. Each input makes one sample."""
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    """Fixes the generated functions, whatever the number of workers."""
+    """Seeds the generated functions and their inputs, which do not depend on `workers`."""
     difficulty: Difficulty = "medium"
-    """How many steps and loops a synthesised function has, and how long its inputs are."""
+    """How many statements and loops a synthesised function has, and how long its inputs are."""
     file: str | None = None
-    """What to import: a file, a folder of `.py` files or a hub data set."""
+    """What `data.source=import` reads: a data file, a folder or a data set on the hub."""
     columns: dict[str, str] = Field(default={})
-    """The columns of `file` that have unusual names, as in `code: program`."""
+    """Says which column of `data.file` holds a field, as in `{code: body}`.
+
+    It is needed only for column names that are not recognised. The fields are `id`, `code`,
+    `input`, `output` and `function_name`.
+    """
     filters: FilterConfig = FilterConfig()
     recipe: RecipeConfig = RecipeConfig()
 

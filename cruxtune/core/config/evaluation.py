@@ -14,44 +14,82 @@ GATHER_SHARE = 0.8
 
 
 class EvalConfig(Section):
+    """When and how accuracy is measured during training. See docs/hooks.md."""
+
     every: PositiveInt = 100
-    """Steps between evaluations. Step 0 and the last step are evaluated too."""
+    """Steps between evaluations. Step 0 and the last step are always evaluated."""
     train_items: NonNegativeInt = 500
-    """Samples that the model has trained on by the first evaluation. 0 leaves the split out."""
+    """How many items of the train split to evaluate. 0 leaves the split out.
+
+    They are samples that the model has trained on by the first evaluation after step 0.
+    """
     heldout_items: NonNegativeInt = 500
-    """Samples of functions that it never trains on. 0 leaves the split out."""
+    """How many items of the heldout split to evaluate. 0 leaves the split out."""
     test_items: NonNegativeInt | None = None
-    """None takes the whole benchmark, a number a seeded subset, and 0 leaves the split out."""
+    """How many benchmark items to evaluate, as a seeded subset.
+
+    `null` takes the whole benchmark, and 0 leaves the test split out.
+    """
     tasks: SampleTasks = PREDICTION_TASKS
-    """The tasks to ask, whichever formats are trained."""
+    """The tasks to evaluate, whichever ones `train.formats` trains on."""
     subset_seed: NonNegativeInt = 0
-    """Picks the items. It is not the run's seed, so that runs can be compared item by item."""
+    """Seeds the choice of items. With 0 they are the items of `cruxtune evaluate --limit`.
+
+    It is separate from `seed`, so that runs with different seeds can be compared item by item.
+    """
 
     samples: Annotated[int, Field(ge=1, le=1000)] = 10
-    """Answers drawn for each item. At temperature 0 there is only one."""
+    """How many answers are sampled for each item; pass@5 needs at least five.
+
+    At temperature 0 there is only one, whatever this says.
+    """
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.2
-    """0 decodes greedily."""
+    """The sampling temperature. 0 decodes greedily.
+
+    The CRUXEval paper measures pass@1 at 0.2 and pass@5 at 0.8. A run measures both at this one
+    temperature.
+    """
     top_p: Annotated[float, Field(gt=0, le=1)] = 0.95
-    """The share of probability that sampling draws from."""
+    """The top-p of nucleus sampling. There is no top-k."""
     max_new_tokens: PositiveInt = 128
     """The most tokens in an answer. A reply with a trace may take `train.trace_tokens` more."""
     prompt: EvalPrompt = "auto"
-    """`auto` asks as the run trains, but for a bare assertion at step 0, before any training."""
+    """The example format in which the model is asked.
+
+    `auto` uses `train.prompt`, except at step 0. There it asks for plain assertions, because an
+    untrained model has never seen a trace.
+    """
     rules: Literal["strict", "reference"] = "strict"
-    """Which rules judge the answers."""
+    """The scoring rules behind the metrics. `scored.json` always has the verdicts of both.
+
+    `strict` accepts only a literal output or one plain call, and `reference` gives the CRUXEval
+    leaderboard's verdicts. See docs/scoring.md.
+    """
 
     code: CodeConfig = CodeConfig()
 
     patience: PositiveInt | None = None
-    """Stop once this many evaluations in a row have not beaten the best heldout pass@1."""
+    """Stop early after this many evaluations in a row without a new best heldout pass@1.
+
+    `null` never stops early. It cannot be combined with `eval.mode=watch` or `reward.steps`.
+    """
 
     mode: Annotated[Literal["inline", "watch"], OPERATIONAL] = "inline"
-    """`inline` pauses training to evaluate; `watch` leaves that to `cruxtune watch`."""
+    """`inline` pauses training for each evaluation.
+
+    `watch` saves a checkpoint instead, for a separate `cruxtune watch` process to evaluate.
+    """
     batch_size: Annotated[PositiveInt | None, OPERATIONAL] = None
-    """The most sequences that one rank decodes at once. None goes by the memory that is free."""
+    """The most sequences that one rank decodes at once. `null` chooses it by the free memory.
+
+    In bf16, another batch size rounds differently, which can change a few answers.
+    """
     gather: Annotated[bool | None, OPERATIONAL] = None
-    """Under ZeRO-3, whether each rank takes a whole copy of the weights to generate, which is
-    several times faster. None does so when the copy fits in the memory that is free."""
+    """Under ZeRO-3, whether each rank all-gathers a whole copy of the weights to generate with.
+
+    That is several times faster than leaving them sharded. `null` does so if the copy takes at most
+    80% of every rank's free memory.
+    """
 
     @property
     def answers_per_item(self) -> int:

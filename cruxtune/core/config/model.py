@@ -10,14 +10,23 @@ Dtype = Literal["auto", "bf16", "fp16", "fp32"]
 
 
 class ModelConfig(Section):
-    name: Annotated[str, Field(min_length=1)] = "HuggingFaceTB/SmolLM2-135M"
-    """A hub id or a folder: a model, a LoRA adapter or a run's checkpoint."""
-    revision: Annotated[str | None, OPERATIONAL] = None
-    """A branch, tag or commit of a hub model. None takes `main`.
+    """The model to fine-tune."""
 
-    A run is tied to the weights themselves, so pinning their commit resumes it if `main` moves.
+    name: Annotated[str, Field(min_length=1)] = "HuggingFaceTB/SmolLM2-135M"
+    """A hub id, or the folder of a model, a LoRA adapter or a run's checkpoint.
+
+    An adapter is merged into its base model before training.
+    """
+    revision: Annotated[str | None, OPERATIONAL] = None
+    """A branch, tag or commit of a model on the hub. `null` takes `main`.
+
+    A resumed run must start from the same weights. If `main` has moved since the run began, give
+    the earlier commit here.
     """
     attention: Annotated[str | None, OPERATIONAL] = None
-    """A transformers attention back end, such as `flash_attention_2`. None takes its default."""
+    """The transformers attention back end for training, such as `flash_attention_2`.
+
+    `null` takes transformers' default. `train.shared_prefix` saves work only with `sdpa`.
+    """
     trust_remote_code: Annotated[bool, OPERATIONAL] = False
-    """Run the Python code that comes with the model, outside the sandbox."""
+    """Allow the Python code that comes with the model to run. It runs outside the sandbox."""

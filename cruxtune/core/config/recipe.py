@@ -8,12 +8,15 @@ from cruxtune.core.config.section import OPERATIONAL, Section
 
 
 class RecipeConfig(Section):
+    """The model that writes the functions when `data.source` is `recipe`."""
+
     model: str = "codellama/CodeLlama-34b-hf"
-    """A hub id, a folder, or the name of a model at `endpoint`."""
+    """A hub id, a folder, or the name that the server at `data.recipe.endpoint` knows it by."""
     endpoint: Annotated[str | None, OPERATIONAL] = None
-    """The base URL of an OpenAI-compatible server. None loads the model here."""
+    """The base URL of an OpenAI-compatible server. `null` loads the model on this machine."""
     concurrency: Annotated[PositiveInt, OPERATIONAL] = 32
-    """Requests in flight at `endpoint`."""
+    """How many requests are sent to the endpoint at once."""
     temperature: Annotated[float, Field(gt=0, le=2)] = 1.0
+    """The sampling temperature at which the functions are written."""
     max_new_tokens: PositiveInt = 320
-    """Room for one function and its inputs."""
+    """The most tokens that the model may write for one function and its calls."""

@@ -8,13 +8,22 @@ from cruxtune.core.config.section import Section
 
 
 class RewardConfig(Section):
+    """Reinforcement learning (GRPO) with an execution reward, after fine-tuning.
+
+    The format, the adapter, precision, weight decay, clipping, ZeRO, micro-batches and checkpoints
+    are as in `train`. See docs/reward.md.
+    """
+
     steps: NonNegativeInt = 0
-    """GRPO steps that follow `train.max_steps`. 0 leaves the reward out."""
+    """How many GRPO steps follow the last step of fine-tuning. 0 leaves the reward out."""
     prompts: PositiveInt = 64
-    """Questions in one step, over all ranks. A question is one sample in one format."""
+    """Questions in one step, over all ranks. A question is one sample in one of `train.formats`."""
     samples: Annotated[int, Field(ge=2, le=1000)] = 8
-    """Answers drawn for each question, which are compared with one another."""
+    """How many answers are sampled for each question. GRPO compares them with one another."""
     temperature: Annotated[float, Field(ge=0.01, le=2)] = 1.0
-    """Of those answers. No top-p or top-k narrows the choice."""
+    """The sampling temperature of those answers. There is no top-p and no top-k."""
     learning_rate: PositiveFloat = 1e-6
-    """AdamW's rate, which stays the same. LoRA wants about ten times that of full training."""
+    """AdamW's learning rate during the reward's steps. It is constant.
+
+    LoRA usually needs about ten times the rate of full fine-tuning.
+    """

@@ -8,21 +8,36 @@ from cruxtune.core.config.section import Section
 
 
 class SplitConfig(Section):
+    """Divides the decontaminated samples into the train and heldout splits. See docs/data.md."""
+
     heldout_functions: PositiveInt = 500
-    """Functions kept out of training, with all their pairs; at most a fifth of those there are."""
+    """How many functions to keep out of training, with all their samples.
+
+    At most a fifth of the functions are held out, whatever this says.
+    """
     train_functions: PositiveInt | None = None
-    """Train on only so many of the functions that are left. None takes them all."""
+    """Train on only this many of the remaining functions. `null` trains on all of them.
+
+    A larger number includes the functions of a smaller one, and the heldout split stays the same.
+    """
     control: bool = False
-    """Drop as many samples as `decontam.level` removes, but at random: the level's control."""
+    """Drop as many samples as `decontam.level` would remove, but choose them at random.
+
+    Such a control run separates the effect of removing leaks from that of having less data. It
+    cannot be combined with `split.train_functions`.
+    """
     leak_rate: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of training samples that are benchmark functions with new inputs.
 
-    This contaminates the run on purpose, to measure what a leak is worth.
+    This contaminates the run on purpose, to measure how much a leak raises the test score.
     """
     leak_inputs: Annotated[int, Field(ge=1, le=1000)] = 10
-    """New inputs sought for each leaked function. Pairs repeat if `leak_rate` needs more."""
+    """How many new inputs are sought for each leaked function.
+
+    Samples are repeated if `split.leak_rate` needs more than were found.
+    """
     seed: NonNegativeInt = 0
-    """Seeds the choice of heldout functions, of those trained on, and of leaked inputs."""
+    """Seeds the choice of heldout functions, of training functions and of leaked inputs."""
 
     @model_validator(mode="after")
     def _one_way_to_shrink(self) -> Self:

@@ -8,13 +8,22 @@ from cruxtune.core.config.section import Section
 
 
 class WandbConfig(Section):
+    """Logging to Weights & Biases. See docs/hooks.md."""
+
     mode: Literal["disabled", "offline", "online"] = "disabled"
-    """`offline` needs no account: it writes `wandb/` in the run folder, for `wandb sync`."""
+    """`online` uploads the metrics during the run.
+
+    `offline` needs no account: it writes `wandb/` in the run folder, which `wandb sync` can upload
+    later.
+    """
     project: str = "cruxtune"
-    """The project that the run is filed under."""
+    """The wandb project that the run belongs to."""
     entity: str | None = None
-    """A team. None takes the account's default."""
+    """The wandb team. `null` takes the account's default."""
     name: str | None = None
-    """The run's name. None takes the run folder's."""
+    """The run's name in wandb. `null` takes the name of the run folder."""
     table_rows: NonNegativeInt = 20
-    """Items of each split and task whose answers are shown in a table at each evaluation."""
+    """How many items of each split and task are shown with their answers at each evaluation.
+
+    0 logs no tables.
+    """

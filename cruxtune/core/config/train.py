@@ -17,59 +17,113 @@ from cruxtune.core.types import PREDICTION_TASKS
 
 
 class TrainConfig(Section):
+    """How the model is fine-tuned. See docs/training.md."""
+
     max_steps: PositiveInt = 1000
-    """Optimiser steps. The data is reshuffled and used again as often as they need."""
+    """How many optimiser steps to take. The data is reshuffled for each epoch that they need."""
     max_tokens: PositiveInt | None = None
-    """Takes the place of `max_steps`: as many steps as put this many tokens through the model."""
+    """A budget of tokens that takes the place of `train.max_steps`, for runs of equal compute.
+
+    The run takes as many whole steps as put at most this many tokens through the model. A shared
+    prefix counts once. `null` sets no budget.
+    """
     batch_size: PositiveInt = 256
-    """Examples in one step, over all ranks. An example is one sample in one format."""
+    """Examples in one optimiser step, over all ranks. A sample gives one example for each task."""
     formats: Tasks = PREDICTION_TASKS
-    """The tasks to train on. Evaluation is not limited to them."""
+    """The tasks to train on. `eval.tasks` chooses separately which are evaluated.
+
+    As assertions, `input` is written `assert y == f(x)` and `output` is `assert f(x) == y`.
+    """
     prompt: FormatName = "assertion"
-    """Whether an example gives its answer at once, or after the trace of the call."""
+    """The example format. With `assertion`, the model gives its answer at once.
+
+    With `trace`, it first writes out the execution of the call line by line. See docs/traces.md.
+    """
     trace_tokens: PositiveInt = 256
-    """Tokens in a trace's steps. Loops are shortened to fit; a sample that cannot is dropped."""
+    """The most tokens in the steps of one trace, counted with the model's own tokenizer.
+
+    Loop iterations are left out to make a trace fit. If it still does not, the sample is dropped
+    and counted.
+    """
     max_length: Annotated[int, Field(ge=8)] = 1024
-    """Tokens in one example, stop token included. Longer ones are dropped and counted."""
+    """The most tokens in one example, stop token included.
+
+    Longer examples are dropped and counted, never truncated.
+    """
     shared_prefix: bool = True
-    """Put a function's examples in one batch, and compute the text that they share once."""
+    """Put all examples of a function in one batch, and compute their common prefix only once.
+
+    This is faster, but a batch then holds fewer distinct functions.
+    """
 
     learning_rate: PositiveFloat = 1e-5
-    """AdamW's peak rate. LoRA wants about ten times that of full fine-tuning."""
+    """The peak learning rate of AdamW, whose betas are 0.9 and 0.999 and whose epsilon is 1e-8.
+
+    LoRA usually needs about ten times the rate of full fine-tuning.
+    """
     warmup_steps: NonNegativeInt = 0
-    """Steps over which the rate rises to its peak."""
+    """How many steps the learning rate takes to rise to its peak.
+
+    Step i, counted from 1, runs at i / `warmup_steps` of the peak.
+    """
     schedule: Literal["cosine", "linear", "constant"] = "cosine"
-    """How the rate falls towards zero at `max_steps`."""
+    """How the learning rate changes after the warm-up.
+
+    With `cosine` or `linear` it would reach zero one step after the last. That flattens any
+    accuracy curve, so choose `constant` to look for a plateau.
+    """
     weight_decay: NonNegativeFloat = 0.0
-    """AdamW's decay, which spares biases and norms."""
+    """AdamW's weight decay. It is not applied to biases and normalisation layers."""
     max_grad_norm: NonNegativeFloat = 1.0
-    """Gradients are scaled down to this norm; 0 leaves them alone."""
+    """Gradients are clipped to this norm. 0 turns clipping off."""
 
     lora_rank: NonNegativeInt = 0
-    """The rank of an adapter on every linear layer but the head; 0 trains all the weights."""
+    """The rank of a LoRA adapter on every linear layer but the head. 0 trains all the weights."""
     lora_alpha: PositiveFloat = 32.0
     """The adapter's output is scaled by `lora_alpha / lora_rank`."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
-    """Of the forward and backward passes; `auto` is bf16 on a GPU that has it, else fp32.
+    """The precision of the forward and backward passes.
 
-    Trained weights and the optimiser's state are fp32 either way.
+    `auto` is bf16 on a GPU that supports it, and otherwise fp32. The trained weights and the
+    optimiser's state are always kept in fp32.
     """
 
     micro_batch_tokens: Annotated[PositiveInt, OPERATIONAL] = 2048
-    """Tokens that a rank puts through the model at once. Lower it to save memory."""
+    """The most tokens that a rank puts through the model at once. Lower it to save memory.
+
+    Gradients accumulate over as many micro-batches as a step needs. An example that is longer than
+    this goes through alone.
+    """
     gradient_checkpointing: Annotated[bool, OPERATIONAL] = False
-    """Recompute each layer's activations in the backward pass: less memory, a third more work."""
+    """Recompute activations in the backward pass, which saves memory for a third more compute."""
     zero_stage: Annotated[int, Field(ge=0, le=3), OPERATIONAL] = 0
-    """What DeepSpeed shards: 1 optimiser state, 2 gradients too, 3 weights too; 0 leaves it out."""
+    """The DeepSpeed ZeRO stage. With 0, DeepSpeed is not used and several ranks use plain DDP.
+
+    1 shards the optimiser's state over the ranks, 2 also the gradients, and 3 also the weights.
+    """
     offload: Annotated[Literal["none", "optimizer", "all"], OPERATIONAL] = "none"
-    """What lives in host memory: the optimiser's state, or under ZeRO-3 the weights too."""
+    """What DeepSpeed keeps in host memory, to save GPU memory.
+
+    `optimizer` offloads the optimiser's state, and needs `train.zero_stage` 1 or higher. `all` also
+    offloads the weights, and needs stage 3.
+    """
 
     checkpoint_every: Annotated[PositiveInt, OPERATIONAL] = 100
-    """Steps between checkpoints. The last step, a new best and Ctrl-C also write one."""
+    """Steps between checkpoints.
+
+    One is also written at the last step, at a new best heldout score, and when training is stopped.
+    """
     keep_checkpoints: Annotated[PositiveInt, OPERATIONAL] = 2
-    """How many of the newest to keep, besides the best and those that await evaluation."""
+    """How many of the newest checkpoints to keep.
+
+    The best one, those that await evaluation and the one that the reward starts from are kept as
+    well.
+    """
     log_every: Annotated[PositiveInt, OPERATIONAL] = 1
-    """Steps between records of the loss, the speed and the peak memory."""
+    """Steps between records of the loss, the speed and the peak memory.
+
+    The recorded loss is the mean over those steps.
+    """
 
     @model_validator(mode="after")
     def _offload_needs_deepspeed(self) -> Self:

@@ -18,17 +18,26 @@ from cruxtune.core.config.train import TrainConfig
 
 
 class Config(Section):
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    """Seeds the order of examples, the adapter's weights and sampling. Data has its own seed."""
-    benchmark: Annotated[str | None, OPERATIONAL] = None
-    """A file or a hub id; None takes CRUXTUNE_BENCHMARK, else the hub's CRUXEval.
+    """The settings of a run. These keys stand at the top level, outside any section."""
 
-    A run is tied to the benchmark's items, not to where they were read from.
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    """Seeds the order of examples, a LoRA adapter's initial weights and sampled answers.
+
+    The data has its own seeds: `data.seed`, `split.seed` and `plant.seed`.
+    """
+    benchmark: Annotated[str | None, OPERATIONAL] = None
+    """The test set, as a file or a hub id. The option `--benchmark` sets this key.
+
+    `null` takes the environment variable `CRUXTUNE_BENCHMARK`, or else CRUXEval from the hub. A
+    resumed run may read the benchmark from another place, but the items must be the same.
     """
     allow_stand_in: Annotated[bool, OPERATIONAL] = False
-    """Test on generated functions when no benchmark is named and the hub cannot be reached."""
+    """Test on 200 generated functions if no benchmark is named and the hub cannot be reached.
+
+    The terminal, the metrics and the report then say that the scores are on a stand-in.
+    """
     workers: Annotated[PositiveInt | None, OPERATIONAL] = None
-    """Processes that run and compare functions. None takes every core this process may use."""
+    """How many processes run and compare functions. `null` uses every available core."""
 
     model: ModelConfig = ModelConfig()
     data: DataConfig = DataConfig()
