@@ -97,10 +97,10 @@ class Scored:
         }
 
     def judgements(self, rules: str) -> dict[str, list[Judgement]]:
-        """The verdicts with their details."""
+        """The verdicts with their details. Empty for a task that gives none."""
         return {
-            item: list(map(Judgement, found, self.details[rules][item]))
-            for item, found in self.verdicts[rules].items()
+            item: list(map(Judgement, self.verdicts[rules][item], details))
+            for item, details in self.details.get(rules, {}).items()
         }
 
     def write(self, path: Path) -> None:
