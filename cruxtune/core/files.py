@@ -62,7 +62,7 @@ def read_json(path: Path) -> Any:
 
 
 def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
-    """Stream a JSON Lines file that cruxtune wrote. Users' files go through `core.rows`."""
+    """Stream a JSON Lines file that cruxtune wrote. Users' files go through `io.rows`."""
     with _open(path) as file:
         for number, line in enumerate(file, start=1):
             try:

@@ -1,6 +1,5 @@
 """Read a user's prompt template, a Jinja file that is never shown the answer."""
 
-import codecs
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError, meta
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.text import decode_file
 from cruxtune.core.types import PredictionTask, Sample
 
 MAX_BYTES = 2**20
@@ -63,9 +63,4 @@ def _read_text(path: Path) -> str:
         raise InputError(f"Cannot read the template {path}: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over 1 MiB, too long for a prompt template. Check the path.")
-    wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = raw.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line} is not UTF-8 text. Save it as UTF-8.") from None
+    return decode_file(raw, path)

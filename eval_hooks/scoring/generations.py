@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.core.errors import InputError
+from cruxtune.core.text import decode_file
 
 Generations = Mapping[str, Sequence[str]]
 
@@ -16,7 +17,7 @@ _MOST_NAMED = 10
 
 
 def read_object(path: Path) -> dict[str, Any]:
-    """The JSON object in a file from anywhere, in any of JSON's encodings."""
+    """The JSON object in a file from anywhere."""
 
     def refuse_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         content = dict(pairs)
@@ -26,12 +27,9 @@ def read_object(path: Path) -> dict[str, Any]:
         return content
 
     try:
-        content = json.loads(path.read_bytes(), object_pairs_hook=refuse_repeats)
+        content = json.loads(decode_file(path.read_bytes(), path), object_pairs_hook=refuse_repeats)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line} is not UTF-8 text. Save it as UTF-8 JSON.") from None
     except json.JSONDecodeError as error:
         if not error.doc.strip():
             raise InputError(f"{path} is empty. {_SHAPE}") from None

@@ -88,7 +88,7 @@ def test_a_leaderboard_file_is_judged_afresh_and_differences_are_named(run, capl
         (b"\n", "is empty"),
         (b'{"a": ["1"], "b": ["2"], "a": ["0"]}', r"repeats 1 id \(a\)"),
         (b'{"a": ["1"],\n "b": ["2"', "line 2"),
-        (b'{"a":\n ["\xe9"]}', "line 2 is not UTF-8"),
+        ('{"a":\n ["привет"]}'.encode("cp1251"), "line 2 is not UTF-8"),
     ],
 )
 def test_a_bad_file_is_refused_with_the_cause(run, tmp_path, content, message):

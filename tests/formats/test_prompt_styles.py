@@ -78,7 +78,7 @@ def test_a_template_reads_the_same_however_it_was_saved(tmp_path, saved, task):
         ("{code} {input}", "output", r"Put \{\{ code \}\}"),
         ("{{ code }}\n{% if %}", "output", "line 2 is not Jinja"),
         ("{{ code }} {{ 1 / 0 }}", "output", "fails on s: division by zero"),
-        ("{{ code }}\nCafé".encode("cp1252"), "output", "line 2 is not UTF-8"),
+        ("{{ code }}\n привет".encode("cp1251"), "output", "line 2 is not UTF-8"),
         (b"{{ code }}" * 200_000, "output", "over 1 MiB"),
     ],
     ids=range(8),

@@ -64,6 +64,7 @@ SAVED_AS = {
     "tabs.txt": table(delimiter="\t").encode("utf-16"),
     "titled.csv": f"sep=,\nSource,my notebook\n\n{table()},,\n",
     "joined.csv": table(ROWS[:1]) + table(ROWS[1:]),
+    "joined-with-marks.csv": f"\ufeff{table(ROWS[:1])}\ufeff{table(ROWS[1:])}",
 }
 
 
@@ -185,6 +186,8 @@ def test_a_mistyped_path_is_not_taken_for_a_hub_id(tmp_path, monkeypatch):
 
 
 cells = st.text(st.characters(codec="utf-8", exclude_characters="\r"), max_size=12).map(str.strip)
+# At the start of a line, U+FEFF is the byte order mark of a file that was joined on.
+cells = cells.filter(lambda cell: "\n\ufeff" not in f"\n{cell}")
 
 
 @settings(max_examples=60)

@@ -3,13 +3,13 @@
 YAML's guesses are traps in a config: `1e-5` is a string, `010` is eight and `no` is False.
 """
 
-import codecs
 import re
 from pathlib import Path
 
 import yaml
 
 from cruxtune.core.errors import InputError
+from cruxtune.core.text import decode_file
 
 MAX_BYTES = 1 << 18
 
@@ -31,7 +31,7 @@ def parse_yaml(path: Path) -> yaml.MappingNode:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 10} KiB. Is it really a config?")
-    text = _decode(raw)
+    text = decode_file(raw, path)
     try:
         node = yaml.compose(text, TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -61,11 +61,3 @@ def parse_override(override: str) -> tuple[str, yaml.Node]:
         ) from None
     assert node is not None
     return key, node
-
-
-def _decode(raw: bytes) -> str:
-    utf16 = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return raw.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")

@@ -29,6 +29,8 @@ _FILLER = re.compile(r"(?:[\s,\ufeff\x1a]|(?://|#|```).*)*+")
 _LAST_COMMA = re.compile(r",\s*\}")
 _DOCUMENT_START = re.compile(r"\[\s*\{|\{[ \t]*\n")
 _NEXT_OBJECT = r'(\}\s*,\s*|\n)(?=\{\s*")'
+_HALF_A_PAIR = re.compile("[\ud800-\udc7f\udd00-\udfff]")
+"""Surrogates that only a JSON escape gives. The others stand for bytes that await `decoded`."""
 
 
 def looks_like_json(path: Path) -> bool:
@@ -132,7 +134,9 @@ def _read_document(path: Path) -> Iterator[Record]:
     start = _skip_filler(text, 0)
     if rows := _wrapped_rows(text, start):
         for number, row in enumerate(rows, start=1):
-            yield _document_record(path, number, json.dumps(row, ensure_ascii=False), row)
+            dumped = json.dumps(row, ensure_ascii=False)
+            dumped = _HALF_A_PAIR.sub(lambda half: json.dumps(half[0])[1:-1], dumped)
+            yield _document_record(path, number, dumped, row)
     else:
         yield from _read_items(path, text, start)
 
@@ -170,10 +174,10 @@ def _next_item(text: str, position: int) -> int:
 
 
 def _document_record(path: Path, line: int, text: str, value: object) -> Record:
-    clean = text if text.isascii() else decoded(path, line, text)
+    clean = decoded(path, line, text)
     if isinstance(clean, Rejection):
         return clean
-    return json_record(line, value if clean is text else _decode(clean)[0], clean)
+    return json_record(line, value if clean == text else _decode(clean)[0], clean)
 
 
 def _wrapped_rows(text: str, start: int) -> list[Any] | None:

@@ -1,0 +1,68 @@
+"""Turn the bytes of a user's file into text: UTF-8, UTF-16, UTF-32 or Western Windows-1252.
+
+No other code page is guessed. In code, which is mostly ASCII, a statistical detector has too
+little to go on, and takes one code page for another.
+"""
+
+import io
+import json
+import logging
+import re
+from functools import cache
+from pathlib import Path
+from typing import TextIO
+
+from cruxtune.core.errors import InputError
+
+log = logging.getLogger(__name__)
+
+# Nearly any bytes are valid Windows-1252. These are no Western text: a word in another alphabet,
+# UTF-8 beside a damaged byte, and the code page's five gaps.
+_NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2-\xdf][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]")
+
+
+def decode_file(data: bytes, path: Path) -> str:
+    """The whole text of a file that is of no use with a line missing, such as a config."""
+    lines = []
+    try:
+        for number, line in enumerate(text_stream(io.BufferedReader(io.BytesIO(data))), start=1):
+            if (text := decode_piece(line, path)) is None:
+                raise InputError(f"{path}, line {number} is not UTF-8 text. Save it as UTF-8.")
+            lines.append(text)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path} is damaged or cut short ({error}). Save it again.") from None
+    return "".join(lines)
+
+
+def text_stream(file: io.BufferedReader) -> TextIO:
+    """Lines that end in a newline alone. Each piece that is read goes through `decode_piece`."""
+    encoding = json.detect_encoding(file.peek(4))
+    # In UTF-16 and UTF-32, one bad byte would put all that follows out of step.
+    errors = "surrogateescape" if encoding.startswith("utf-8") else "strict"
+    return io.TextIOWrapper(file, encoding, errors)
+
+
+def decode_piece(piece: str, path: Path) -> str | None:
+    """The text of a line or a row of `text_stream`, or None if it has to be refused.
+
+    Each piece stands alone, so a damaged one changes the reading of no other.
+    """
+    if piece.isascii():
+        return piece
+    from bs4 import UnicodeDammit
+
+    data = piece.encode(errors="surrogateescape")
+    # Latin-1 takes any bytes, which keeps the library from going on to guess.
+    found = UnicodeDammit(data, ["utf-8", "windows-1252", "latin-1"])
+    if found.original_encoding != "utf-8":
+        if _NOT_WESTERN.search(data):
+            return None
+        _warn_of_guess(path)
+    return found.unicode_markup
+
+
+@cache
+def _warn_of_guess(path: Path) -> None:
+    log.warning(
+        "%s is not UTF-8 and is read as Windows-1252. If it is not, save it as UTF-8.", path
+    )
