@@ -1,38 +1,36 @@
 """Generate from a server that speaks OpenAI's protocol, such as vLLM or llama.cpp."""
 
-import logging
 import os
 import queue
-import random
+import sys
 import threading
 from collections import defaultdict
 from collections.abc import Sequence
+from concurrent.futures import CancelledError
 from typing import Any
 
-import httpx
+import httpx2
+import openai
 
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.inference.generator import Completion, Completions, Prompt, Sampling
 
-log = logging.getLogger(__name__)
-
 KEY_VARIABLES = ("CRUXTUNE_API_KEY", "OPENAI_API_KEY")
-PAUSES = (0.5, 1.0, 2.0, 4.0, 8.0, 16.0, 32.0)
-"""Seconds before each retry, unless the server names its own."""
-LONGEST_PAUSE = 120.0
+RETRIES = 11
+"""With the client's pauses, about a minute: time enough for a server to restart."""
 FIRST_CONTACT_RETRIES = 2
 """A server that has never answered is more likely a wrong address than a restart."""
-TIMEOUT = httpx.Timeout(600.0, connect=10.0)
+TIMEOUT = httpx2.Timeout(600.0, connect=10.0)
 
 _TOO_LONG = ("context length", "context_length", "context size", "context window", "model length")
 
 
-def parse_endpoint(endpoint: str) -> httpx.URL:
+def parse_endpoint(endpoint: str) -> httpx2.URL:
     """The base address of the API. A bare host gets `/v1`."""
     try:
-        url = httpx.URL(endpoint.strip())
-    except httpx.InvalidURL:
-        url = httpx.URL()
+        url = httpx2.URL(endpoint.strip())
+    except httpx2.InvalidURL:
+        url = httpx2.URL()
     # The address is not repeated here, since it may hold a password.
     if url.scheme not in ("http", "https") or not url.host:
         raise InputError("The endpoint must be an address such as http://localhost:8000/v1.")
@@ -65,11 +63,11 @@ class EndpointGenerator:
                 jobs.put((index, sample))
         ended = threading.Event()
 
-        def work(client: httpx.Client) -> None:
+        def work(client: openai.OpenAI) -> None:
             try:
                 while (job := jobs.get()) and not ended.is_set():
                     prompt = prompts[job[0]]
-                    results.put((*job, self._complete(client, prompt, job[1], sampling, ended)))
+                    results.put((*job, self._complete(client, prompt, job[1], sampling)))
             except Exception as error:
                 results.put(error)
 
@@ -91,23 +89,36 @@ class EndpointGenerator:
             finally:
                 ended.set()
 
-    def _connect(self) -> httpx.Client:
-        return httpx.Client(
+    def _connect(self) -> openai.OpenAI:
+        limits = httpx2.Limits(
+            max_connections=self._concurrency, max_keepalive_connections=self._concurrency
+        )
+        return openai.OpenAI(
             base_url=self._url,
-            headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
+            api_key="unused",  # The client wants one; `_headers` decides what is sent.
             timeout=TIMEOUT,
-            limits=httpx.Limits(
-                max_connections=self._concurrency, max_keepalive_connections=self._concurrency
-            ),
+            max_retries=RETRIES,
+            on_retry=self._give_up_on_a_wrong_address,
+            http_client=httpx2.Client(limits=limits, follow_redirects=False),
         )
 
+    def _give_up_on_a_wrong_address(self, retry: openai.RetryEvent) -> None:
+        self._has_answered |= retry.status_code is not None
+        error = sys.exception()
+        unreached = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
+        if unreached and not self._has_answered and retry.attempt > FIRST_CONTACT_RETRIES:
+            raise CancelledError(error)  # The client ignores a callback's other exceptions.
+
+    def _headers(self, client: openai.OpenAI) -> dict[str, str | openai.Omit]:
+        """Without the client's own, which hold what the environment says of an OpenAI account."""
+        return {
+            **dict.fromkeys(map(str.title, client.default_headers), openai.omit),
+            "Content-Type": "application/json",
+            "Authorization": f"Bearer {self._key}" if self._key else openai.omit,
+        }
+
     def _complete(
-        self,
-        client: httpx.Client,
-        prompt: Prompt,
-        sample: int,
-        sampling: Sampling,
-        ended: threading.Event,
+        self, client: openai.OpenAI, prompt: Prompt, sample: int, sampling: Sampling
     ) -> Completion:
         text = prompt.text.encode(errors="backslashreplace").decode()
         body: dict[str, Any] = {
@@ -123,9 +134,26 @@ class EndpointGenerator:
                 else {"prompt": text}
             ),
         }
-        response = self._post(
-            client, "chat/completions" if prompt.chat else "completions", body, ended
-        )
+        route = "chat/completions" if prompt.chat else "completions"
+        try:
+            response = client.post(
+                route,
+                body=body,
+                cast_to=httpx2.Response,
+                options={"headers": self._headers(client)},
+            )
+        except CancelledError as error:
+            raise InputError(
+                f"Cannot reach {self._url}: {error}. Start the server, or check the address."
+            ) from None
+        except openai.APIConnectionError as error:
+            cause = str(error.__cause__) or type(error.__cause__).__name__
+            raise self._lasting_failure(error, self._hide_key(cause)) from None
+        except openai.APIStatusError as error:
+            response = error.response
+            if error.status_code in (408, 409, 429) or error.status_code >= 500:
+                raise self._lasting_failure(error, self._describe(response)) from None
+        self._has_answered = True
         if response.status_code in (400, 413, 422) and any(
             phrase in response.text.lower() for phrase in _TOO_LONG
         ):
@@ -134,37 +162,7 @@ class EndpointGenerator:
             raise self._refusal(response, prompt.chat)
         return self._read(response, prompt.chat, sampling)
 
-    def _post(
-        self, client: httpx.Client, route: str, body: dict[str, Any], ended: threading.Event
-    ) -> httpx.Response:
-        """Retry what may pass: a lost connection, a time-out, a busy or failing server."""
-        for retries, pause in enumerate((*PAUSES, None)):
-            asked = 0.0
-            try:
-                response = client.post(route, json=body)
-            except httpx.RequestError as error:
-                failure = self._hide_key(str(error) or type(error).__name__)
-                unreached = isinstance(error, httpx.ConnectError | httpx.ConnectTimeout)
-                if unreached and not self._has_answered and retries >= FIRST_CONTACT_RETRIES:
-                    raise InputError(
-                        f"Cannot reach {self._url}: {failure}. "
-                        "Start the server, or check the address."
-                    ) from None
-            else:
-                self._has_answered = True
-                if response.status_code not in (408, 409, 429, 500, 502, 503, 504, 529):
-                    return response
-                failure, asked = self._describe(response), _retry_after(response)
-            # The jitter keeps the threads from all coming back at once.
-            if pause is None or ended.wait(asked or pause * random.SystemRandom().uniform(0.5, 1)):
-                break
-            log.debug("Asking %s again after: %s", self._url, failure)
-        raise CruxtuneError(
-            f"{self._url} failed {retries + 1} times, last with: {failure}. "
-            "Run the command again to carry on."
-        )
-
-    def _read(self, response: httpx.Response, chat: bool, sampling: Sampling) -> Completion:
+    def _read(self, response: httpx2.Response, chat: bool, sampling: Sampling) -> Completion:
         try:
             choice = response.json()["choices"][0]
             # A reasoning model that spends all its tokens on thought has no content.
@@ -178,7 +176,14 @@ class EndpointGenerator:
         cut_off = kept == text and choice.get("finish_reason") == "length"
         return Completion(kept, "length" if cut_off else "stop")
 
-    def _refusal(self, response: httpx.Response, chat: bool) -> InputError:
+    def _lasting_failure(self, error: openai.APIError, cause: str) -> CruxtuneError:
+        tries = int(error.request.headers.get("x-stainless-retry-count", RETRIES)) + 1
+        return CruxtuneError(
+            f"{self._url} failed {tries} times, last with: {cause}. "
+            "Run the command again to carry on."
+        )
+
+    def _refusal(self, response: httpx2.Response, chat: bool) -> InputError:
         if response.status_code in (401, 403):
             advice = f"Put a key that it accepts in {KEY_VARIABLES[0]}."
         else:
@@ -186,7 +191,7 @@ class EndpointGenerator:
             advice += "" if chat else " A server that offers only chat needs chat turned on."
         return InputError(f"{response.url} answered {self._describe(response)}. {advice}")
 
-    def _describe(self, response: httpx.Response) -> str:
+    def _describe(self, response: httpx2.Response) -> str:
         said = " ".join(self._hide_key(response.text).split())[:300]
         return f"{response.status_code} {said or self._hide_key(response.reason_phrase)}"
 
@@ -202,10 +207,3 @@ def _read_key() -> str:
                 raise InputError(f"{variable} holds characters that no key has. Set it again.")
             return key
     return ""
-
-
-def _retry_after(response: httpx.Response) -> float:
-    try:
-        return min(max(0.0, float(response.headers.get("Retry-After", 0))), LONGEST_PAUSE)
-    except ValueError:
-        return 0.0

@@ -15,7 +15,7 @@ CODE = "def f(number):\n    return number + 10"
 
 @pytest.fixture(autouse=True)
 def _no_retries_and_no_real_key(monkeypatch):
-    monkeypatch.setattr(endpoint, "PAUSES", ())
+    monkeypatch.setattr(endpoint, "RETRIES", 0)
     for variable in endpoint.KEY_VARIABLES:
         monkeypatch.delenv(variable, raising=False)
 

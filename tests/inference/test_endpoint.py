@@ -9,7 +9,7 @@ import threading
 import time
 from dataclasses import replace
 
-import httpx
+import httpx2
 import pytest
 
 from cruxtune.core.errors import CruxtuneError, InputError
@@ -21,11 +21,12 @@ from tests.inference.servers import closed_port, completion, scripted_server
 from tests.inference.tiny import TEXTS, random_model
 
 KEY = "made-up-key-123"
+AT_ONCE = {"Retry-After": "0.01"}
 
 
 @pytest.fixture(autouse=True)
-def _no_waiting_and_no_real_key(monkeypatch):
-    monkeypatch.setattr(endpoint, "PAUSES", (0.0,) * 4)
+def _few_retries_and_no_real_key(monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRIES", 4)
     for variable in endpoint.KEY_VARIABLES:
         monkeypatch.delenv(variable, raising=False)
 
@@ -93,7 +94,7 @@ def test_requests_overlap_up_to_the_concurrency():
 
 
 def test_passing_failures_are_retried():
-    script = iter([(429, "slow down", {"Retry-After": "0.01"}), None, (503, ""), completion("1")])
+    script = iter([None, (429, "slow down", AT_ONCE), (503, "", AT_ONCE), completion("1")])
     with scripted_server(lambda _: next(script)) as (address, _):
         assert generate(address) == {0: [Completion("1")]}
 
@@ -101,7 +102,9 @@ def test_passing_failures_are_retried():
 @pytest.mark.parametrize(
     ("response", "error", "message", "tries"),
     [
-        ((500, f"no use, {KEY}"), CruxtuneError, "failed 5 times.*500 no use", 5),
+        ((500, f"no use, {KEY}", AT_ONCE), CruxtuneError, "failed 5 times.*500 no use", 5),
+        ((429, "tomorrow", {"Retry-After": "86400"}), CruxtuneError, "429 tomorrow.*carry on", 1),
+        ((307, "", {"Location": "/elsewhere"}), InputError, "307.*Check the address", 1),
         ((401, f"{KEY} is wrong"), InputError, "401.*CRUXTUNE_API_KEY", 1),
         ((404, "no such model"), InputError, "404 no such model.*serves the model 'served'", 1),
         ((200, "<html>Welcome</html>"), InputError, "did not answer in OpenAI's format", 1),
@@ -125,6 +128,47 @@ def test_a_lasting_failure_is_an_error_that_never_shows_the_key(
 def test_a_server_that_is_not_there_is_bad_input():
     with closed_port() as address, pytest.raises(InputError, match="Cannot reach"):
         generate(address)
+
+
+def test_a_server_that_has_answered_is_waited_for_when_it_goes_away(monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRIES", 1)
+    monkeypatch.setattr(endpoint, "FIRST_CONTACT_RETRIES", 0)
+    with scripted_server(lambda _: completion("1")) as (address, _):
+        generator = EndpointGenerator(address, "served")
+        list(generator.generate([Prompt("x")], Sampling()))
+    with pytest.raises(CruxtuneError, match=r"failed 2 times.*refused.*carry on"):
+        list(generator.generate([Prompt("x")], Sampling()))
+
+
+def test_no_retry_follows_the_end_of_a_generation():
+    def respond(request):
+        if request.json["prompt"] == "busy":
+            asked.set()
+            return 503, "", {"Retry-After": "1"}
+        asked.wait(120)
+        return 404, ""
+
+    asked = threading.Event()
+    with scripted_server(respond) as (address, requests):
+        with pytest.raises(InputError, match="404"):
+            generate(address, [Prompt("busy"), Prompt("refused")])
+        seen = len(requests)
+        time.sleep(1.5)
+    assert len(requests) == seen
+
+
+@pytest.mark.parametrize("key", [KEY, ""])
+def test_the_server_learns_nothing_of_an_openai_account(monkeypatch, key):
+    monkeypatch.setenv("CRUXTUNE_API_KEY", key)
+    for variable in ("OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "OPENAI_ADMIN_KEY"):
+        monkeypatch.setenv(variable, "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "x-team: private\nauthorization: private")
+    with scripted_server(lambda _: completion("1")) as (address, requests):
+        generate(address)
+    (request,) = requests
+    assert request.headers["Authorization"] == (f"Bearer {KEY}" if key else None)
+    assert request.headers["Content-Type"] == "application/json"
+    assert "private" not in str(request.headers)
 
 
 def test_a_prompt_beyond_the_servers_context_is_reported():
@@ -160,8 +204,8 @@ def served(tmp_path, smol_tokenizer):
 
 def is_up(address):
     try:
-        return httpx.get(f"{address}/health").is_success
-    except httpx.TransportError:
+        return httpx2.get(f"{address}/health").is_success
+    except httpx2.TransportError:
         return False
 
 
