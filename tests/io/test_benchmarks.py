@@ -1,7 +1,6 @@
 import hashlib
 import json
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -12,6 +11,7 @@ import pytest
 
 from cruxtune.core.errors import InputError
 from cruxtune.io.benchmarks import BenchmarkUnreachableError, load_benchmark
+from tests.inference.servers import closed_port
 
 CODE = "def f(n):\n    return n + 1"
 ITEMS = [{"code": CODE, "input": str(n), "output": str(n + 1)} for n in range(3)]
@@ -99,13 +99,12 @@ class MockHub(BaseHTTPRequestHandler):
 # The endpoint is read on import, so each client is a process. The dataset viewer is on a host of
 # its own, which a test must not look for.
 CLIENT = """
-import sys, datasets
+import sys, time, datasets
 from cruxtune.io.benchmarks import load_benchmark
 from cruxtune.core.errors import InputError
-from cruxtune.io.file_types import hub_rows
 datasets.config.USE_PARQUET_EXPORT = False
-hub_rows.SECONDS_TO_ANSWER = float(sys.argv[1])
-for source in sys.argv[2:]:
+time.sleep = lambda _: None  # The pauses between the hub client's retries.
+for source in sys.argv[1:]:
     try:
         benchmark = load_benchmark(source)
         print(benchmark.name, [sample.output for sample in benchmark.samples])
@@ -114,37 +113,39 @@ for source in sys.argv[2:]:
 """
 
 
-def ask_hub(port, home, patience, *sources):
+def ask_hub(address, home, *sources, **variables):
     environment = {k: v for k, v in os.environ.items() if not k.upper().endswith("_PROXY")}
     environment = {k: v for k, v in environment.items() if not k.startswith("HF_")} | {
-        "HF_ENDPOINT": f"http://127.0.0.1:{port}",
+        "HF_ENDPOINT": address,
         "HF_HOME": str(home),
-        "HF_HUB_ETAG_TIMEOUT": "1000000",
         "HF_HUB_DISABLE_TELEMETRY": "1",
         "HF_UPDATE_DOWNLOAD_COUNTS": "0",
+        **variables,
     }
-    command = [sys.executable, "-c", CLIENT, str(patience), *sources]
+    command = [sys.executable, "-c", CLIENT, *sources]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert done.returncode == 0, done.stderr
     return done.stdout.splitlines()
 
 
 @pytest.mark.slow
-def test_the_hub_gives_its_test_split_and_the_cache_serves_when_it_falls_silent(tmp_path):
+def test_the_hub_gives_its_test_split_and_the_cache_serves_when_it_is_gone(tmp_path):
     with ThreadingHTTPServer(("127.0.0.1", 0), MockHub) as hub:
         threading.Thread(target=hub.serve_forever, daemon=True).start()
         sources = ("someone/items", "someone/items:train", "someone/items:tset", "someone/other")
-        test, train, misspelt, unknown = ask_hub(hub.server_port, tmp_path, 120, *sources)
+        address = f"http://127.0.0.1:{hub.server_port}"
+        test, train, misspelt, unknown = ask_hub(address, tmp_path, *sources)
         hub.shutdown()
     assert (test, train) == ("items ['1', '2', '3']", "items:train ['1']")
     assert "Did you mean 'test'?" in misspelt
     assert unknown.startswith("BenchmarkUnreachableError")
-    assert "HTTP 404" in unknown
+    assert "doesn't exist on the Hub or cannot be accessed; check the id" in unknown
 
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        port = silent.getsockname()[1]
-        cached, uncached = ask_hub(port, tmp_path, 0.2, "someone/items", "someone/other")
-    assert cached == test
-    assert uncached.startswith("BenchmarkUnreachableError")
-    assert "no answer within" in uncached
-    assert "--benchmark" in uncached
+    for offline, cause in (("0", "Couldn't reach"), ("1", "OfflineModeIsEnabled")):
+        with closed_port() as address:
+            sources = ("someone/items", "someone/other")
+            cached, uncached = ask_hub(address, tmp_path, *sources, HF_HUB_OFFLINE=offline)
+        assert cached == test
+        assert uncached.startswith("BenchmarkUnreachableError")
+        assert cause in uncached
+        assert "--benchmark" in uncached

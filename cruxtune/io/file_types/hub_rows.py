@@ -1,14 +1,10 @@
 """Rows of a data set on the Hugging Face hub, through `datasets`."""
 
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.io.file_types.records import Record, typed_record
-
-SECONDS_TO_ANSWER = 5
 
 
 class HubUnreachableError(InputError):
@@ -30,59 +26,15 @@ def read_hub_rows(source: str, split: str) -> Iterator[Record]:
 
 
 def _load(name: str) -> Any:
-    fault = _probe(name)
+    """The data set, from the cache if the hub is down. How long to try is up to `datasets`."""
     import datasets
 
     try:
-        with _offline(bool(fault)):
-            return datasets.load_dataset(name)
+        return datasets.load_dataset(name)
     except Exception as error:  # `datasets` passes on whatever its many back ends raise.
+        cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
+        if isinstance(error, datasets.exceptions.DatasetNotFoundError):
+            cause += "; check the id, and log in if it is private"
         raise HubUnreachableError(
-            f"{name} is not a file here, and the hub did not give it ({fault or _brief(error)})."
+            f"{name} is not a file here, and the hub did not give it ({cause})."
         ) from None
-
-
-def _probe(name: str) -> str | None:
-    """Why the hub will not serve the data set, if so.
-
-    Left to itself, `datasets` retries for minutes, with time-outs that the environment may have
-    made endless. The thread bounds a name look-up too, which no HTTP time-out covers.
-    """
-    from huggingface_hub import HfApi
-
-    faults: list[str | None] = [f"no answer within {SECONDS_TO_ANSWER} s"]
-
-    def ask() -> None:
-        try:
-            HfApi().dataset_info(name, timeout=SECONDS_TO_ANSWER + 1)
-        except Exception as error:
-            faults.append(_brief(error))
-        else:
-            faults.append(None)
-
-    thread = threading.Thread(target=ask, daemon=True)
-    thread.start()
-    thread.join(SECONDS_TO_ANSWER)
-    return faults[-1]
-
-
-@contextmanager
-def _offline(wanted: bool) -> Iterator[None]:
-    """Make `datasets` use only its cache; it reads the variable for that just once, on import."""
-    from datasets import config
-    from huggingface_hub import constants
-
-    before = config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE
-    if wanted:
-        config.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE = True
-    try:
-        yield
-    finally:
-        config.HF_HUB_OFFLINE, constants.HF_HUB_OFFLINE = before
-
-
-def _brief(error: Exception) -> str:
-    if status := getattr(getattr(error, "response", None), "status_code", None):
-        hint = "; check the id, and log in if it is private" if status in (401, 403, 404) else ""
-        return f"HTTP {status}{hint}"
-    return str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
