@@ -1,7 +1,8 @@
 """Turn the bytes of a user's file into text: UTF-8, UTF-16, UTF-32 or Western Windows-1252.
 
 No other code page is guessed. In code, which is mostly ASCII, a statistical detector has too
-little to go on, and takes one code page for another.
+little to go on, and takes one code page for another. Lone accents in another code page, such
+as Polish ones in Windows-1250, look Western: hence the warning.
 """
 
 import io

@@ -40,7 +40,8 @@ class Source:
 def _find_on_hub(name: str, revision: str | None) -> tuple[Source, Path]:
     """The repository and its config file, found with one try and a short wait for each file.
 
-    Left to itself, the hub's client retries for minutes on a node with no network.
+    transformers has to be told that the hub is down. Left to itself, it retries for minutes over
+    a model that is in the cache.
     """
     import huggingface_hub as hub
     from huggingface_hub import errors
