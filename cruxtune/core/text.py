@@ -22,17 +22,24 @@ log = logging.getLogger(__name__)
 _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2-\xdf][\x80-\xbf]|[\x81\x8d\x8f\x90\x9d]")
 
 
-def decode_file(data: bytes, path: Path) -> str:
-    """The whole text of a file that is of no use with a line missing, such as a config."""
+def decode_file(data: bytes, path: Path, *, unreadable: str | None = None) -> str:
+    """The whole text of a file. A line that cannot be read refuses it, unless the caller gives a
+    character for the `unreadable` bytes and sees to them itself."""
     lines = []
     try:
         for number, line in enumerate(text_stream(io.BufferedReader(io.BytesIO(data))), start=1):
             if (text := decode_piece(line, path)) is None:
-                raise InputError(f"{path}, line {number} is not UTF-8 text. Save it as UTF-8.")
+                if unreadable is None:
+                    raise not_utf8(path, number)
+                text = re.sub("[\udc80-\udcff]", unreadable, line)
             lines.append(text)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Save it again.") from None
     return "".join(lines)
+
+
+def not_utf8(path: Path, line: int) -> InputError:
+    return InputError(f"{path}, line {line} is not UTF-8 text. Save it as UTF-8.")
 
 
 def text_stream(file: io.BufferedReader) -> TextIO:

@@ -1,9 +1,7 @@
 """Find an example format or a prompt style by its name."""
 
 import os
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from pkgutil import resolve_name
 
@@ -12,25 +10,14 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json
 from cruxtune.core.registry import FORMATS
-from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.few_shot import ChainOfThought, FewShot
 from cruxtune.formats.protocol import ExampleFormat, PromptStyle
-from cruxtune.formats.template import read_template
+from cruxtune.formats.template import TemplateStyle, read_template
 
 DEFAULT_FORMAT = TrainConfig().prompt
 """Any model that knows Python can answer it, trained or not."""
 
 _EVALUATION_ONLY: dict[str, type[PromptStyle]] = {"few-shot": FewShot, "cot": ChainOfThought}
-
-
-@dataclass(frozen=True, kw_only=True)
-class TemplateStyle(PromptStyle):
-    fill: Callable[[Sample, PredictionTask], str]
-
-    max_new_tokens = 1024
-
-    def prompt(self, sample: Sample, task: PredictionTask) -> str:
-        return self.fill(sample, task)
 
 
 def example_format(

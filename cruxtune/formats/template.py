@@ -1,6 +1,7 @@
 """Read a user's prompt template, a Jinja file that is never shown the answer."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pathlib import Path
 
 from jinja2 import StrictUndefined, TemplateSyntaxError, UndefinedError, meta
@@ -9,9 +10,20 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.text import decode_file
 from cruxtune.core.types import PredictionTask, Sample
+from cruxtune.formats.protocol import PromptStyle
 
 MAX_BYTES = 2**20
 VARIABLES = ("task", "code", "function_name", "input", "call", "output")
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemplateStyle(PromptStyle):
+    fill: Callable[[Sample, PredictionTask], str]
+
+    max_new_tokens = 1024
+
+    def prompt(self, sample: Sample, task: PredictionTask) -> str:
+        return self.fill(sample, task)
 
 
 def read_template(path: Path) -> Callable[[Sample, PredictionTask], str]:

@@ -2,18 +2,16 @@
 
 import json
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.text import decode_file
 
 Generations = Mapping[str, Sequence[str]]
 
 _SHAPE = 'It should hold one JSON object, such as {"sample_0": ["answer", ...], ...}.'
-_MOST_NAMED = 10
 
 
 def read_object(path: Path) -> dict[str, Any]:
@@ -70,10 +68,3 @@ def id_problems(generations: Generations, ids: Collection[str]) -> list[str]:
         *([f"no generations for {name_ids(missing)}"] if missing else []),
         *([f"generations for {name_ids(unknown)} that the benchmark lacks"] if unknown else []),
     ]
-
-
-def name_ids(ids: Collection[str]) -> str:
-    """Such as "2 ids (sample_3, sample_9)"."""
-    named: Iterable[str] = islice(ids, _MOST_NAMED)
-    more = f" and {len(ids) - _MOST_NAMED:,} more" if len(ids) > _MOST_NAMED else ""
-    return f"{len(ids):,} id{'' if len(ids) == 1 else 's'} ({', '.join(named)}{more})"

@@ -31,7 +31,6 @@ from cruxtune.eval_hooks.tasks.sample_task import SampleTask
 from cruxtune.formats.extraction import extract
 from cruxtune.formats.lookup import (
     DEFAULT_FORMAT,
-    TemplateStyle,
     example_format,
     format_name_at,
     prompt_style,
@@ -39,6 +38,7 @@ from cruxtune.formats.lookup import (
 )
 from cruxtune.formats.protocol import PromptStyle
 from cruxtune.formats.question import Question, Reply
+from cruxtune.formats.template import TemplateStyle
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)

@@ -79,6 +79,13 @@ def test_another_code_page_is_refused_with_the_line_and_the_fix(tmp_path, name, 
         read(tmp_path, name, OTHERS[encoding], encoding)
 
 
+@pytest.mark.parametrize(("encoding", "words"), [*OTHERS.items(), ("cp1252", "äöü")])
+def test_a_config_opens_whatever_code_page_its_comments_are_in(tmp_path, encoding, words):
+    text = f"# {words}\nmodel:\n  name: 'a #1'  # {words}\n"
+    (tmp_path / "run.yaml").write_bytes(text.encode(encoding))
+    assert load_config(tmp_path / "run.yaml").model.name == "a #1"
+
+
 @given(st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")))
 def test_valid_utf8_is_never_misread(text):
     assert decode_file(f"# {text}".encode(), Path("any")) == f"# {text}"

@@ -8,10 +8,9 @@ from cruxtune.analysis.breakdown import accuracy_by_group, group_items
 from cruxtune.analysis.comparison import differing
 from cruxtune.analysis.models.lineup import Lineup
 from cruxtune.core.benchmark import Benchmark
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PredictionTask
-from cruxtune.eval_hooks.scoring.generations import name_ids
 from cruxtune.eval_hooks.tasks.sample_task import short_hash
 from cruxtune.io.benchmarks import load_benchmark, load_run_benchmark
 from cruxtune.sandbox.pool import Sandbox

@@ -8,9 +8,8 @@ from cruxtune.analysis.comparison import differing, item_scores
 from cruxtune.analysis.models.pairing import Labelled, Pairing
 from cruxtune.analysis.models.sources import Source
 from cruxtune.analysis.results import Results
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
-from cruxtune.eval_hooks.scoring.generations import name_ids
 from cruxtune.eval_hooks.scoring.rules import Rules
 
 

@@ -9,9 +9,12 @@ from pathlib import Path
 import yaml
 
 from cruxtune.core.errors import InputError
-from cruxtune.core.text import decode_file
+from cruxtune.core.text import decode_file, not_utf8
 
 MAX_BYTES = 1 << 18
+
+_UNREADABLE = "\ufdd0"
+"""A noncharacter, for bytes in an unknown code page. They do no harm in a comment."""
 
 
 class TextLoader(yaml.SafeLoader):
@@ -31,7 +34,7 @@ def parse_yaml(path: Path) -> yaml.MappingNode:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     if len(raw) > MAX_BYTES:
         raise InputError(f"{path} is over {MAX_BYTES >> 10} KiB. Is it really a config?")
-    text = decode_file(raw, path)
+    text = decode_file(raw, path, unreadable=_UNREADABLE)
     try:
         node = yaml.compose(text, TextLoader)
     except yaml.MarkedYAMLError as error:
@@ -41,6 +44,9 @@ def parse_yaml(path: Path) -> yaml.MappingNode:
         raise InputError(f"{where}: {error.problem}. {fix}") from None
     except (yaml.YAMLError, RecursionError):
         raise InputError(f"{path} cannot be read as YAML. Is it really a config?") from None
+    for token in yaml.scan(text) if _UNREADABLE in text else ():
+        if isinstance(token, yaml.ScalarToken) and _UNREADABLE in token.value:
+            raise not_utf8(path, token.start_mark.line + 1)
     if not isinstance(node, yaml.MappingNode):
         raise InputError(f"{path} holds no settings. Write them as `key: value` lines.")
     return node

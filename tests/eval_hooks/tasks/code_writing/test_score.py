@@ -113,6 +113,11 @@ def test_generations_read_the_same_however_they_are_saved(tmp_path, data):
     assert read_code_generations(tmp_path / "file.jsonl", {}) == {"a": ["    x\n"]}
 
 
+def test_solutions_keyed_by_task_are_decoded_as_any_other_file(tmp_path):
+    (tmp_path / "file.json").write_bytes('{"a": ["café"]}'.encode("cp1252"))
+    assert read_code_generations(tmp_path / "file.json", {}) == {"a": ["café"]}
+
+
 @pytest.mark.parametrize(
     ("text", "message"),
     [
