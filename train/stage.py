@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from transformers import TrainerCallback, TrainerState
 
+from cruxtune.adapters.transformers import unset_deepspeed
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.progress import progress
@@ -24,7 +25,7 @@ from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.data.dataset import load_examples, prepare_examples
 from cruxtune.train.distributed.devices import uses_bf16
 from cruxtune.train.distributed.stopping import SaveAndStop, pause_if_asked
-from cruxtune.train.distributed.zero import start_deepspeed, stop_deepspeed, unset_deepspeed
+from cruxtune.train.distributed.zero import start_deepspeed, stop_deepspeed
 from cruxtune.train.hooks import run_callbacks, stopped_early
 from cruxtune.train.model import load_trainable
 from cruxtune.train.reward.questions import Questions, choose_questions

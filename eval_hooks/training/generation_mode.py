@@ -11,6 +11,15 @@ import numpy as np
 import psutil
 import torch
 
+from cruxtune.adapters.accelerate import unwrap_optimizer
+from cruxtune.adapters.deepspeed import (
+    full_numel,
+    is_sharded,
+    is_zero_hook,
+    local_shard,
+    reset_prefetch,
+)
+from cruxtune.adapters.torch import without_forward_hooks
 from cruxtune.core.config.evaluation import GATHER_SHARE
 from cruxtune.core.files import hash_value
 from cruxtune.eval_hooks.training.collectives import from_all_ranks
@@ -27,7 +36,7 @@ def generation_mode(
     Under ZeRO-3, `gather` says whether each rank takes the whole model; None does so if it fits.
     """
     with preserved_randomness():
-        if not any(hasattr(parameter, "ds_id") for parameter in model.parameters()):
+        if not any(map(is_sharded, model.parameters())):
             yield False
             return
         if gather is None:
@@ -38,12 +47,14 @@ def generation_mode(
                 yield False
         else:
             yield True
-            _forget_generation(optimizer)
+            # ZeRO-3 has prefetched weights for a backward pass that never came, which would break
+            # the next checkpoint. The module order that it recorded would mislead the next step.
+            reset_prefetch(unwrap_optimizer(optimizer))
 
 
 def fingerprint(model: torch.nn.Module) -> str:
     """A hash of the first few values of each weight, which rank 0 holds even under ZeRO-3."""
-    heads = [getattr(p, "ds_tensor", p).detach().flatten()[:8] for p in model.parameters()]
+    heads = [local_shard(p).detach().flatten()[:8] for p in model.parameters()]
     return hash_value([head.tolist() for head in heads])
 
 
@@ -60,9 +71,7 @@ def preserved_randomness() -> Iterator[None]:
 
 
 def _whole_model_fits(model: torch.nn.Module) -> bool:
-    weights: int = sum(
-        getattr(p, "ds_numel", p.numel()) * p.element_size() for p in model.parameters()
-    )
+    weights = sum(full_numel(p) * p.element_size() for p in model.parameters())
     return weights <= GATHER_SHARE * _free_bytes(next(model.parameters()).device)
 
 
@@ -83,32 +92,6 @@ def _gathered(model: torch.nn.Module) -> Iterator[None]:
     """
     from deepspeed import zero
 
-    tables = [t for m in model.modules() for t in (m._forward_pre_hooks, m._forward_hooks)]
-    before = [dict(table) for table in tables]
-    with zero.GatheredParameters(list(model.parameters())):
-        for table in tables:
-            for key in [key for key, hook in table.items() if _is_deepspeed(hook)]:
-                del table[key]
-        try:
-            yield
-        finally:
-            for table, hooks in zip(tables, before, strict=True):
-                table.clear()
-                table.update(hooks)
-
-
-def _is_deepspeed(hook: object) -> bool:
-    return getattr(hook, "__module__", "").startswith("deepspeed.")
-
-
-def _forget_generation(optimizer: Any) -> None:
-    """Undo what sharded forward passes leave behind.
-
-    DeepSpeed has prefetched weights for a backward pass that never came, which would break the
-    next checkpoint, and may have recorded a trace that would mislead the next step.
-    """
-    zero_optimizer = getattr(optimizer, "optimizer", optimizer)
-    zero_optimizer.empty_partition_cache()
-    coordinator = zero_optimizer.parameter_offload.get_param_coordinator()
-    if not coordinator.is_invalid_trace():
-        coordinator._invalidate_trace()
+    weights = list(model.parameters())
+    with zero.GatheredParameters(weights), without_forward_hooks(model, is_zero_hook):
+        yield

@@ -14,6 +14,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch import Tensor
 
+from cruxtune.adapters.deepspeed import base_optimizer, full_numel, link_moments, master_partitions
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_json
 from cruxtune.core.ranks import Ranks
@@ -32,7 +33,7 @@ class TrainedState:
     def __init__(self, model: Any, optimizer: Any) -> None:
         self._model = model
         self._zero = None if isinstance(optimizer, torch.optim.AdamW) else optimizer
-        self._adam = optimizer if self._zero is None else optimizer.optimizer
+        self._adam = optimizer if self._zero is None else base_optimizer(optimizer)
         self._is_adapter = isinstance(model, PeftModel)
         self._parameters = {
             # PEFT's files leave out the adapter's name.
@@ -109,14 +110,14 @@ class TrainedState:
         if self._zero is None:
             updated = list(self._parameters.values())
         else:
-            updated = zero.master_partitions(self._zero)
+            updated = master_partitions(self._zero)
         for tensor in updated:
             self._adam.state[tensor] = {
                 "step": torch.tensor(float(step), device=tensor.device),
                 **{moment: torch.zeros_like(tensor) for moment in MOMENTS},
             }
         if self._zero is not None:
-            zero.link_moments(self._zero)
+            link_moments(self._zero)
 
     def _set(self, parameter: Any, moment: str | None, whole: Tensor) -> None:
         if self._zero is not None:
@@ -130,7 +131,7 @@ def _shards(parameters: Shard) -> Iterator[Shard]:
     size = 0
     for name, parameter in parameters.items():
         shard[name] = parameter
-        size += 4 * getattr(parameter, "ds_numel", parameter.numel())
+        size += 4 * full_numel(parameter)
         if size >= SHARD_BYTES:
             yield shard
             shard, size = {}, 0

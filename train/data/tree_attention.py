@@ -6,8 +6,8 @@ the length of a tree and not with that of the micro-batch.
 """
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any, TypedDict
 
 import torch
@@ -16,6 +16,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
+from cruxtune.adapters.transformers import attention_backend, using_attention_backend
 from cruxtune.core.errors import InputError
 from cruxtune.train.data.packing import Tree
 
@@ -99,15 +100,9 @@ def _attend(
 AttentionInterface.register(NAME, _attend)
 
 
-@contextmanager
-def tree_attention(model: Any) -> Iterator[None]:
+def tree_attention(model: Any) -> AbstractContextManager[None]:
     """Have `model` take `blocks=`. Checkpointed layers need it in the backward pass too."""
-    usual = model.config._attn_implementation
-    model.config._attn_implementation = NAME
-    try:
-        yield
-    finally:
-        model.config._attn_implementation = usual
+    return using_attention_backend(model.config, NAME)
 
 
 def packing_obstacle(model: Any, max_length: int) -> str | None:
@@ -118,10 +113,10 @@ def packing_obstacle(model: Any, max_length: int) -> str | None:
     convolves = any(isinstance(module, nn.Conv1d) for module in model.modules())
     if convolves or layers - {"full_attention", "sliding_attention"}:
         return f"{config.model_type} mixes tokens by other means than plain attention"
-    if not model._supports_attention_backend:
+    if not model.is_backend_compatible():
         return f"{config.model_type} has an attention of its own"
-    if config._attn_implementation != "sdpa":
-        return f"the attention back end is {config._attn_implementation}, not sdpa"
+    if (backend := attention_backend(config)) != "sdpa":
+        return f"the attention back end is {backend}, not sdpa"
     if window and window < max_length:
         return f"the model's sliding window of {window} is shorter than train.max_length"
     return None

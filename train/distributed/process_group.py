@@ -9,8 +9,9 @@ from pathlib import Path
 
 import torch
 from torch import distributed
-from torch.distributed import TCPStore, distributed_c10d  # type: ignore[attr-defined]
+from torch.distributed import TCPStore  # type: ignore[attr-defined]
 
+from cruxtune.adapters.torch import set_default_group_timeout
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.ranks import Ranks
@@ -50,9 +51,7 @@ def process_group(
         device_id=device,
     )
     # DeepSpeed works in a group of its own, which would get NCCL's default of ten minutes.
-    vars(distributed_c10d).update(
-        default_pg_timeout=_patience(), default_pg_nccl_timeout=_patience()
-    )
+    set_default_group_timeout(_patience())
     distributed.barrier()
     if meeting_file and ranks.rank == 0:
         meeting_file.unlink()

@@ -2,13 +2,19 @@
 
 import json
 import logging
-import os
 from importlib.resources import files
 from typing import Any
 
 import torch
 from torch import Tensor
 
+from cruxtune.adapters.deepspeed import (
+    clear_module_stack,
+    disable_shared_memory_op,
+    is_sharded,
+    local_shard,
+    shard_numel,
+)
 from cruxtune.core.config.train import TrainConfig
 
 
@@ -37,8 +43,7 @@ def start_deepspeed() -> None:
     """Hand DeepSpeed the process group, which must be up already."""
     import deepspeed
 
-    # On the CPU it would spend minutes compiling an optional shared-memory all-reduce.
-    deepspeed.ops.__compatible_ops__["deepspeed_shm_comm"] = False
+    disable_shared_memory_op()
     deepspeed.utils.logger.setLevel(logging.ERROR)
     backend = torch.distributed.get_backend()
     deepspeed.init_distributed(backend, auto_mpi_discovery=False, verbose=False)
@@ -46,32 +51,8 @@ def start_deepspeed() -> None:
 
 def stop_deepspeed(accelerator: Any) -> None:
     """Let go of a model and its optimiser's state, which DeepSpeed would keep alive."""
-    from deepspeed.runtime.zero.parameter_offload import FWD_MODULE_STACK
-
     accelerator.free_memory()
-    # Under ZeRO-3, a recomputed layer that stops early is never taken off this list.
-    FWD_MODULE_STACK.clear()
-
-
-def unset_deepspeed() -> None:
-    """Left set, these would shard the process's next model and put its trainer on DeepSpeed."""
-    from transformers.integrations.deepspeed import unset_hf_deepspeed_config
-
-    unset_hf_deepspeed_config()
-    os.environ.pop("ACCELERATE_USE_DEEPSPEED", None)
-
-
-def master_partitions(zero: Any) -> list[Tensor]:
-    """The flat fp32 tensors that this rank's Adam updates under the ZeRO optimiser `zero`."""
-    if hasattr(zero, "fp32_partitioned_groups_flat"):
-        return list(zero.fp32_partitioned_groups_flat)
-    return list(zero.single_partition_of_fp32_groups)
-
-
-def link_moments(zero: Any) -> None:
-    """Let parameters find their moments. ZeRO-1 and 2 would link only the first group's."""
-    if hasattr(zero, "_lazy_init_hp_params_optimizer_state"):
-        zero._lazy_init_hp_params_optimizer_state()
+    clear_module_stack()
 
 
 def gather(parameter: Any, moment: str | None) -> Tensor:
@@ -87,7 +68,7 @@ def scatter(parameter: Any, moment: str | None, whole: Tensor) -> None:
     """Set this rank's part of a parameter's weights, or of one of its moments."""
     from deepspeed import utils
 
-    if not hasattr(parameter, "ds_id"):
+    if not is_sharded(parameter):
         if moment:
             utils.safe_set_full_optimizer_state(parameter, whole, moment)
         else:
@@ -96,11 +77,11 @@ def scatter(parameter: Any, moment: str | None, whole: Tensor) -> None:
         return
 
     # ZeRO-3's `safe_set_full_*` fail on a parameter whose size the ranks do not divide.
-    size = parameter.ds_tensor.ds_numel
+    size = shard_numel(parameter)
     part = whole.flatten()[torch.distributed.get_rank() * size :][:size]
     part = torch.nn.functional.pad(part, (0, size - len(part)))
     if moment:
         utils.safe_set_local_optimizer_state(parameter, part, moment)
     else:
         utils.safe_set_local_fp32_param(parameter, part)
-        parameter.ds_tensor.data.copy_(part)
+        local_shard(parameter).data.copy_(part)

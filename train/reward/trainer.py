@@ -12,14 +12,13 @@ from itertools import chain
 from statistics import fmean
 from typing import Any
 
-import torch
-from accelerate.utils import send_to_device
 from datasets import Dataset
 from torch import Tensor
 from transformers import TrainerCallback
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
+from cruxtune.adapters.trl import GRPOSteps, given_rewards
 from cruxtune.core.config.tree import Config
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.eval_hooks.training.collectives import from_all_ranks
@@ -56,7 +55,7 @@ def reward_arguments(config: Config, folder: RunFolder) -> GRPOConfig:
     )
 
 
-class RewardTrainer(RunTrainer, GRPOTrainer):
+class RewardTrainer(RunTrainer, GRPOSteps, GRPOTrainer):
     AGAINST_DIVERGING = "Lower reward.learning_rate"
 
     def __init__(
@@ -84,12 +83,12 @@ class RewardTrainer(RunTrainer, GRPOTrainer):
             callbacks=callbacks,
             first_step=config.train.max_steps,
             longest=config.train.max_length + questions.pool[0].max_new_tokens,
-            reward_funcs=_earned,
+            reward_funcs=given_rewards,
             train_dataset=Dataset.from_dict({"prompt": [questions.pool[0].prompt]}),  # Unused.
         )
         for settings, pad in zip(padded, pads, strict=True):
             settings.pad_token_id = pad
-        self.processing_class = self.callback_handler.processing_class = tokenizer
+        self.replace_tokenizer(tokenizer)
         self._questions, self._rollouts = questions, rollouts
         self._idle_steps = 0
 
@@ -119,7 +118,7 @@ class RewardTrainer(RunTrainer, GRPOTrainer):
         self._warn_if_idle(idle=not examples)
         step = split_step(examples, self._config.train, self._ranks, packed=self._packed)
         own_loss, _ = self._accumulate(model, step, generated)
-        self._metrics["train"].clear()  # TRL's own would count the fillers.
+        self.discard_metrics()  # TRL's own would count the fillers.
         return own_loss
 
     def _advantages(self, groups: Sequence[Group]) -> list[list[float]]:
@@ -128,16 +127,12 @@ class RewardTrainer(RunTrainer, GRPOTrainer):
         share = math.ceil(self._config.reward.prompts / self._ranks.world_size)
         fillers = [Group(-1, "", [0], [[]] * size, [0.0] * size)] * (share - len(groups))
         whole = [*groups, *fillers]
-        drawn = {
-            "prompt_ids": [group.prompt for group in whole for _ in range(size)],
+        advantages = self.group_advantages(
+            [group.prompt for group in whole for _ in range(size)],
             # There are no tokens either where the prompt fills the model's context.
-            "completion_ids": [tokens or [0] for group in whole for tokens in group.completions],
-            "logprobs": None,
-        }
-        self.rollout_func = lambda prompts, trainer: drawn
-        rows = [{"prompt": "", "earned": value} for group in whole for value in group.rewards]
-        advantages: Tensor = self._generate_and_score_completions(rows)["advantages"]
-        self.state.num_input_tokens_seen = 0  # TRL has counted each prompt once for each answer.
+            [tokens or [0] for group in whole for tokens in group.completions],
+            [value for group in whole for value in group.rewards],
+        )
         return advantages.view(-1, size).tolist()
 
     def _warn_if_idle(self, *, idle: bool) -> None:
@@ -151,32 +146,9 @@ class RewardTrainer(RunTrainer, GRPOTrainer):
                 self._folder.metrics,
             )
 
-    def _prepare_inputs(self, generation_batch: Any) -> Any:
-        """TRL would generate here, and transformers would round the advantages to bf16."""
-        return send_to_device(generation_batch, self.args.device)
-
     def compute_loss(
         self, model: Any, inputs: Any, return_outputs: bool = False, num_items_in_batch: Any = None
     ) -> Tensor:
-        """To TRL, a micro-batch is one long answer in which each token has its own advantage."""
-        self._log_probs = label_log_probs(model, inputs, self.temperature)[None]
-        labels = inputs["targets"][2][None]
-        row = {
-            "prompt_ids": labels[:, :0],
-            "prompt_mask": labels[:, :0],
-            "completion_ids": labels,
-            "completion_mask": torch.ones_like(labels),
-            "advantages": inputs["advantages"][None],
-            "num_items_in_batch": torch.tensor(float(num_items_in_batch), device=labels.device),
-        }
-        loss: Tensor = self._compute_loss(model, row)  # type: ignore[no-untyped-call]
-        del self._log_probs
-        return loss
-
-    def _get_per_token_logps_and_entropies(self, *_: Any, **__: Any) -> tuple[Tensor, Tensor, None]:
-        """The entropies would only be logged."""
-        return self._log_probs, torch.zeros_like(self._log_probs), None
-
-
-def _earned(earned: list[float], **_: Any) -> list[float]:
-    return earned
+        log_probs = label_log_probs(model, inputs, self._config.reward.temperature)
+        labels = inputs["targets"][2]
+        return self.policy_loss(model, labels, log_probs, inputs["advantages"], num_items_in_batch)

@@ -4,6 +4,7 @@ from typing import Any, TypeVar
 
 from transformers import TrainingArguments
 
+from cruxtune.adapters.transformers import disable_data_parallel
 from cruxtune.core.config.tree import Config
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.train.distributed.devices import gpus_per_node, uses_bf16
@@ -40,6 +41,5 @@ def run_arguments(
         disable_tqdm=True,
         **own,
     )
-    # A lone process that sees several GPUs would spread itself over them with DataParallel.
-    arguments._n_gpu = min(arguments.n_gpu, 1)
+    disable_data_parallel(arguments)
     return arguments

@@ -13,6 +13,9 @@ import torch
 from torch import Tensor
 from transformers import PreTrainedTokenizerBase, PrinterCallback, Trainer, TrainerCallback
 
+from cruxtune.adapters.accelerate import unwrap_optimizer
+from cruxtune.adapters.transformers import TrainerHooks
+from cruxtune.adapters.trl import NoTelemetry
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.ranks import Ranks
@@ -29,7 +32,7 @@ from cruxtune.train.hooks import protected_steps
 log = logging.getLogger(__name__)
 
 
-class RunTrainer(Trainer):
+class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
     """Goes before one of TRL's trainers among a class's bases.
 
     It carries on from `start`, whose checkpoint must be in `folder` unless its step is 0. Adam
@@ -80,8 +83,7 @@ class RunTrainer(Trainer):
             trained.restore(path, moments=step > self._first_step)
 
     def _trained_state(self) -> TrainedState:
-        wrapped: Any = self.optimizer
-        return TrainedState(self.model, wrapped.optimizer)
+        return TrainedState(self.model, unwrap_optimizer(self.optimizer))
 
     def _accumulate(self, model: Any, step: Step, labels: int) -> tuple[Tensor, float]:
         """Take the gradient of each micro-batch. Return this rank's loss, and the step's."""
@@ -112,12 +114,10 @@ class RunTrainer(Trainer):
         sums = {name: getattr(self._progress, name) + value for name, value in more.items()}
         self._progress = replace(self._progress, **sums)
 
-    def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> float:
-        norm = super()._get_grad_norm(model, grad_norm)  # type: ignore[no-untyped-call]
+    def check_grad_norm(self, norm: Any) -> None:
         # DeepSpeed would skip the update in silence, and may report the norm of the one before.
         if self.accelerator.optimizer_step_was_skipped or not math.isfinite(norm):
             raise self._not_finite("gradient", [])
-        return float(norm)
 
     def _not_finite(self, what: str, ids: list[str]) -> CruxtuneError:
         """`ids` are of the samples in this rank's spoilt micro-batches. Every rank must call it."""
@@ -132,10 +132,11 @@ class RunTrainer(Trainer):
                 f"{message}. No update had been made, so the cause lies in "
                 f"{self._config.model.name}: check its weights, or try train.precision=fp32."
             )
+        scheduler: Any = self.lr_scheduler
         last = "" if self._last_loss is None else f" from a loss of {self._last_loss:.4g}"
         return CruxtuneError(
             f"{message}. Training diverged{last} at a learning rate of "
-            f"{self._get_learning_rate():.3g}. {self.AGAINST_DIVERGING}, with another --out. "
+            f"{scheduler.get_last_lr()[0]:.3g}. {self.AGAINST_DIVERGING}, with another --out. "
             "This step was not saved."
         )
 
@@ -154,7 +155,7 @@ class RunTrainer(Trainer):
             self._progress = replace(done, unlogged_losses=(), unlogged_rewards=())
         super().log(logs, start_time)
 
-    def _save_checkpoint(self, model: Any, trial: Any) -> None:
+    def write_checkpoint(self) -> None:
         staged = checkpoints.staging_path(self._folder, self.state.global_step)
         with checkpoints.writing(staged):
             self._trained_state().save(staged, self._ranks)
@@ -171,9 +172,6 @@ class RunTrainer(Trainer):
             save_tokenizer(tokenizer, staged)
             checkpoints.publish(folder, replace(self._progress, step=step, bf16=bf16))
         checkpoints.rotate(folder, config.train.keep_checkpoints, protected_steps(config, folder))
-
-    def _send_telemetry(self) -> None:
-        """TRL would report each run to the hub."""
 
 
 class _Restore(TrainerCallback):

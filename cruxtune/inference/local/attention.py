@@ -16,6 +16,8 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, PreTrainedModel
 
+from cruxtune.adapters.transformers import using_attention_backend
+
 BACK_END = "cruxtune_pooled"
 TILE_QUERIES = 32
 TILE_SEQUENCES = 4
@@ -195,19 +197,14 @@ def run_pooled(
     wanted: torch.Tensor,
 ) -> torch.Tensor:
     """The logits after the tokens at `wanted`, with `attend` as the model's attention."""
-    before = model.config._attn_implementation
-    model.config._attn_implementation = BACK_END
     # cuDNN's kernel is left out: it compiles anew for each shape, and ours change at every step.
     kernels = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-    try:
-        with torch.no_grad(), sdpa_kernel(kernels):
-            logits: torch.Tensor = model(
-                input_ids=tokens[None],
-                position_ids=positions[None],
-                logits_to_keep=wanted,
-                use_cache=False,
-                attend_in_pool=attend,
-            ).logits
-        return logits[0]
-    finally:
-        model.config._attn_implementation = before
+    with using_attention_backend(model.config, BACK_END), torch.no_grad(), sdpa_kernel(kernels):
+        logits: torch.Tensor = model(
+            input_ids=tokens[None],
+            position_ids=positions[None],
+            logits_to_keep=wanted,
+            use_cache=False,
+            attend_in_pool=attend,
+        ).logits
+    return logits[0]

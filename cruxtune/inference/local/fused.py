@@ -14,6 +14,8 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
+from cruxtune.adapters.accelerate import has_device_hook
+from cruxtune.adapters.torch import has_forward_pre_hooks
 from cruxtune.inference.local.attention import Span, input_device, run_pooled
 
 log = logging.getLogger(__name__)
@@ -73,7 +75,7 @@ def can_replay(model: PreTrainedModel) -> bool:
         and not getattr(model, "is_quantized", False)
         and not hasattr(model.config, "num_experts_per_tok")
         # ZeRO-3 and accelerate fetch weights in these hooks.
-        and not any(m._forward_pre_hooks or hasattr(m, "_hf_hook") for m in model.modules())
+        and not any(has_forward_pre_hooks(m) or has_device_hook(m) for m in model.modules())
     )
 
 
