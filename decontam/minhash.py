@@ -1,4 +1,4 @@
-"""Find the sets whose Jaccard likeness reaches a floor: MinHash proposes, exact counts decide."""
+"""Find similar sets: MinHash LSH retrieves candidates, and exact Jaccard similarity decides."""
 
 from array import array
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,7 @@ PERMUTATIONS = 192
 _MISS_RATE = 0.002
 """The share of pairs exactly at the floor that may share no band. Closer pairs are missed less."""
 _ESTIMATE_SLACK = 0.14
-"""Four standard errors of a likeness that is estimated from `PERMUTATIONS` values."""
+"""Four standard errors of a similarity that is estimated from `PERMUTATIONS` values."""
 _SETS_AT_ONCE = 512
 _CANDIDATES_AT_ONCE = 200_000
 
@@ -71,7 +71,7 @@ class LikenessIndex:
         self._keys = np.sort(keys, axis=None)
 
     def neighbours(self, queries: Sequence[Sequence[int]]) -> Iterator[tuple[int, int, float]]:
-        """Each query's place, a set's place and their exact likeness, in the order of queries."""
+        """Each query's place, a set's place and their Jaccard similarity, in query order."""
         for start in range(0, len(queries), _SETS_AT_ONCE):
             last, members = -1, set[int]()
             for query, other in self._candidates(queries[start : start + _SETS_AT_ONCE]):

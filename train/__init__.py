@@ -1,1 +1,1 @@
-"""Batches, the trainer, DeepSpeed, checkpoints and memory plans."""
+"""Training: batches, the trainers, ranks and ZeRO, checkpoints, GRPO and resource plans."""

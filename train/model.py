@@ -1,4 +1,4 @@
-"""Load the model to train, and add its adapter."""
+"""Load the model to train, and add its LoRA adapter."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""One rank's part in the train stage, from the encoded examples to the last checkpoint."""
+"""The train stage as each rank runs it: fine-tuning, then GRPO if the config asks for a reward."""
 
 import gc
 import logging

@@ -1,4 +1,4 @@
-"""Pass small values between ranks. Each function also works in a single process."""
+"""All-gather and broadcast small Python values. Each function also works in a single process."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -19,7 +19,7 @@ def world_size() -> int:
 
 
 def from_all_ranks(value: T) -> list[T]:
-    """Every rank's `value`, in order of rank."""
+    """All-gather: every rank's `value`, in order of rank."""
     if world_size() == 1:
         return [value]
     values: list[Any] = [None] * world_size()
@@ -28,7 +28,7 @@ def from_all_ranks(value: T) -> list[T]:
 
 
 def from_first_rank(work: Callable[[], T]) -> T:
-    """Call `work` on rank 0 alone, and give every rank its result or its refusal.
+    """Call `work` on rank 0 alone, and broadcast its result or its `CruxtuneError`.
 
     Decisions that rest on files go through here, since nodes may see a file at different times.
     """

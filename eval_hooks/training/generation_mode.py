@@ -33,7 +33,7 @@ def generation_mode(
 ) -> Iterator[bool]:
     """Yield whether the weights are sharded, so that all ranks must make each forward pass.
 
-    Under ZeRO-3, `gather` says whether each rank takes the whole model; None does so if it fits.
+    Under ZeRO-3, `gather` says whether to all-gather the whole model; None does so if it fits.
     """
     with preserved_randomness():
         if not any(map(is_sharded, model.parameters())):
@@ -41,7 +41,7 @@ def generation_mode(
             return
         if gather is None:
             gather = all(from_all_ranks(_whole_model_fits(model)))
-        log.info("Generating with the weights %s.", "gathered" if gather else "sharded")
+        log.info("Generating with the weights %s.", "all-gathered" if gather else "sharded")
         if gather:
             with _gathered(model):
                 yield False
@@ -85,7 +85,7 @@ def _free_bytes(device: torch.device) -> int:
 
 @contextmanager
 def _gathered(model: torch.nn.Module) -> Iterator[None]:
-    """Gather the weights and lift DeepSpeed's hooks, so that ranks need not talk at all.
+    """All-gather the weights and remove DeepSpeed's hooks, so that each rank generates alone.
 
     Left in place, the hooks would shard each weight again after its first use. Putting the very
     same hooks back keeps their order and the prefetch trace that training recorded.

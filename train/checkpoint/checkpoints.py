@@ -37,7 +37,7 @@ class Progress:
     """Put through the forward and the backward pass since step 0, on all ranks."""
     tokens_prompted: int = 0
     tokens_generated: int = 0
-    """Read and written by the model while it drew answers for the reward."""
+    """Read and written by the model while it sampled answers for the reward."""
 
     @property
     def tokens(self) -> int:

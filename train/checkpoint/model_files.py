@@ -1,4 +1,4 @@
-"""Write the files that make a folder of weights a model, for transformers 4 and 5 alike."""
+"""Write a checkpoint's config and tokenizer files so that transformers 4 and 5 both load them."""
 
 import copy
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""Turn a step's examples into one rank's micro-batches, and take the loss of one."""
+"""Split a step's examples into one rank's micro-batches, and compute a micro-batch's loss."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -45,7 +45,7 @@ class Step:
 def split_step(
     examples: Sequence[Encoded], train: TrainConfig, ranks: Ranks, *, packed: bool
 ) -> Step:
-    """Every rank deals the whole batch in the same way and keeps its share, so none need talk."""
+    """Every rank splits the whole batch alike and keeps its share, with no communication."""
     limit = train.micro_batch_tokens
     if packed and train.shared_prefix:
         trees = shared_trees(examples, min(train.max_length, limit))

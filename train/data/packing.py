@@ -1,4 +1,4 @@
-"""Merge examples into prefix trees, and deal the trees evenly into the ranks' micro-batches."""
+"""Merge examples with shared prefixes into trees, and pack those into balanced micro-batches."""
 
 import heapq
 import math
@@ -18,12 +18,12 @@ class Encoded:
     input_ids: list[int]
     prompt_length: int
     advantage: float | None = None
-    """Of an answer that the model drew: how much better it did than the others to its prompt."""
+    """Of a sampled answer: how much better it did than the others to its prompt."""
 
 
 @dataclass
 class Tree:
-    """Examples that hold their common beginnings once, as nodes in depth-first order.
+    """A prefix tree of examples: shared tokens are held once, as nodes in depth-first order.
 
     A causal model computes the same thing at a token whatever follows it. So if each node attends
     to its ancestors alone and has its depth as its position, every example comes out as it would
@@ -93,8 +93,8 @@ def _common_length(first: Iterable[int], second: Iterable[int]) -> int:
 def deal(trees: Sequence[Tree], ranks: int, max_tokens: int) -> list[list[Tree]]:
     """Micro-batches of nearly equal size, within `max_tokens` unless they hold a single tree.
 
-    ZeRO needs every rank to make the same number of passes, so the count is a multiple of `ranks`
-    even if that leaves some empty.
+    ZeRO needs every rank to make the same number of forward passes, so the count is a multiple of
+    `ranks` even if that leaves some empty.
     """
     longest_first = sorted(trees, key=len, reverse=True)
     tokens = sum(min(len(tree), max_tokens) for tree in trees)

@@ -1,4 +1,4 @@
-"""Which examples and which learning rate a step has: both follow from its number alone."""
+"""The examples and the learning rate of each step, which depend only on the step's number."""
 
 import math
 

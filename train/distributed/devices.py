@@ -1,4 +1,4 @@
-"""What a config trains on when it is run on this machine."""
+"""The GPUs, ranks and precision that a config gets on this machine."""
 
 import os
 

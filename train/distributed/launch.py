@@ -1,4 +1,4 @@
-"""Run the train stage: in this process, in ranks that it starts, or as one of a launcher's."""
+"""Start training: in this process, in ranks that it spawns, or as a rank of torchrun or srun."""
 
 import logging
 import os
@@ -75,7 +75,7 @@ def train_as_rank(
     meeting_file: Path | None,
     host: str,
 ) -> None:
-    """Join the other ranks as `process_group` describes, and train. Rank 0 speaks for all."""
+    """Join the other ranks as `process_group` describes, and train. Only rank 0 logs."""
     on_gpu = _choose_device(config)
     if ranks.rank:
         logging.getLogger("cruxtune").setLevel(logging.ERROR)
@@ -95,7 +95,7 @@ def _choose_device(config: Config) -> bool:
 
 
 def _meeting_file(folder: RunFolder) -> Path | None:
-    """Plain srun gives its tasks no address to meet at. The name is new for each of its starts."""
+    """Plain srun gives its tasks no rendezvous address. The name is new for each of its starts."""
     if "MASTER_ADDR" in os.environ and "MASTER_PORT" in os.environ:
         return None
     if "SLURM_JOB_ID" not in os.environ:

@@ -23,7 +23,7 @@ TIMEOUT_VARIABLE = "CRUXTUNE_COLLECTIVE_TIMEOUT"
 def process_group(
     ranks: Ranks, *, on_gpu: bool, meeting_file: Path | None, host: str
 ) -> Iterator[None]:
-    """Meet through `meeting_file`, where rank 0 writes its `host` and port, or at MASTER_ADDR."""
+    """Rendezvous at MASTER_ADDR, or at the `host` and port that rank 0 puts in `meeting_file`."""
     if distributed.is_initialized():
         yield
         return
@@ -40,18 +40,18 @@ def process_group(
     )
     store = None
     if meeting_file:
-        store = _meet(ranks, meeting_file, host)
+        store = _rendezvous(ranks, meeting_file, host)
         os.environ.update(MASTER_ADDR=store.host, MASTER_PORT=str(store.port))
     distributed.init_process_group(
         "nccl" if on_gpu else "gloo",
         store=store,
         rank=ranks.rank,
         world_size=ranks.world_size,
-        timeout=_patience(),
+        timeout=_timeout(),
         device_id=device,
     )
     # DeepSpeed works in a group of its own, which would get NCCL's default of ten minutes.
-    set_default_group_timeout(_patience())
+    set_default_group_timeout(_timeout())
     distributed.barrier()
     if meeting_file and ranks.rank == 0:
         meeting_file.unlink()
@@ -64,7 +64,7 @@ def process_group(
     distributed.destroy_process_group()
 
 
-def _patience() -> timedelta:
+def _timeout() -> timedelta:
     """How long a rank waits for one that is encoding, loading, scoring or saving."""
     seconds = os.environ.get(TIMEOUT_VARIABLE) or "3600"
     if not seconds.isdecimal() or not int(seconds):
@@ -72,18 +72,18 @@ def _patience() -> timedelta:
     return timedelta(seconds=int(seconds))
 
 
-def _meet(ranks: Ranks, meeting_file: Path, host: str) -> TCPStore:
+def _rendezvous(ranks: Ranks, meeting_file: Path, host: str) -> TCPStore:
     """Rank 0 listens on a port that the system chooses, so that jobs on one node never collide."""
     if ranks.rank == 0:
         store = TCPStore(
-            host, 0, ranks.world_size, is_master=True, timeout=_patience(), wait_for_workers=False
+            host, 0, ranks.world_size, is_master=True, timeout=_timeout(), wait_for_workers=False
         )
         write_json(meeting_file, [host, store.port])
         return store
-    deadline = time.monotonic() + _patience().total_seconds()
+    deadline = time.monotonic() + _timeout().total_seconds()
     while not meeting_file.exists():
         if time.monotonic() > deadline:
             raise CruxtuneError(f"Rank 0 never wrote {meeting_file}. All nodes must share --out.")
         time.sleep(0.1)
     host, port = read_json(meeting_file)
-    return TCPStore(host, port, ranks.world_size, timeout=_patience())
+    return TCPStore(host, port, ranks.world_size, timeout=_timeout())

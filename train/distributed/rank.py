@@ -1,4 +1,4 @@
-"""The process of a rank that `launch` started. It leaves its failure in a file for the launcher."""
+"""The entry point of a rank that `launch` spawned. It writes a failure to a file for `launch`."""
 
 import ctypes
 import logging
@@ -36,16 +36,16 @@ def main(scratch: Path) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except PausedError as error:
-        _leave_word(scratch, ranks.rank, error)
+        _record_failure(scratch, ranks.rank, error)
         return error.exit_status
     except Exception as error:
-        _leave_word(scratch, ranks.rank, error)
+        _record_failure(scratch, ranks.rank, error)
         # An orderly exit could wait for ever on ranks that are waiting for this one.
         os._exit(1)
     return 0
 
 
-def _leave_word(scratch: Path, rank: int, error: Exception) -> None:
+def _record_failure(scratch: Path, rank: int, error: Exception) -> None:
     if not isinstance(error, CruxtuneError):
         error = CruxtuneError(f"Rank {rank} failed.\n{''.join(traceback.format_exception(error))}")
     failure = {"time": time.monotonic(), "status": error.exit_status, "message": str(error)}

@@ -1,4 +1,4 @@
-"""Stop between two steps with nothing lost, on Ctrl-C or when a job script asks."""
+"""Save a checkpoint and stop after the current step, on Ctrl-C or when a job script asks."""
 
 import logging
 import signal

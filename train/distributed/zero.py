@@ -1,4 +1,4 @@
-"""DeepSpeed's config, and its sharded optimiser state read and written as whole tensors."""
+"""Start and stop DeepSpeed, and read and write ZeRO's sharded state as whole tensors."""
 
 import json
 import logging
@@ -56,7 +56,7 @@ def stop_deepspeed(accelerator: Any) -> None:
 
 
 def gather(parameter: Any, moment: str | None) -> Tensor:
-    """A parameter's fp32 weights, or one of its moments. Every rank must ask at the same time."""
+    """A parameter's fp32 weights, or one of its Adam moments. All ranks must call this together."""
     from deepspeed.utils import safe_get_full_fp32_param, safe_get_full_optimizer_state
 
     if moment:

@@ -1,4 +1,4 @@
-"""The sizes of a model that decide what training it costs, found without loading its weights."""
+"""The sizes of a model that decide the cost of training it, found without loading its weights."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -52,7 +52,7 @@ PRESET_MODELS = {
         layers=30, hidden=576, mlp=1536, key_values=192, vocabulary=49152, tied=True
     ),
 }
-"""Known by heart, so that planning a preset needs neither a network nor torch."""
+"""Written out, so that planning a preset needs neither a network nor torch."""
 
 
 def find_architecture(model: ModelConfig) -> Architecture:

@@ -35,7 +35,7 @@ class Plan:
     runtime_gib_per_gpu: float
     activation_gib_per_gpu: float
     evaluation_gib_per_gpu: float
-    """The key-value cache, and the weights if they are gathered."""
+    """The KV cache, and the weights if they are all-gathered."""
     total_gib_per_gpu: float
     """States, runtime, and the larger of activations and evaluation."""
     host_gib_per_node: float
@@ -171,11 +171,11 @@ def _assumptions(work: Workload, memory: Memory) -> Iterator[str]:
     yield (
         f"Values are {'bf16' if work.bf16 else 'fp32'}. Activations are counted as for a Llama "
         f"layer, and each rank's runtime takes {RUNTIME_BYTES / GIB:.0f} GiB besides any weights "
-        "that ZeRO-3 has fetched."
+        "that ZeRO-3 has all-gathered."
     )
     if work.hardware.host_bytes is None:
         yield "Host memory is not checked: set cluster.host_memory_gib."
-    weights = "gathers the weights" if memory.gathers else "leaves the weights sharded"
+    weights = "all-gathers the weights" if memory.gathers else "leaves the weights sharded"
     how = f"{weights}, and " if config.train.zero_stage == 3 else ""
     if config.reward.steps:
         yield (

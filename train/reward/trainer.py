@@ -1,7 +1,8 @@
-"""TRL's GRPO trainer, on answers that evaluation's generator draws and on packed trees.
+"""GRPO: TRL's trainer, with rollouts from evaluation's generator, on packed prefix trees.
 
-TRL turns rewards into advantages, and those into the loss. Each batch of answers serves one
-update, with no reference model, so an answer of no advantage adds nothing and is left out.
+TRL turns rewards into advantages, and those into the loss. Each batch of rollouts serves one
+update, with no reference model. So an answer whose advantage is zero adds nothing to the gradient,
+and is left out.
 """
 
 import copy

@@ -1,4 +1,4 @@
-"""What fine-tuning and the reward share: whole steps, and checkpoints that any set-up reads."""
+"""The base of both trainers: gradient accumulation, divergence checks, logs and checkpoints."""
 
 import logging
 import math

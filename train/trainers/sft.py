@@ -1,4 +1,4 @@
-"""TRL's trainer for fine-tuning, fed whole steps of packed trees."""
+"""Supervised fine-tuning: TRL's `SFTTrainer`, on micro-batches of packed prefix trees."""
 
 from collections.abc import Iterator
 from typing import Any

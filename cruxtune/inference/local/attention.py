@@ -1,8 +1,9 @@
-"""Attention for a flat, unpadded batch whose sequences share keys and values in one pool.
+"""Paged attention in plain torch: unpadded sequences that share one KV cache, the pool.
 
-The model sees a single row of tokens. Each token's key and value go to a slot of the pool, and a
-sequence is just a list of slots, so sharing a prefix, forking or dropping one copies nothing.
-Neighbouring sequences form a tile, which reads the slots they have in common once.
+The model sees all the sequences' new tokens as a single row. Each token's key and value go to a
+slot of the pool, and a sequence is a list of slots, so sharing a prefix, forking a sequence or
+dropping one copies nothing. Attention is computed in tiles: a few neighbouring sequences, which
+read the slots that they have in common once.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -51,7 +52,7 @@ _Pass = tuple[torch.Tensor, torch.Tensor, torch.Tensor]
 
 
 class Pool:
-    """Keys and values of every layer, and the layout of the step being computed."""
+    """The KV cache of every layer, and the layout of the step being computed."""
 
     def __init__(self, model: PreTrainedModel, capacity: int, keys_at_once: int) -> None:
         self.capacity = capacity
@@ -88,7 +89,7 @@ class Pool:
             tiles, size = rows.shape
             read = store.index_select(0, slots).view(tiles, -1, 2, shared_heads, width)
             keys, values = read.permute(2, 0, 3, 1, 4)
-            # Heads that share a key become more queries of one head, so no key is repeated.
+            # Grouped-query attention: a group's heads become more queries, so no key is repeated.
             queries = query[rows].view(tiles, size, shared_heads, group, width).transpose(1, 2)
             mixed = scaled_dot_product_attention(
                 queries.flatten(2, 3), keys, values, attn_mask=mask, scale=scale

@@ -1,4 +1,4 @@
-"""How much generation a device takes at once."""
+"""The limits of batched generation on a CPU or a GPU: sequences, tokens and KV cache."""
 
 import os
 from dataclasses import dataclass, replace
@@ -16,9 +16,9 @@ class Budget:
     spare_tokens: int
     """A step of fewer tokens takes about as long, since it waits for the weights to be read."""
     keys_at_once: int
-    """Keys that one attention call gathers. On a CPU they should stay in its cache."""
+    """Keys that one attention call gathers. On a CPU they should fit in the processor's cache."""
     cached_tokens: int = 0
-    """Tokens whose keys and values fit in memory."""
+    """Tokens that the KV cache has room for."""
 
 
 CPU = Budget(sequences=256, step_tokens=512, spare_tokens=32, keys_at_once=4096)
@@ -26,7 +26,7 @@ GPU = Budget(sequences=1024, step_tokens=8192, spare_tokens=512, keys_at_once=65
 
 
 def choose_budget(model: PreTrainedModel, sequences: int | None = None) -> Budget:
-    """Keys and values get half of what is free on the model's GPUs, or an eighth of the RAM."""
+    """The KV cache gets half of what is free on the model's GPUs, or an eighth of the RAM."""
     gpus = {weight.device for weight in model.parameters() if weight.is_cuda}
     if gpus:
         budget, memory = GPU, min(map(_free_memory, gpus)) * len(gpus) // 2
@@ -45,7 +45,7 @@ def _free_memory(gpu: torch.device) -> int:
 
 
 def bytes_per_token(config: PreTrainedConfig, item_size: int) -> int:
-    """What one token's keys and values take, over all layers."""
+    """What one token takes in the KV cache, over all layers."""
     config = config.get_text_config()
     # A model without attention names none of these, and its state does not grow with the text.
     heads = getattr(config, "num_attention_heads", 1)

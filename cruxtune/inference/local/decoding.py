@@ -1,4 +1,4 @@
-"""Choose the next token and tell when a completion is over, alike for both ways of batching."""
+"""Sample the next token and detect a completion's end, in continuous and in padded batches."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ def choose_tokens(
 def _sample(
     chances: torch.Tensor, draws: torch.Tensor, top_p: float, width: int = LIKELIEST
 ) -> torch.Tensor:
-    """Invert the distribution over the fewest tokens whose chances add up to `top_p`."""
+    """Nucleus sampling, among the fewest tokens whose probabilities add up to `top_p`."""
     vocabulary = chances.shape[-1]
     if top_p == 1:
         return _invert(chances, draws)

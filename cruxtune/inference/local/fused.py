@@ -1,4 +1,4 @@
-"""The pool on a GPU: attention is one kernel, and a small step is replayed as one CUDA graph.
+"""Paged attention on a GPU, with one Triton kernel, and CUDA graphs for small decoding steps.
 
 Python takes longer to launch a small step's kernels than a GPU takes to run them. A graph launches
 them all at once, but only on tensors of fixed size and address, so such a step is padded.
@@ -22,9 +22,9 @@ log = logging.getLogger(__name__)
 
 TILE_QUERIES = 16
 GRAPH_SIZES = (16, 32, 64, 128, 192, 256, 384, 512)
-"""Tokens in the steps that are recorded."""
+"""Tokens in the steps that are captured as CUDA graphs."""
 PATIENCE = 4
-"""Steps of one size before it is recorded, which takes about as long as that many."""
+"""Steps of one size before its graph is captured, which takes about as long as that many."""
 
 
 class Step(NamedTuple):
@@ -74,7 +74,7 @@ def can_replay(model: PreTrainedModel) -> bool:
         len({weight.device for weight in model.parameters()}) == 1
         and not getattr(model, "is_quantized", False)
         and not hasattr(model.config, "num_experts_per_tok")
-        # ZeRO-3 and accelerate fetch weights in these hooks.
+        # In these hooks ZeRO-3 all-gathers weights, and accelerate loads offloaded ones.
         and not any(has_forward_pre_hooks(m) or has_device_hook(m) for m in model.modules())
     )
 

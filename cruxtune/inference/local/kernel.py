@@ -1,4 +1,4 @@
-"""Causal attention that reads keys and values where they lie in the pool, as one Triton kernel."""
+"""A Triton kernel for causal paged attention, which reads the KV cache without copying it."""
 
 import torch
 import triton
@@ -47,7 +47,7 @@ def _attend(
     sequence, position = slots + tl.load(tile + 2), tl.load(tile + 3).to(tl.int32)
     columns = tl.arange(0, padded_width)[None, :]
 
-    # Heads that share a key become more queries of one head. A matrix product needs 16 of them.
+    # Grouped-query attention: a group's heads become more queries. A matrix product needs 16.
     for first_query in range(0, count * group, 16):
         numbers = first_query + tl.arange(0, 16)[:, None]
         token, head = numbers // group, shared_head * group + numbers % group

@@ -1,4 +1,7 @@
-"""Keep ranks at the same number of forward calls, which a model sharded under ZeRO-3 needs."""
+"""Make all ranks run equally many forward passes while a model sharded by ZeRO-3 generates.
+
+Each forward pass all-gathers the weights, so a rank that stopped early would hang the others.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -12,7 +15,7 @@ from cruxtune.inference.local.attention import input_device
 
 @contextmanager
 def in_lockstep(model: PreTrainedModel) -> Iterator[None]:
-    """After the block, serve this rank's shard with idle calls until no other rank is at work."""
+    """After the block, run dummy forward passes until every other rank has finished too."""
     device = input_device(model)
 
     def anyone_busy(busy: bool) -> bool:
@@ -23,7 +26,7 @@ def in_lockstep(model: PreTrainedModel) -> Iterator[None]:
     def announce(*_: object) -> None:
         anyone_busy(True)
 
-    # First among the hooks, so that every rank votes before DeepSpeed's own gather anything.
+    # First among the hooks, so that every rank votes before DeepSpeed's start an all-gather.
     with model.register_forward_pre_hook(announce, prepend=True):
         yield
     with torch.no_grad():

@@ -1,4 +1,4 @@
-"""Generate through transformers' own loop, for the architectures that cannot be pooled."""
+"""Padded batches through `model.generate`, for models that continuous batching cannot run."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

@@ -1,7 +1,8 @@
-"""Continuous batching: the batch is refilled at every step, and no token is computed twice.
+"""Continuous batching over a shared KV cache: the batch is refilled at every decoding step.
 
-Prompts start in lexical order, each reusing what it has in common with the one before. The
-samples of a prompt are one sequence until they differ. Room left in a step goes to prompt lookup.
+No token is computed twice. Prompts start in sorted order, and each reuses the cached prefix that it
+shares with the one before. The samples of a prompt are one sequence until they differ. Room that is
+left in a step goes to prompt-lookup decoding.
 """
 
 from array import array
@@ -24,14 +25,14 @@ ARCHITECTURES = frozenset({
     "gemma", "gpt2", "gpt_bigcode", "gpt_neox", "granite", "llama", "mistral", "mixtral", "olmo2",
     "phi3", "qwen2", "qwen3", "qwen3_moe", "smollm3", "starcoder2",
 })  # fmt: skip
-"""Those whose tokens meet only in plain causal attention. A test holds each to stock's answers."""
+"""Those that mix tokens only by plain causal attention. Each is tested against `generate`."""
 
 HEADROOM = 16
 """Slots left free for each sequence when a prompt is started, so that few must be evicted."""
 
 
 def can_pool(model: PreTrainedModel, longest: int) -> bool:
-    """Whether pooled attention is exact for `model` on sequences of up to `longest` tokens."""
+    """Whether paged attention is exact for `model` on sequences of up to `longest` tokens."""
     config = model.config
     rope = getattr(config, "rope_parameters", None) or {}
     return (
@@ -56,7 +57,7 @@ class _Branch:
     tokens: "array[int]"
     """Not a list, since it is copied and searched at every step."""
     slots: Slots = field(default_factory=_no_slots)
-    """Where the tokens computed so far lie in the pool."""
+    """Where the tokens computed so far lie in the KV cache."""
 
     @property
     def generated(self) -> int:
@@ -181,7 +182,7 @@ class PooledBatch:
     def _choose(
         self, logits: torch.Tensor, active: list[_Branch], candidates: list[list[int]]
     ) -> list[list[int]]:
-        """What each sample of a branch would choose after its last token and after each guess."""
+        """What each sample of a branch would choose after its last token and each proposed one."""
         seeds = np.zeros((len(active), max(len(b.samples) for b in active)), dtype=np.uint64)
         positions: list[int] = []
         for row, branch, proposed in zip(seeds, active, candidates, strict=True):
@@ -194,10 +195,10 @@ class PooledBatch:
     def _advance(
         self, branch: _Branch, steps: list[tuple[int | None, list[int]]]
     ) -> Iterator[tuple[Request, int, Completion]]:
-        """Follow the guesses for as long as some sample agrees; the others fork or end."""
+        """Accept proposed tokens for as long as some sample agrees; the others fork or end."""
         request, tokens = branch.request, branch.tokens
         agreeing = list(range(len(branch.samples)))
-        for guess, chosen in steps:
+        for proposal, chosen in steps:
             by_token = defaultdict(list)
             for member in agreeing:
                 by_token[chosen[member]].append(member)
@@ -207,11 +208,11 @@ class PooledBatch:
                 longer = tokens + array("I", [token])
                 if done := self._finisher.finish(longer[len(request.prompt) :], request.limit):
                     yield from ((request, sample, done) for sample in samples)
-                elif token == guess:
+                elif token == proposal:
                     agreeing = members
                 else:
                     slots = branch.slots[: len(tokens)]
                     self._running.append(_Branch(request, samples, longer, slots))
-            if guess is None or not agreeing:
+            if proposal is None or not agreeing:
                 return
-            tokens = tokens + array("I", [guess])
+            tokens = tokens + array("I", [proposal])
