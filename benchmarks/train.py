@@ -23,6 +23,7 @@ import transformers
 from transformers import PrinterCallback, TrainerCallback, TrainerControl, TrainerState
 from trl import SFTConfig, SFTTrainer, pack_dataset
 
+from cruxtune.adapters.trl import NoTelemetry
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import make_folder
 from cruxtune.core.ranks import Ranks
@@ -63,6 +64,10 @@ class Stopwatch(TrainerCallback):
 
     def fastest(self) -> float:
         return min(end - start for start, end in zip(self.marks, self.marks[1:], strict=False))
+
+
+class StockTrainer(NoTelemetry, SFTTrainer):
+    """TRL's trainer, less its report to the hub."""
 
 
 def fastest_epoch(trainer: SFTTrainer, clock: Callable[[], float], steps: int) -> float:
@@ -121,7 +126,7 @@ def time_peer(
         disable_tqdm=True,
     )
     model = load_trainable(config, bf16=bf16)
-    trainer = SFTTrainer(model, arguments, train_dataset=labelled, processing_class=tokenizer)
+    trainer = StockTrainer(model, arguments, train_dataset=labelled, processing_class=tokenizer)
     return fastest_epoch(trainer, options.clock, math.ceil(rows / rows_a_pass / passes))
 
 
@@ -194,7 +199,6 @@ def main() -> None:
     options = parser.parse_args()
     transformers.logging.set_verbosity_error()
     datasets.disable_progress_bars()
-    SFTTrainer._send_telemetry = lambda trainer: None
     with tempfile.TemporaryDirectory() as scratch, redirect_stdout(sys.stderr):
         result = measure(options, RunFolder(Path(scratch)))
 

@@ -11,8 +11,6 @@ import pytest
 PACKAGE = Path(__file__).parents[2] / "cruxtune"
 STANDARD = {"_asdict", "_exit", "_fields", "_getframe", "_make", "_replace"}
 """Python documents these, underscore and all."""
-IN_THE_SANDBOX = {"_testMethodName"}
-"""A sandbox worker imports no adapter. The tests of code writing fail if `unittest` moves this."""
 UNDOCUMENTED = re.compile(
     r"ds_\w+|__compatible_ops__|FWD_MODULE_STACK|parameter_offload|fp32_partitioned_groups_flat"
     r"|single_partition_of_fp32_groups|distributed_c10d|callback_handler|unset_hf_deepspeed_config"
@@ -61,7 +59,7 @@ def foreign_names(source, inherited=frozenset()):
                 found.add(name)
             case _:
                 found |= set(names_in(node)) - own
-    return set(filter(is_private, found)) - STANDARD - IN_THE_SANDBOX
+    return set(filter(is_private, found)) - STANDARD
 
 
 def test_the_source_uses_no_private_name_of_a_library():

@@ -78,7 +78,7 @@ def _run_cases(cases: type[unittest.TestCase]) -> None:
         return run
 
     for case in loaded:
-        name = case._testMethodName
+        name = case.id().rpartition(".")[2]
         if inspect.iscoroutinefunction(method := getattr(case, name)):
             raise TypeError("asynchronous tests are not supported")
         setattr(case, name, watched(name, method))
