@@ -1,4 +1,4 @@
-"""How often the plateau analysis is right, on runs simulated item by item from known curves.
+"""How often plateau verdicts and intervals are right, on runs simulated from known curves.
 
 python benchmarks/plateau_calibration.py
 """
@@ -11,14 +11,15 @@ from statistics import median
 import numpy as np
 
 from cruxtune.analysis import paper
-from cruxtune.analysis.intervals import Floats, accuracy
 from cruxtune.analysis.plateau.gaps import split_gap
+from cruxtune.analysis.plateau.history import Floats, History
 from cruxtune.analysis.plateau.margin import MARGIN
 from cruxtune.analysis.plateau.simulation import Design, simulate
 from cruxtune.analysis.plateau.trend import HORIZON
 from cruxtune.analysis.plateau.verdict import find_plateau
 from cruxtune.cli.tables import print_table
-from cruxtune.core.statistics import Difference, Estimate, estimate_difference, estimate_mean
+from cruxtune.core.statistics import LEVEL, Difference, Estimate, estimate_difference, estimate_mean
+from cruxtune.core.types import SPLITS
 
 LAST = 900
 BENCHMARK = Design(800)
@@ -31,6 +32,40 @@ class Case:
     """The true accuracy, by the share of the run that is done."""
     design: Design = BENCHMARK
     evaluations: int = 10
+
+
+@dataclass(frozen=True)
+class Size:
+    design: Design
+    accuracy: float
+    """Before training."""
+    gains: tuple[float, float, float] = (30, 12, 5)
+    """On train, heldout and test."""
+    uneven: bool = False
+
+    def thin(self, history: History) -> History:
+        """If `uneven`, one function in five keeps all its items, and the others keep one."""
+        if not self.uneven:
+            return history
+        each = self.design.items_per_function
+        rows = [n for n in range(len(history.items)) if n % each == 0 or n // each % 5 == 0]
+        items, functions = (tuple(of[n] for n in rows) for of in (history.items, history.functions))
+        return History(history.steps, items, functions, history.scores[rows])
+
+
+SIZES = (
+    Size(Design(800), 45),
+    Size(Design(125, 4, answers=1), 45),
+    Size(Design(200, answers=1), 15),
+    Size(Design(50, answers=1), 15),
+    Size(Design(20, answers=1), 5),
+    Size(Design(20), 45),
+    Size(Design(100, 10, answers=1), 45, uneven=True),
+    Size(Design(20, 10, answers=1), 15, uneven=True),
+    Size(Design(100, answers=1), 0.5),
+    Size(Design(100), 99.5, gains=(-30, -12, -5)),
+    Size(Design(1, 10, answers=1), 45),
+)
 
 
 def levelling(t: Floats) -> Floats:
@@ -95,33 +130,44 @@ def verdict_row(case: Case, runs: int, random: np.random.Generator) -> list[str]
     ]
 
 
-def interval_row(design: Design, base: float, runs: int, random: np.random.Generator) -> list[str]:
-    hits = []
+def interval_row(size: Size, runs: int, random: np.random.Generator) -> list[str]:
+    # A gap is that of one checkpoint, so its wobble is part of the truth.
+    design, base = replace(size.design, wobble=0), size.accuracy
+    train, heldout, test = size.gains
+    hits, widths = [], []
     for _ in range(runs):
         histories = {
-            split: simulate((0, 1), (base, base + gain), design, random)
-            for split, gain in (("train", 30), ("heldout", 12), ("test", 5))
+            split: size.thin(simulate((0, 1), (base, base + gain), design, random))
+            for split, gain in zip(SPLITS, size.gains, strict=True)
         }
-        gaps, test = split_gap(histories), histories["test"]
-        before, after = test.scores.T
+        gaps, history = split_gap(histories), histories["test"]
+        before, after = history.scores.T
+        score = estimate_mean(before, history.functions)
+        change = estimate_difference(after, before, history.functions)
+        level = size.thin(simulate((0, 1), (base, base), design, random))
         hits.append(
             [
-                covers(gaps.memorisation, 18),
-                covers(gaps.transfer, 7),
-                covers(gaps.gains["test"], 5),
-                covers(accuracy(before, test.functions), base),
-                covers(estimate_mean(before.tolist(), test.functions), base),
-                covers(estimate_difference(after.tolist(), before.tolist(), test.functions), 5),
+                covers(score, base),
+                covers(change, test),
+                covers(gaps.memorisation, train - heldout),
+                covers(gaps.transfer, heldout - test),
+                estimate_difference(*level.scores.T, level.functions).p_value < LEVEL,
             ]
         )
-    size = f"{design.functions} x {design.items_per_function} x {design.answers}"
-    return [size, f"{base:g}%", *(f"{100 * rate:.1f}%" for rate in np.mean(hits, axis=0))]
+        widths.append([found.high - found.low for found in (score, change)])
+    items = f"{'1 or ' * size.uneven}{design.items_per_function}"
+    return [
+        f"{design.functions} x {items} x {design.answers}",
+        f"{base:g}%",
+        *(f"{100 * rate:.1f}%" for rate in np.mean(hits, axis=0)),
+        *(f"{width:.1f}" for width in np.mean(widths, axis=0)),
+    ]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200, help="for each curve")
-    parser.add_argument("--interval-runs", type=int, default=600, help="for each size")
+    parser.add_argument("--interval-runs", type=int, default=4000, help="for each size")
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
     random = np.random.default_rng(options.seed)
@@ -132,21 +178,10 @@ def main() -> None:
         )
         print("* The fitted family does not hold this shape.")
     if options.interval_runs:
-        sizes = (
-            (Design(800), 45),
-            (Design(125, 4, answers=1), 45),
-            (Design(200, answers=1), 15),
-            (Design(50, answers=1), 15),
-            (Design(20, answers=1), 5),
-        )
-        measures = ("memorisation", "transfer", "gain", "group", "pass@1", "compare")
+        measures = ("pass@1", "compare", "memorisation", "transfer", "false alarms")
         print_table(
-            ["functions x items x answers", "accuracy", *measures],
-            # A gap is that of one checkpoint, so its wobble is part of the truth.
-            [
-                interval_row(replace(design, wobble=0), base, options.interval_runs, random)
-                for design, base in sizes
-            ],
+            ["functions x items x answers", "accuracy", *measures, "pass@1 width", "compare width"],
+            [interval_row(size, options.interval_runs, random) for size in SIZES],
         )
 
 

@@ -6,11 +6,8 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-import numpy as np
-
-from cruxtune.analysis.intervals import accuracy
 from cruxtune.analysis.line_counter import SECONDS, count_lines
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.card import output_type
 from cruxtune.data_prep.execution.static_filters import may_change_process
@@ -49,7 +46,7 @@ def accuracy_by_group(
     """
     return {
         facet: {
-            label: accuracy(np.array([scores[i] for i in ids]), [functions.get(i, i) for i in ids])
+            label: estimate_mean([scores[i] for i in ids], [functions.get(i, i) for i in ids])
             for label, members in labels.items()
             if (ids := [item for item in members if item in scores])
         }

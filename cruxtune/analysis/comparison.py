@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 from cruxtune.analysis.results import Results, read_results
 from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.registry import TASKS
-from cruxtune.core.statistics import Difference, estimate_difference
+from cruxtune.core.statistics import Difference, estimate_difference, no_difference
 from cruxtune.eval_hooks.scoring.rules import Rules
 from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, item_score
 from cruxtune.eval_hooks.tasks.protocol import task_class
@@ -70,13 +71,15 @@ def compare(
     def pairs_under(rules: str) -> dict[str, list[_Pair]]:
         return {task: _pairs(*both, items[task], k, rules) for task, both in sides.items()}
 
+    itself = all(one.path.samefile(other.path) for one, other in sides.values())
+    contrast = partial(_contrast, itself=itself)
     pairs, calibrated = pairs_under(rules), CALIBRATED in every_side[0].by_rules
     return Comparison(
         metric=f"pass@{k}",
         rules=rules,
-        overall=_contrast(*pairs.values()),
-        tasks={task: _contrast(of_task) for task, of_task in pairs.items()},
-        calibrated=_contrast(*pairs_under(CALIBRATED).values()) if calibrated else None,
+        overall=contrast(*pairs.values()),
+        tasks={task: contrast(of_task) for task, of_task in pairs.items()},
+        calibrated=contrast(*pairs_under(CALIBRATED).values()) if calibrated else None,
     )
 
 
@@ -165,8 +168,9 @@ def item_scores(side: Results, items: Sequence[str], k: int, rules: str) -> list
     return [item_score(results[item], k) for item in items]
 
 
-def _contrast(*of_tasks: list[_Pair]) -> Contrast:
+def _contrast(*of_tasks: list[_Pair], itself: bool) -> Contrast:
     pairs = [pair for of_task in of_tasks for pair in of_task]
     a, b = [pair.a for pair in pairs], [pair.b for pair in pairs]
-    difference = estimate_difference(a, b, [pair.function for pair in pairs])
+    functions = [pair.function for pair in pairs]
+    difference = no_difference(len(pairs)) if itself else estimate_difference(a, b, functions)
     return Contrast(**asdict(difference), a=fmean(a), b=fmean(b))

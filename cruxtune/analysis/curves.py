@@ -4,8 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from cruxtune.core.run_folder.metrics import Metric
+from cruxtune.analysis.intervals import with_intervals
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, STAND_IN, PredictionTask, Split
+
+_FLOOR = "echo_floor"
 
 
 @dataclass(frozen=True)
@@ -25,13 +29,19 @@ class Curve:
         return self.points[-1]
 
 
+def read_scores(folder: RunFolder) -> list[Metric]:
+    """A run's pass@k and echo floors, with intervals that are all of one method."""
+    rows = read_metrics(folder.metrics)
+    return with_intervals(folder, (m for m in rows if "pass@" in m.metric or m.metric == _FLOOR))
+
+
 def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
     curves = []
     for task in PREDICTION_TASKS:
         for split in SPLITS:
             own = sorted((m for m in metrics if (m.split, m.task) == (split, task)), key=_step)
             points = tuple(m for m in own if m.metric == "pass@1")
-            floor = next((m.value for m in own if m.metric == "echo_floor"), None)
+            floor = next((m.value for m in own if m.metric == _FLOOR), None)
             if points:
                 curves.append(Curve(split, task, points, floor))
     return curves
@@ -51,7 +61,7 @@ def results_table(curves: Sequence[Curve]) -> tuple[list[str], list[list[str]]]:
             str(curve.after.n),
             f"{curve.before.value:.1f}",
             f"{curve.after.value:.1f}",
-            f"{curve.after.low:.1f} to {curve.after.high:.1f}",
+            "" if curve.after.low is None else f"{curve.after.low:.1f} to {curve.after.high:.1f}",
             "" if curve.echo_floor is None else f"{curve.echo_floor:.1f}",
         ]
         for curve in curves

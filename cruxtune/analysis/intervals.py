@@ -1,63 +1,55 @@
-"""95% intervals that hold for a handful of items too, where a bootstrap's are far too narrow.
+"""Work out the intervals of a run's metrics afresh from its scored files.
 
-Scores are in percent. The items of one function are not independent, and count together.
+The bounds that the first release stored are a bootstrap's, and no row says which kind it has. A run
+that was resumed after an upgrade holds both.
 """
 
-from collections.abc import Hashable, Sequence
-from math import hypot, sqrt
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from functools import cache
+from math import isclose
 
-import numpy as np
-from numpy.typing import NDArray
-
+from cruxtune.core.run_folder.layout import EvalFolder, RunFolder
+from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.statistics import Estimate
-
-Floats = NDArray[np.float64]
-
-Z = 1.959964
-
-
-def deviations(scores: Floats, functions: Sequence[Hashable]) -> Floats:
-    """What each function adds to the error of the mean of `scores`, which has a row an item."""
-    return _shares(scores - scores.mean(axis=0), functions)
+from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.tasks.replies_file import read_replies
+from cruxtune.formats.trace.metrics import LABELS, TRACES, recompute_trace_metrics
 
 
-def _shares(scores: Floats, functions: Sequence[Hashable]) -> Floats:
-    """What each function adds to the mean of `scores`."""
-    rows = {function: row for row, function in enumerate(dict.fromkeys(functions))}
-    totals = np.zeros((len(rows), *scores.shape[1:]))
-    np.add.at(totals, [rows[function] for function in functions], scores)
-    return totals / len(scores)
+def with_intervals(folder: RunFolder, metrics: Iterable[Metric]) -> list[Metric]:
+    """`metrics` with new bounds, or with none where the files do not give the stored value."""
+    scores, traces = cache(_scores), cache(_traces)
+
+    def figures(row: Metric) -> Mapping[str, Estimate]:
+        if row.task is None:
+            return {}
+        if row.split == "transfer":
+            return scores(EvalFolder(folder.code_evaluation(row.step, row.transfer_benchmark)))
+        read = traces if row.metric in LABELS else scores
+        return read(EvalFolder(folder.evaluation(row.step, row.split, row.task)))
+
+    return [_bounded(row, figures(row).get(row.metric)) for row in metrics]
 
 
-def accuracy(scores: Floats, functions: Sequence[Hashable]) -> Estimate:
-    """Wilson's interval, at the number of coin tosses that would be as telling as these scores."""
-    errors, share = deviations(scores / 100, functions), float(scores.mean()) / 100
-    count = len(errors)
-    # The ones make each function a single toss where the scores show too little spread to judge.
-    tosses = count * (count * share * (1 - share) + 1) / (count**2 * float(errors @ errors) + 1)
-    centre = share * tosses + Z**2 / 2
-    reach = Z * sqrt(tosses * share * (1 - share) + Z**2 / 4)
-    low, high = (100 * (centre + side * reach) / (tosses + Z**2) for side in (-1, 1))
-    value = 100 * share
-    return Estimate(value, min(max(low, 0.0), value), max(min(high, 100.0), value), len(scores))
+def bounds(points: Sequence[Metric]) -> tuple[list[float], list[float]]:
+    """The edges of a curve's band, which closes at a point that has no interval."""
+    lows = [point.value if point.low is None else point.low for point in points]
+    return lows, [point.value if point.high is None else point.high for point in points]
 
 
-def gain(before: Floats, after: Floats, functions: Sequence[Hashable]) -> Estimate:
-    """`after` minus `before` on the same items, in points."""
-    errors, changes = deviations(after - before, functions), _shares(after - before, functions)
-    count = len(errors)
-    variance = float(errors @ errors) * count / max(count - 1, 1)
-    # As if one more function had changed as the others did, or four gains would pass for a rise.
-    variance += float(changes @ changes) / max(int(np.count_nonzero(changes)), 1)
-    # At least as if two had changed outright: to see no change in a few is no proof of none.
-    reach = Z * sqrt(max(variance, 2 * (100 / count) ** 2))
-    value = float((after - before).mean())
-    return Estimate(value, max(value - reach, -100.0), min(value + reach, 100.0), len(after))
+def _bounded(row: Metric, found: Estimate | None) -> Metric:
+    if found and isclose(found.value, row.value):
+        return replace(row, low=found.low, high=found.high)
+    return replace(row, low=None, high=None)
 
 
-def difference(a: Estimate, b: Estimate) -> Estimate:
-    """`a` minus `b`, where the two were measured on different functions."""
-    value = a.value - b.value
-    low = value - hypot(a.value - a.low, b.high - b.value)
-    high = value + hypot(a.high - a.value, b.value - b.low)
-    return Estimate(value, low, high, a.n + b.n)
+def _scores(place: EvalFolder) -> dict[str, Estimate]:
+    return read_scored(place.scored).estimates() if place.scored.exists() else {}
+
+
+def _traces(place: EvalFolder) -> dict[str, Estimate]:
+    if not all(file.exists() for file in (place.scored, place.replies, place.root / TRACES)):
+        return {}
+    functions = read_scored(place.scored).functions
+    return recompute_trace_metrics(place.root, read_replies(place.replies), functions)

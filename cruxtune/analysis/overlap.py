@@ -6,12 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from cruxtune.analysis.intervals import accuracy, gain
 from cruxtune.analysis.plateau.history import History, Part, samples_file
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.provenance import read_provenance
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
 
 
 @dataclass(frozen=True)
@@ -65,6 +64,6 @@ def accuracy_by_overlap(history: History, touched: Collection[str]) -> list[Grou
     for group, rows in (("touched", is_touched), ("clean", ~is_touched)):
         if functions := [f for f, taken in zip(history.functions, rows, strict=True) if taken]:
             before, after = history.scores[rows, 0], history.scores[rows, -1]
-            scores = accuracy(before, functions), accuracy(after, functions)
-            groups.append(GroupAccuracy(group, *scores, gain(before, after, functions)))
+            scores = estimate_mean(before, functions), estimate_mean(after, functions)
+            groups.append(GroupAccuracy(group, *scores, estimate_gain(before, after, functions)))
     return groups

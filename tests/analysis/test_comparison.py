@@ -72,7 +72,14 @@ def test_a_run_is_read_at_its_last_whole_evaluation(cli, scores, tmp_path):
 
 def test_items_are_paired_by_id_and_not_by_place(scores):
     found = compare(scores("a", 5), scores("b", 5, items=ITEMS[4::-1] + ITEMS[5:])).overall
-    assert (found.low, found.high, found.p_value) == (0, 0, 1)
+    # Equal scores on 10 items leave room for 1.96 * sqrt(2) / 12. Any change would add to it.
+    assert (found.low, found.high, found.p_value) == pytest.approx((-23.1, 23.1, 1), abs=0.01)
+
+
+def test_a_file_cannot_differ_from_itself(scores):
+    path = scores("a", 5)
+    found = compare(path, path.parent).overall
+    assert (found.difference, found.low, found.high, found.p_value) == (0, 0, 0, 1)
 
 
 def test_pairs_of_one_function_are_not_independent_evidence(scores):

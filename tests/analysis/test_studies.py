@@ -154,11 +154,11 @@ def test_sizes_are_set_against_accuracy_as_the_mean_over_seeds(tmp_path, sandbox
     gains = table(page, "gains")
     assert [(row["functions"], row["passes"]) for row in gains] == [(12, 2.5), (3, 10)]
     assert values(gains, "test pass@1") == [62.5, 25]
-    assert "12 functions (2.5 passes) score +37.5 points" in page.finding
+    assert "12 functions (2.5 epochs) score +37.5 points" in page.finding
     assert any("mean of 2 seeds" in caveat for caveat in page.caveats)
 
 
-def test_the_finding_names_one_pass_and_what_the_repeated_data_memorised(tmp_path, sandbox):
+def test_the_finding_names_one_epoch_and_what_the_repeated_data_memorised(tmp_path, sandbox):
     def script(member):
         repeated = member.config.split.train_functions == 3
         return lambda step, split, task, index, _: step > 0 and split == "train" and repeated
@@ -170,8 +170,8 @@ def test_the_finding_names_one_pass_and_what_the_repeated_data_memorised(tmp_pat
         "grid": {"split.train_functions": [30, 3]},
     }
     finding = study_page(scripted_study(tmp_path, sandbox, script, settings)[0], 3).finding
-    assert "30 functions (1 pass) score +0.0 points" in finding
-    assert "3 functions (10 passes). Memorisation of the latter is +100.0 points" in finding
+    assert "30 functions (1 epoch) score +0.0 points" in finding
+    assert "3 functions (10 epochs). Memorisation of the latter is +100.0 points" in finding
 
 
 def test_a_level_is_not_cleared_while_copies_get_through_and_no_planted_run_is_the_papers(

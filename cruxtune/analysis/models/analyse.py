@@ -95,7 +95,7 @@ def find(
     reasoning, renamings = cot_pairings(sources, cot), renaming_pairings(sources, renamed)
     lineup = line_up(sources, renamings, rules, subset=subset)
     items = matching_benchmark(lineup, benchmark)
-    log.info("Resampling the scores in %d file(s).", len(sources))
+    log.info("Analysing the scores in %d file(s).", len(sources))
     return Findings(
         lineup=lineup,
         benchmark=None if isinstance(items, str) else items.name,

@@ -8,9 +8,8 @@ from cruxtune.analysis.models.correlation import Correlations
 from cruxtune.analysis.models.effects import Effect
 from cruxtune.analysis.models.groups import GroupScore
 from cruxtune.analysis.models.lineup import Entry, Lineup
-from cruxtune.analysis.models.size import SizeStudy
+from cruxtune.analysis.models.size import RESAMPLES, SizeStudy
 from cruxtune.analysis.models.standings import Lead, Standing
-from cruxtune.core.statistics import RESAMPLES
 from cruxtune.core.types import PredictionTask
 
 FORMAT = 1

@@ -9,9 +9,8 @@ from matplotlib import colormaps
 from cruxtune.analysis.models.charts import MOST_SERIES, Series, forest, heat_maps, profiles
 from cruxtune.analysis.models.findings import Findings
 from cruxtune.analysis.models.groups import GroupScore
-from cruxtune.analysis.models.size import SIZES
+from cruxtune.analysis.models.size import RESAMPLES, SIZES
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section, Table
-from cruxtune.core.statistics import RESAMPLES
 from cruxtune.core.types import PredictionTask
 
 _RANGES = {"code length": "characters of code", "executed steps": "lines executed"}
@@ -115,10 +114,7 @@ def groups_section(findings: Findings) -> Section | None:
         facet: [score for score in findings.groups if score.facet == facet]
         for facet in (*_RANGES, "output type", "method")
     }
-    note = (
-        f"The items of {findings.benchmark}, in groups whose sizes stand in brackets. Intervals "
-        "are Wilson's, which hold for small groups."
-    )
+    note = f"The items of {findings.benchmark}, in groups whose sizes stand in brackets."
     figures = [_facet_figure(findings, facet, scores) for facet, scores in by_facet.items()]
     return Section("Scores by kind of item", [note, *figures])
 

@@ -35,7 +35,7 @@ class Lineup:
     rules: Rules
     items: Sequence[str]
     functions: Sequence[str]
-    """For each item. Those of one function are resampled together."""
+    """For each item. Those of one function count together in an interval."""
     entries: Sequence[Entry]
     """On one benchmark, the best model first."""
     renamed: Sequence[Entry]

@@ -12,7 +12,7 @@ from cruxtune.analysis.models.findings import Findings, describe
 from cruxtune.analysis.models.item_sections import groups_section, size_section, task_title
 from cruxtune.analysis.models.standings import Lead
 from cruxtune.analysis.page.parts import Block, Figure, Interval, Page, Section, Table, p_value
-from cruxtune.core.statistics import RESAMPLES, Estimate
+from cruxtune.core.statistics import Estimate
 
 
 def models_page(findings: Findings) -> Page:
@@ -45,7 +45,7 @@ def _scores(findings: Findings) -> Section:
         columns[f"{task} pass@1"] = {s.model: s.pass_at_1 for s in own}
         if at_5 := {s.model: s.pass_at_5 for s in own if s.pass_at_5}:
             columns[f"{task} pass@5"] = at_5
-    caption = f"Percent, with the 95% interval of {RESAMPLES:,} resamples of the functions."
+    caption = "Percent, with 95% intervals over functions."
     if len(columns) > len(tasks):
         caption += (
             " pass@5 needs 5 sampled answers to every item. It is taken at the model's own "
@@ -98,8 +98,8 @@ def _differences(findings: Findings) -> Section | None:
         heat_maps(panels, labels, labels, colormaps["RdBu"], (-reach, reach)),
     )
     method = (
-        f"Pairs that differ significantly: {counts}. Each pair is tested item by item, by a "
-        f"two-sided paired bootstrap of {RESAMPLES:,} resamples. The p-values of a task's pairs "
+        f"Pairs that differ significantly: {counts}. Each pair is tested item by item, by the "
+        "two-sided paired test of cruxtune compare. The p-values of a task's pairs "
         "are adjusted together by Benjamini and Hochberg's method, to a false discovery rate of "
         "5%. The test covers the choice of items, not the seed of training."
     )

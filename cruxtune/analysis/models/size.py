@@ -3,22 +3,22 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import sqrt
-from statistics import NormalDist, fmean
+from statistics import fmean
 
 import numpy as np
 from numpy.typing import NDArray
 
 from cruxtune.analysis.models.lineup import Entry, Lineup
-from cruxtune.analysis.models.standings import LEVEL, ranked_pairs
-from cruxtune.core.statistics import RESAMPLES
+from cruxtune.analysis.models.standings import ranked_pairs
+from cruxtune.core.statistics import LEVEL, Z
 from cruxtune.core.types import PredictionTask
 
 SIZES = (200, 400, 800, 1600)
+RESAMPLES = 10_000
 
 _SEED = 0
 _BATCH = 250
 _ROUNDING_NOISE = 1e-9
-_CRITICAL = NormalDist().inv_cdf(1 - LEVEL / 2)
 
 Floats = NDArray[np.float64]
 
@@ -112,7 +112,7 @@ def _sampling_variance(counted: Sequence[Sequence[bool]]) -> float | None:
 
 def _separation(a: Entry, b: Entry, size: int, leads: Floats) -> Separation:
     low, high = map(float, np.quantile(leads, (LEVEL / 2, 1 - LEVEL / 2)))
-    power = float((leads > _CRITICAL * leads.std() + _ROUNDING_NOISE).mean())
+    power = float((leads > Z * leads.std() + _ROUNDING_NOISE).mean())
     difference = a.pass_at_1 - b.pass_at_1
     told_apart = low > _ROUNDING_NOISE
     return Separation(a.task, a.label, b.label, size, difference, low, high, told_apart, power)

@@ -5,11 +5,16 @@ from dataclasses import asdict, dataclass
 from itertools import combinations
 
 from cruxtune.analysis.models.lineup import Entry, Lineup
-from cruxtune.core.statistics import Difference, Estimate, estimate_difference, estimate_mean
+from cruxtune.core.statistics import (
+    LEVEL,
+    Difference,
+    Estimate,
+    estimate_difference,
+    estimate_mean,
+    no_difference,
+)
 from cruxtune.core.types import PredictionTask
 from cruxtune.eval_hooks.scoring.verdicts import item_score
-
-LEVEL = 0.05
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def leads(lineup: Lineup) -> list[Lead]:
     found = []
     for task in lineup.tasks:
         pairs = ranked_pairs(lineup, task)
-        tests = [estimate_difference(a.scores, b.scores, lineup.functions) for a, b in pairs]
+        tests = [_difference(a, b, lineup.functions) for a, b in pairs]
         adjusted = adjust_p_values([test.p_value for test in tests])
         found += [
             Lead(
@@ -76,11 +81,17 @@ def leads(lineup: Lineup) -> list[Lead]:
     return found
 
 
+def _difference(a: Entry, b: Entry, functions: Sequence[str]) -> Difference:
+    if a.source.results.path.samefile(b.source.results.path):
+        return no_difference(len(functions))
+    return estimate_difference(a.scores, b.scores, functions)
+
+
 def adjust_p_values(p_values: Sequence[float]) -> list[float]:
     """Benjamini and Hochberg's adjustment, which bounds the share of false findings.
 
-    Holm's would not do: a bootstrap p-value is at least 0.0002, so among more than 22 models it
-    could find no difference at all.
+    Holm's would not do: a p-value is at least 0.0001, so among more than 32 models it could find
+    no difference at all.
     """
     count, lowest = len(p_values), 1.0
     adjusted = [1.0] * count

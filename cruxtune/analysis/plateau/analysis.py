@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from cruxtune.analysis.breakdown import Groups, group_items
-from cruxtune.analysis.intervals import accuracy, gain
 from cruxtune.analysis.plateau.failures import Kind, count_kinds
 from cruxtune.analysis.plateau.finding import state_finding
 from cruxtune.analysis.plateau.history import History, Part, read_histories, samples_file
 from cruxtune.analysis.plateau.item_outcomes import ITEM_OUTCOMES, ItemOutcome, item_outcomes
 from cruxtune.analysis.plateau.summary import Summary, summarise
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
 from cruxtune.core.types import SPLITS, Sample, Split
 from cruxtune.io.samples import read_samples
 from cruxtune.sandbox.pool import Sandbox
@@ -118,6 +117,6 @@ def _by_group(history: History, groups: Groups) -> list[Group]:
             rows = [row_of[item] for item in items]
             functions = [history.functions[row] for row in rows]
             before, after = history.scores[rows, 0], history.scores[rows, -1]
-            levels = accuracy(before, functions), accuracy(after, functions)
-            found.append(Group(facet, label, *levels, gain(before, after, functions)))
+            levels = estimate_mean(before, functions), estimate_mean(after, functions)
+            found.append(Group(facet, label, *levels, estimate_gain(before, after, functions)))
     return found

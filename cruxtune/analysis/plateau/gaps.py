@@ -3,9 +3,8 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cruxtune.analysis.intervals import difference, gain
 from cruxtune.analysis.plateau.history import History
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_gain, estimate_gap
 from cruxtune.core.types import Split
 
 
@@ -29,9 +28,9 @@ def split_gap(histories: Mapping[Split, History]) -> Gaps | None:
     shared = set.intersection(*(set(h.steps) for h in usable.values())) if usable else {0}
     if not (step := max(shared)):
         return None
-    gains = {split: gain(h.at(0), h.at(step), h.functions) for split, h in usable.items()}
+    gains = {split: estimate_gain(h.at(0), h.at(step), h.functions) for split, h in usable.items()}
 
     def gap(a: Split, b: Split) -> Estimate | None:
-        return difference(gains[a], gains[b]) if a in gains and b in gains else None
+        return estimate_gap(gains[a], gains[b]) if a in gains and b in gains else None
 
     return Gaps(step, gains, gap("train", "heldout"), gap("heldout", "test"), gap("train", "test"))

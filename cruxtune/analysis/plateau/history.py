@@ -6,14 +6,16 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
-from cruxtune.analysis.intervals import Floats
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.verdicts import item_score
 
+Floats = NDArray[np.float64]
 Part = tuple[Split, PredictionTask]
 
 
@@ -69,5 +71,5 @@ def _history(files: Mapping[int, Path]) -> History:
                 "Restore the one that was replaced, or delete it."
             )
         results = scored.results()
-        columns.append([100 * sum(results[item]) / len(results[item]) for item in functions])
+        columns.append([item_score(results[item], 1) for item in functions])
     return History(tuple(files), tuple(functions), tuple(functions.values()), np.array(columns).T)

@@ -7,8 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from cruxtune.analysis.intervals import Floats
-from cruxtune.analysis.plateau.history import History
+from cruxtune.analysis.plateau.history import Floats, History
 
 # The shares of an item's variance in ability: fixed, changing slowly with training, and new at
 # each checkpoint. Then about a tenth of the items change between solved and not at each step.

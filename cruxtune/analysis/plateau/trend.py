@@ -13,8 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from cruxtune.analysis.intervals import Floats, deviations
-from cruxtune.analysis.plateau.history import History
+from cruxtune.analysis.plateau.history import Floats, History
 
 HORIZON = 2
 """Curves are followed to this many times the last evaluated step, and no further."""
@@ -116,7 +115,7 @@ def _shapes(time: Floats) -> Floats:
 
 def _noises(history: History) -> tuple[Floats, Floats]:
     """The covariance of the measured accuracies under each kind of wobble, and its log prior."""
-    errors = deviations(history.scores, history.functions)
+    errors = _deviations(history)
     functions, steps = errors.shape
     covariance = errors.T @ errors
     # With many steps for its functions a covariance shows patterns that are not there.
@@ -129,6 +128,15 @@ def _noises(history: History) -> tuple[Floats, Floats]:
     noises = [covariance + size**2 * kept**apart for size in _WOBBLES for kept in _PERSISTENCES]
     log_prior = -(np.log(_WOBBLES / _USUAL_WOBBLE) ** 2) / 2
     return np.array(noises), np.repeat(log_prior, len(_PERSISTENCES))
+
+
+def _deviations(history: History) -> Floats:
+    """What each function adds to the error of each step's accuracy."""
+    rows = {function: row for row, function in enumerate(dict.fromkeys(history.functions))}
+    totals = np.zeros((len(rows), len(history.steps)))
+    centred = history.scores - history.scores.mean(axis=0)
+    np.add.at(totals, [rows[function] for function in history.functions], centred)
+    return totals / len(centred)
 
 
 def _log_determinant(triangles: NDArray[np.floating[Any]]) -> Floats:

@@ -7,8 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from cruxtune.analysis.intervals import Floats
-from cruxtune.analysis.plateau.history import History
+from cruxtune.analysis.plateau.history import Floats, History
 from cruxtune.analysis.plateau.margin import MARGIN, check_margin
 from cruxtune.analysis.plateau.trend import HORIZON, Trend, fit_trend
 from cruxtune.core.statistics import Estimate

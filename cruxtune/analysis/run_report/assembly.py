@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from cruxtune.analysis.curves import Curve, accuracy_curves, caveats, floor_caveats
+from cruxtune.analysis.curves import Curve, accuracy_curves, caveats, floor_caveats, read_scores
 from cruxtune.analysis.overlap import touched_items, train_caveats
 from cruxtune.analysis.page.parts import Code, Page, Section, Table
 from cruxtune.analysis.plateau.history import read_histories
@@ -27,12 +27,12 @@ def run_page(folder: RunFolder, margin: float) -> Page:
     provenance = read_provenance(folder)
     config = provenance["launches"][-1]["config"]
     control = bool(provenance["settings"].get("split.control"))
-    metrics = read_metrics(folder.metrics)
-    curves, histories = accuracy_curves(metrics), read_histories(folder)
+    metrics, scores = read_metrics(folder.metrics), read_scores(folder)
+    curves, histories = accuracy_curves(scores), read_histories(folder)
     touched = touched_items(folder) if has_ended(folder.decontam) else {}
     finding, analysis = plateau_report(folder, margin) if curves else (_so_far(folder, control), [])
     sections = [
-        accuracy_section(curves, metrics, _reward_begins(folder, provenance)),
+        accuracy_section(curves, scores, _reward_begins(folder, provenance)),
         *analysis,
         traces.section(folder),
         transfer.section(folder),

@@ -3,7 +3,6 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
-from cruxtune.analysis.intervals import difference
 from cruxtune.analysis.overlap import accuracy_by_overlap, benchmark_neighbours
 from cruxtune.analysis.page.parts import Beside, Block, Cell, Code, Section, Table
 from cruxtune.analysis.plateau.history import History, Part
@@ -11,6 +10,7 @@ from cruxtune.core.config.decontam import LOWEST_THRESHOLD
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.stages import has_ended
+from cruxtune.core.statistics import estimate_gap
 
 Summary = dict[str, Any]
 
@@ -66,7 +66,7 @@ def overlap_section(
         groups = accuracy_by_overlap(history, touched)
         rows += [[task, g.group, g.after.n, g.before, g.after, g.gain] for g in groups]
         if len(groups) == 2:
-            excess = difference(groups[0].gain, groups[1].gain)
+            excess = estimate_gap(groups[0].gain, groups[1].gain)
             rows.append([task, "touched minus clean", None, None, None, excess])
     table = Table(
         "touched-and-clean",

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from cruxtune.analysis.intervals import bounds, with_intervals
 from cruxtune.analysis.page.parts import Block, Code, Figure, Interval, Section, Table
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
@@ -20,7 +21,8 @@ _SHOWN_PER_MISTAKE = 2
 
 
 def section(folder: RunFolder) -> Section | None:
-    metrics = [metric for metric in read_metrics(folder.metrics) if metric.metric in LABELS]
+    rows = [metric for metric in read_metrics(folder.metrics) if metric.metric in LABELS]
+    metrics = with_intervals(folder, rows)
     if not metrics:
         return None
     step = metrics[-1].step
@@ -120,7 +122,7 @@ def _figure(curves: _Curves) -> Figure:
     figure, panels = new_figure(len(tasks), sharey=True)
     for (split, task), points in curves.items():
         panel = panels[tasks.index(task)]
-        lows, highs = [m.low or 0 for m in points], [m.high or 0 for m in points]
+        lows, highs = bounds(points)
         steps, values = [m.step for m in points], [m.value for m in points]
         draw_curve(panel, steps, values, lows, highs, label=split)
         panel.set(title=f"{task} prediction", xlabel="step", ylim=(0, 100))

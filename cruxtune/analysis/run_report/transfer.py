@@ -6,12 +6,13 @@ from itertools import cycle
 from statistics import fmean
 from typing import TYPE_CHECKING
 
-from cruxtune.analysis.curves import Curve, accuracy_curves
+from cruxtune.analysis.curves import Curve, accuracy_curves, read_scores
+from cruxtune.analysis.intervals import bounds, with_intervals
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section, Table
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
-from cruxtune.core.statistics import Estimate, estimate_difference
+from cruxtune.core.statistics import Estimate, estimate_gain
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored, item_score
 from cruxtune.eval_hooks.tasks.code_writing.availability import by_cause
@@ -32,18 +33,17 @@ class Transfer:
 
     def change(self, *, calibrated: bool = False) -> Estimate:
         """From the first step to the last, in points, paired by task."""
-        sides = [side.results(calibrated=calibrated) for side in (self.last, self.first)]
+        sides = [side.results(calibrated=calibrated) for side in (self.first, self.last)]
         tasks = list(sides[0])
-        after, before = ([item_score(side[task], 1) for task in tasks] for side in sides)
-        change = estimate_difference(after, before, tasks)
-        return Estimate(change.difference, change.low, change.high, change.n)
+        before, after = ([item_score(side[task], 1) for task in tasks] for side in sides)
+        return estimate_gain(before, after, tasks)
 
 
 def read_transfers(folder: RunFolder) -> list[Transfer]:
     rows = [
         m for m in read_metrics(folder.metrics) if (m.split, m.metric) == ("transfer", "pass@1")
     ]
-    transfers = []
+    rows, transfers = with_intervals(folder, rows), []
     for source in read_provenance(folder)["settings"].get("eval.code.benchmarks", ()):
         name = label_of(source)
         ends = sorted({m.step for m in rows})
@@ -74,7 +74,7 @@ def transfer_sentence(transfer: Transfer) -> str:
 def section(folder: RunFolder) -> Section | None:
     if not (transfers := read_transfers(folder)):
         return None
-    tests = [c for c in accuracy_curves(read_metrics(folder.metrics)) if c.split == "test"]
+    tests = [c for c in accuracy_curves(read_scores(folder)) if c.split == "test"]
     blocks: list[Block] = [
         *map(transfer_sentence, transfers),
         _figure(transfers, tests, read_provenance(folder)["benchmark"]["name"]),
@@ -121,7 +121,7 @@ def _figure(transfers: Sequence[Transfer], tests: Sequence[Curve], name: str) ->
     for number, (label, points, colour) in enumerate(lines):
         dashes = "--" if number < len(tests) else "-"
         steps, values = [m.step for m in points], [m.value for m in points]
-        lows, highs = [m.low or 0 for m in points], [m.high or 0 for m in points]
+        lows, highs = bounds(points)
         draw_curve(panels[0], steps, values, lows, highs, label=label, colour=colour, ls=dashes)
         rows += ([label, m.step, Interval(m.value, m.low, m.high)] for m in points)
         if tests and number >= len(tests):

@@ -8,8 +8,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from cruxtune.analysis.curves import Curve, accuracy_curves
-from cruxtune.analysis.intervals import accuracy, gain
+from cruxtune.analysis.curves import Curve, accuracy_curves, read_scores
 from cruxtune.analysis.plateau.history import History, Part, read_histories
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
@@ -18,7 +17,7 @@ from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_begun, has_ended
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 T = TypeVar("T")
@@ -77,7 +76,7 @@ class Arm:
 
     def curve(self, part: Part) -> list[Estimate]:
         history = self.histories[part]
-        return [accuracy(column, history.functions) for column in history.scores.T]
+        return [estimate_mean(column, history.functions) for column in history.scores.T]
 
     def floor(self, part: Part) -> float | None:
         return next(c.echo_floor for c in self.members[0].curves if (c.split, c.task) == part)
@@ -133,7 +132,7 @@ def last_difference(
         return None
     own, matching = map(list, zip(*rows, strict=True))
     functions = [ours.functions[row] for row in own]
-    return gain(theirs.scores[matching, -1], ours.scores[own, -1], functions)
+    return estimate_gain(theirs.scores[matching, -1], ours.scores[own, -1], functions)
 
 
 def points(estimate: Estimate) -> str:
@@ -161,9 +160,8 @@ def _settings_but(member: Member, varied: tuple[str, ...]) -> str:
 def _member(folder: RunFolder, values: dict[str, str]) -> Member:
     if not has_ended(folder.train):
         return Member(folder, values, "unfinished" if has_begun(folder.train) else "not begun")
-    metrics = read_metrics(folder.metrics)
-    curves = accuracy_curves(metrics)
-    if not curves or curves[0].after.step < metrics[-1].step:
+    curves = accuracy_curves(read_scores(folder))
+    if not curves or curves[0].after.step < read_metrics(folder.metrics)[-1].step:
         return Member(folder, values, "not evaluated")
     return Member(folder, values, "finished", curves)
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from itertools import cycle, product
 from statistics import fmean
 
-from cruxtune.analysis.intervals import gain
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Section, Table
 from cruxtune.analysis.page.style import PALETTE, add_legend, draw_floor, new_figure
 from cruxtune.analysis.plateau.history import Part
@@ -18,7 +17,7 @@ from cruxtune.analysis.studies.arms import (
 )
 from cruxtune.analysis.studies.drawing import draw_band
 from cruxtune.core.run_folder.metrics import read_metrics
-from cruxtune.core.statistics import Estimate
+from cruxtune.core.statistics import Estimate, estimate_gain
 
 VARIED = (
     "train.prompt", "train.trace_tokens", "train.max_steps", "train.max_tokens",
@@ -125,4 +124,4 @@ def _reward_gain(arm: Arm, part: Part) -> Estimate | None:
     history, steps = arm.histories[part], arm.config.reward.steps
     if not steps or (tuned := history.steps[-1] - steps) not in history.steps:
         return None
-    return gain(history.at(tuned), history.scores[:, -1], history.functions)
+    return estimate_gain(history.at(tuned), history.scores[:, -1], history.functions)

@@ -33,17 +33,17 @@ class _Sized:
     arm: Arm
     functions: int
     steps: int
-    """Of fine-tuning. Those of a reward come after them, and are no passes over the examples."""
-    passes_per_step: float
+    """Of fine-tuning. Those of a reward come after them, and count towards no epoch."""
+    epochs_per_step: float
     summary: Summary
 
     @property
     def difficulty(self) -> Difficulty:
         return self.arm.config.data.difficulty
 
-    def passes(self, task: PredictionTask) -> list[float]:
+    def epochs(self, task: PredictionTask) -> list[float]:
         evaluated = self.arm.histories["test", task].steps
-        return [min(step, self.steps) * self.passes_per_step for step in evaluated]
+        return [min(step, self.steps) * self.epochs_per_step for step in evaluated]
 
 
 def scaling_answers(arms: Sequence[Arm], margin: float) -> Iterator[tuple[str, Section]]:
@@ -98,8 +98,8 @@ def _finding(sized: Sequence[_Sized], task: PredictionTask) -> str:
     sizes, levels, found = _by_size(sized), _by_difficulty(sized), []
 
     def amount(one: _Sized) -> str:
-        passes = f"{one.passes(task)[-1]:.3g}"
-        return f"{one.functions:,} functions ({passes} {'pass' if passes == '1' else 'passes'})"
+        epochs = f"{one.epochs(task)[-1]:.3g}"
+        return f"{one.functions:,} functions ({epochs} {'epoch' if epochs == '1' else 'epochs'})"
 
     least, most = sizes[0], sizes[-1]
     if least is not most and (more := last_difference(most.arm, least.arm, ("test", task))):
@@ -123,8 +123,8 @@ def _factors_figure(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) ->
         size.set(xlabel=f"functions ({sizes[0].difficulty})", ylabel=f"{task} pass@1 (%)")
         for split in (split for split in SPLITS if (split, task) in sizes[0].arm.histories):
             curve = sizes[0].arm.curve((split, task))
-            draw_band(repeats, sizes[0].passes(task), curve, label=split)
-        repeats.set_xlabel(f"passes over {sizes[0].functions:,} functions")
+            draw_band(repeats, sizes[0].epochs(task), curve, label=split)
+        repeats.set_xlabel(f"epochs over {sizes[0].functions:,} functions")
         _draw_last_scores(difficulty, levels, [s.difficulty for s in levels], task)
         difficulty.set_xlabel("difficulty")
         if (floor := sizes[0].arm.floor(("test", task))) is not None:
@@ -176,7 +176,7 @@ def _gains_table(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Ta
     rows: list[list[Cell]] = []
     for task, one in product(tasks, sized):
         gaps = one.summary.gaps[task]
-        amounts = [one.functions, float(one.passes(task)[-1])]
+        amounts = [one.functions, float(one.epochs(task)[-1])]
         test = [one.arm.curve(("test", task))[-1], gaps.gains["test"]]
         rows.append([task, one.arm.name, *amounts, *test, gaps.memorisation, gaps.transfer])
     signed = ["test gain", "memorisation", "failure to transfer"]

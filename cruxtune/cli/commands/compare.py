@@ -23,7 +23,7 @@ def command(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Test whether A scores differently from B, by the paired bootstrap."""
+    """Test whether A scores differently from B, item by item."""
     from cruxtune.analysis.comparison import compare
 
     comparison = compare(a, b, k=k, rules=rules, subset=subset)

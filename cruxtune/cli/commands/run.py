@@ -48,13 +48,12 @@ def command(
 
 
 def _print_outcome(out: Path, until: str) -> None:
-    from cruxtune.analysis.curves import accuracy_curves, caveats, results_table
+    from cruxtune.analysis.curves import accuracy_curves, caveats, read_scores, results_table
     from cruxtune.analysis.run_report import traces
     from cruxtune.analysis.run_report.transfer import read_transfers, transfer_sentence
     from cruxtune.core.config.load import load_config
     from cruxtune.core.files import read_json
     from cruxtune.core.run_folder.layout import RunFolder
-    from cruxtune.core.run_folder.metrics import read_metrics
     from cruxtune.core.run_folder.provenance import read_provenance
     from cruxtune.train.hooks import unevaluated_steps
 
@@ -68,7 +67,7 @@ def _print_outcome(out: Path, until: str) -> None:
             f"Of {found['rows']:,} samples, {found['removed']:,} were removed at level "
             f"{found['level']}. {split['heldout']:,} are held out and {split['train']:,} train."
         )
-    curves = accuracy_curves(read_metrics(folder.metrics))
+    curves = accuracy_curves(read_scores(folder))
     if curves:
         print(f"pass@1 (%) at steps {curves[0].before.step} and {curves[0].after.step}")
         print_table(*results_table(curves), labels=2)

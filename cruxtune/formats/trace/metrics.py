@@ -43,12 +43,14 @@ def measure_traces(
         judged = judge_traces(replies, task, may_run, sandbox)
         if left_out := [sample.id for sample in replies if sample not in judged]:
             log.warning("No trace can be made of %s. Only the answers count.", name_ids(left_out))
-        figures = _estimates(judged, replies)
+        by_id = {sample.id: found for sample, found in judged.items()}
+        said = {sample.id: found for sample, found in replies.items()}
+        figures = _estimates(by_id, said, {sample.id: sample.code for sample in judged})
         content = {
             "format": FORMAT,
             "figures": {name: asdict(estimate) for name, estimate in figures.items()},
             "untraceable": left_out,
-            "replies": {item.id: list(map(asdict, found)) for item, found in judged.items()},
+            "replies": {item: list(map(asdict, found)) for item, found in by_id.items()},
         }
         write_json(folder / TRACES, content)
         if CAPPED in figures and (capped := figures[CAPPED].value):
@@ -58,6 +60,15 @@ def measure_traces(
 
 def read_trace_metrics(folder: Path) -> dict[str, Estimate]:
     return {name: Estimate(**row) for name, row in read_json(folder / TRACES)["figures"].items()}
+
+
+def recompute_trace_metrics(
+    folder: Path, replies: Mapping[str, Sequence[Reply]], functions: Mapping[str, str]
+) -> dict[str, Estimate]:
+    """From the stored verdict on each reply, and not from the stored figures."""
+    rows = read_json(folder / TRACES)["replies"]
+    judged = {item: [Fidelity(**row) for row in found] for item, found in rows.items()}
+    return _estimates(judged, replies, functions)
 
 
 def judge_traces(
@@ -103,7 +114,9 @@ def _judge(reply: Reply, text: str, trace: Trace | None) -> Fidelity:
 
 
 def _estimates(
-    judged: Mapping[Sample, Sequence[Fidelity]], replies: Mapping[Sample, Sequence[Reply]]
+    judged: Mapping[str, Sequence[Fidelity]],
+    replies: Mapping[str, Sequence[Reply]],
+    functions: Mapping[str, str],
 ) -> dict[str, Estimate]:
     if not judged:
         return {}
@@ -113,5 +126,5 @@ def _estimates(
             100 * fmean(f.mistake == mistake for f in found) for found in judged.values()
         ]
     values[CAPPED] = [100 * fmean(r.ending != "stop" for r in replies[item]) for item in judged]
-    clusters = [item.code for item in judged]
+    clusters = [functions[item] for item in judged]
     return {name: estimate_mean(of_items, clusters) for name, of_items in values.items()}

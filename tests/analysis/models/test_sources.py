@@ -108,7 +108,8 @@ def test_different_sets_of_items_are_narrowed_only_on_request(scores):
             find(paths)
     found = find([whole, part], subset=True)
     assert table(found) == {("whole", "output"): 40, ("part", "output"): 40}
-    assert (found.leads[0].low, found.leads[0].high) == (0, 0)
+    # Equal scores on 5 items leave room for 1.96 * sqrt(2) / 7. Any change would add to it.
+    assert (found.leads[0].low, found.leads[0].high) == pytest.approx((-39.6, 39.6), abs=0.01)
     assert "the 5 items that all files share" in found.caveats[0]
 
 

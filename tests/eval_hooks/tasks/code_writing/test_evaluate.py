@@ -117,6 +117,7 @@ def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, mo
     )
     (path,) = figure.plot.axes[1].lines
     assert path.get_xydata().tolist() == [[12.5, 10], [37.5, 30], [62.5, 90]]
+    assert figure.data.rows[-1][2].low == pytest.approx(59.58, abs=0.01)  # Wilson's, for 9 of 10
     assert causes.rows == [["toys", "the sandbox denies a call", 1]]
     assert accuracy_curves(read_metrics(folder.metrics)) == curves
 
