@@ -11,7 +11,11 @@ from cruxtune.analysis.curves import accuracy_curves, read_scores, results_table
 from cruxtune.analysis.intervals import with_intervals
 from cruxtune.analysis.report import report
 from cruxtune.core.files import read_json, write_jsonl
-from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.core.run_folder.metrics import Metric, read_metrics
+from cruxtune.eval_hooks.tasks.journal import JOURNAL, append_replies
+from cruxtune.eval_hooks.tasks.replies import Reply
+from cruxtune.eval_hooks.traced import CAPPED, measure_traces
+from cruxtune.io.samples import read_samples
 from tests.analysis.scripted_runs import scripted_run, sums
 
 SETTINGS = {"eval.tasks": ["output"], "eval.train_items": 0, "eval.heldout_items": 0}
@@ -71,3 +75,13 @@ def test_a_score_whose_file_is_gone_is_shown_without_an_interval(run, replaced):
         last.write_bytes(first.read_bytes())
     _, (row,) = results_table(accuracy_curves(read_scores(run)))
     assert row[3:6] == ["0.0", "50.0", ""]
+
+
+def test_the_bounds_of_a_trace_figure_are_worked_out_afresh_too(run, sandbox):
+    place, samples = run.evaluation(20, "test", "output"), list(read_samples(run.benchmark))
+    for index, sample in enumerate(samples):
+        ending = "length" if index < 5 else "stop"
+        append_replies(place / JOURNAL, sample.id, [Reply("", "", ending)])
+    measure_traces(place, samples, "output", sandbox)
+    (row,) = with_intervals(run, [Metric(20, "test", "output", CAPPED, 25, 10, 45, 20)])
+    assert [row.low, row.high] == wilson(5)

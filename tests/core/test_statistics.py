@@ -195,10 +195,10 @@ def test_a_difference_of_greedy_answers_has_bonett_and_prices_interval():
 
 
 def test_a_few_changes_of_unequal_size_get_scipys_permutation_p_value():
-    changes = [100, 90, 90, 80, 70, 70, 30, -20, -70]
+    changes = [100, 90, 90, 80, 80, 70, 70, 70, -80]
     expected = stats.permutation_test((changes,), np.sum, permutation_type="samples").pvalue
     a, b = ([max(side * change, 0) for change in changes] for side in (1, -1))
-    assert estimate_difference(a, b, range(9)).p_value >= expected > 0.04
+    assert estimate_difference(a, b, range(9)).p_value == pytest.approx(expected)
 
 
 SCORES = st.sampled_from([0, 100, 100 / 3, 10]) | st.floats(0, 100)

@@ -39,7 +39,7 @@ def test_there_is_no_gain_without_step_0_and_a_later_step(counts):
 @pytest.mark.parametrize("design", [Design(300, wobble=0), Design(60, 4, answers=1, wobble=0)])
 def test_the_gaps_intervals_cover_the_truth_95_times_in_100(design):
     random, hits = np.random.default_rng(0), []
-    for _ in range(600):
+    for _ in range(2000):
         ends = {"train": 70, "heldout": 52, "test": 45}
         gaps = split_gap(
             {s: simulate((0, 1), (40, end), design, random) for s, end in ends.items()}
