@@ -60,7 +60,7 @@ def _curves(curves: Sequence[Curve], reward_begins: int | None) -> Figure:
     panels[0].set(ylabel="pass@1 (%)", ylim=(0, min(max(panels[0].get_ylim()[1], 1), 100)))
     add_legend(plot)
     points: list[list[Cell]] = [
-        [curve.task, curve.split, point.step, interval_of(point), point.n, curve.echo_floor]
+        [curve.task, curve.split, point.step, _interval(point), point.n, curve.echo_floor]
         for curve in curves
         for point in curve.points
     ]
@@ -94,7 +94,7 @@ def _results(curves: Sequence[Curve], metrics: Sequence[Metric]) -> Table:
     columns = [("pass@1", step) for step in steps]
     if any(m.metric == "pass@5" for m in metrics):
         columns.append(("pass@5", last))
-    found = {(m.step, m.split, m.task, m.metric): interval_of(m) for m in metrics if m.task}
+    found = {(m.step, m.split, m.task, m.metric): _interval(m) for m in metrics if m.task}
     rows: list[list[Cell]] = [
         [
             curve.task,
@@ -110,5 +110,5 @@ def _results(curves: Sequence[Curve], metrics: Sequence[Metric]) -> Table:
     return Table("results", header, rows, "In percent, with 95% intervals.")
 
 
-def interval_of(metric: Metric) -> Interval:
+def _interval(metric: Metric) -> Interval:
     return Interval(metric.value, metric.low, metric.high)

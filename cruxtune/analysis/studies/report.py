@@ -8,7 +8,6 @@ from cruxtune.analysis.curves import caveats, floor_caveats
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
 from cruxtune.analysis.run_report import traces
-from cruxtune.analysis.run_report.accuracy import interval_of
 from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell, twins
 from cruxtune.analysis.studies.methods import methods_answers
 from cruxtune.analysis.studies.replication import paper_arms, replication_answers
@@ -96,7 +95,8 @@ def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
     for member in members:
         page = member.folder.report
         link = page.relative_to(study.root).as_posix()
-        last = {(curve.split, curve.task): interval_of(curve.after) for curve in member.curves}
+        alone = Arm([member])
+        last = {part: alone.curve(part)[-1] for part in alone.histories} if member.curves else {}
         state = Link(member.state, link) if page.exists() else member.state
         rows.append([*member.values.values(), state, *map(last.get, columns)])
     header = [*members[0].values, "run", *(" ".join(column) for column in columns)]
