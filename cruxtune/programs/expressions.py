@@ -1,4 +1,7 @@
-"""Read Python text that a model wrote, without running it."""
+"""Find and inspect the expression in a model's answer: its end, its value and the names it reads.
+
+Nothing is run. The parsing itself, and the repair of whole programs, is in `syntax`.
+"""
 
 import ast
 import dis
@@ -9,10 +12,9 @@ from functools import lru_cache
 from types import CodeType
 from typing import TypeGuard
 
-NOT_LITERAL = object()
+from cruxtune.programs.syntax import PARSE_ERRORS, parse, try_parse
 
-# Besides SyntaxError: a null byte or a lone surrogate, and nesting too deep for the parser.
-_REFUSALS = (SyntaxError, ValueError, RecursionError, MemoryError)
+NOT_LITERAL = object()
 
 _TOKEN = re.compile(
     r"""
@@ -52,28 +54,22 @@ def mask_strings(text: str) -> str:
 
 
 def parse_statements(source: str) -> list[ast.stmt] | None:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source).body
-    except _REFUSALS:
-        return None
+    tree = parse(source)
+    return None if tree is None else tree.body
 
 
 @lru_cache(maxsize=1024)
 def parse_expression(source: str) -> ast.expr | None:
     """The tree of `source`, which callers share and so must not change."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source, mode="eval").body
-    except _REFUSALS:
-        return None
+    tree = try_parse(source, "eval")
+    return tree.body if isinstance(tree, ast.Expression) else None
 
 
 def literal_value(node: ast.expr | None) -> object:
     """The value of a literal, else `NOT_LITERAL`."""
     try:
         return NOT_LITERAL if node is None else ast.literal_eval(node)
-    except (*_REFUSALS, TypeError, OverflowError):
+    except (*PARSE_ERRORS, TypeError, OverflowError):
         return NOT_LITERAL
 
 
@@ -90,7 +86,7 @@ def same_expression(node: ast.expr, source: str) -> bool:
     other = parse_expression(source)
     try:
         return other is not None and ast.dump(node) == ast.dump(other)
-    except _REFUSALS:
+    except PARSE_ERRORS:
         return False
 
 
@@ -105,12 +101,12 @@ def global_names(source: str | ast.expr) -> set[str] | None:
                 code = compile(source, "<code>", "exec", dont_inherit=True)
             else:
                 code = compile(ast.Expression(source), "<answer>", "eval", dont_inherit=True)
-    except _REFUSALS:
+    except PARSE_ERRORS:
         return None
-    return {step.argval for step in _steps(code) if step.opname in ("LOAD_NAME", "LOAD_GLOBAL")}
+    return {step.argval for step in _instructions(code) if step.opname in ("LOAD_NAME", "LOAD_GLOBAL")}
 
 
-def _steps(code: CodeType) -> Iterator[dis.Instruction]:
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
     pending = [code]
     while pending:
         code = pending.pop()

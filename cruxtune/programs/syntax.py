@@ -1,9 +1,16 @@
-"""Parse source that nobody has vouched for."""
+"""Parse untrusted source into a syntax tree, with no exception or warning for bad code.
+
+`expressions` builds on this to find and inspect the expression in a model's answer.
+"""
 
 import ast
 import re
 import textwrap
 import warnings
+from typing import Literal
+
+PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
+"""Besides `SyntaxError`: a null byte or a lone surrogate, and nesting too deep for the parser."""
 
 _FENCED = re.compile(r"^\s*```[^\n]*\n(.*?)(?:^\s*```|\Z)", re.DOTALL | re.MULTILINE)
 _REPAIRS = 8
@@ -11,15 +18,15 @@ _REPAIRS = 8
 
 def parse(code: str) -> ast.Module | None:
     """The syntax tree of `code`, or None if it has none."""
-    tree = _parse(code)
+    tree = try_parse(code)
     return tree if isinstance(tree, ast.Module) else None
 
 
 def salvage(code: str) -> ast.Module | None:
-    """The tree of what is left of `code` without a Markdown fence, an indent and broken lines."""
+    """The tree of `code` after removing a Markdown fence, an indent and lines that do not parse."""
     lines = textwrap.dedent("\n".join(_FENCED.findall(code)) or code).lstrip("\ufeff").split("\n")
     for _ in range(_REPAIRS):
-        tree = _parse("\n".join(lines))
+        tree = try_parse("\n".join(lines))
         if isinstance(tree, ast.Module):
             return tree
         if tree is None or not lines:
@@ -36,14 +43,13 @@ def parse_arguments(text: str) -> ast.Call | None:
     return None
 
 
-def _parse(code: str) -> ast.Module | int | None:
-    """The tree, or else the line at fault if there is one."""
-    with warnings.catch_warnings():
+def try_parse(code: str, mode: Literal["exec", "eval"] = "exec") -> ast.AST | int | None:
+    """The tree, or else the number of the line at fault if there is one."""
+    try:
         # An escape such as "\d" warns, and the warning is not the user's business.
-        warnings.simplefilter("ignore")
-        try:
-            return ast.parse(code)
-        except SyntaxError as error:
-            return error.lineno or None
-        except (ValueError, RecursionError, MemoryError):
-            return None
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(code, mode=mode)
+    except SyntaxError as error:
+        return error.lineno or None
+    except PARSE_ERRORS:
+        return None

@@ -19,6 +19,7 @@ from cruxtune.data_prep.execution.static_filters import (
     may_depend_on_hashes,
 )
 from cruxtune.data_prep.execution.survey import Survey
+from cruxtune.programs.syntax import PARSE_ERRORS
 from cruxtune.sandbox import guest
 
 SECONDS = 2
@@ -27,7 +28,6 @@ SHORTEST, LONGEST = 75, 300
 """The paper's bounds on the characters of a function with its assertion."""
 MAX_OUTPUT_CHARS = 100_000
 
-_PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 _SIMPLE_LITERALS = (str, int, bool, type(None))
 _PARSER_DEPTH = 100
 
@@ -47,7 +47,7 @@ class Function:
             if not filters.isdisjoint(OPERATOR_FILTERS):
                 add_operator_checks(self.survey)
             self.compiled = compile(tree, "<function>", "exec")
-        except _PARSE_ERRORS as error:
+        except PARSE_ERRORS as error:
             raise RejectedError("syntax", f"the code does not parse: {_describe(error)}") from None
 
     @property
@@ -121,7 +121,7 @@ def replay(programs: list[tuple[str, str, list[str]]]) -> list[list[str | None]]
 def _checked_call(function: Function, arguments: str) -> Survey | RejectedError:
     try:
         call = ast.parse(f"f({arguments})", mode="eval").body
-    except _PARSE_ERRORS as error:
+    except PARSE_ERRORS as error:
         return RejectedError("bad_input", f"the input does not parse: {_describe(error)}")
     # `1) + f(2` parses too, and `1) # ` would comment out the rest of an assertion.
     is_call = isinstance(call, ast.Call) and isinstance(call.func, ast.Name)
@@ -171,7 +171,7 @@ def _is_literal(value: object, output: str) -> bool:
         return True
     try:
         return bool(ast.literal_eval(output) == value)
-    except _PARSE_ERRORS:
+    except PARSE_ERRORS:
         return False
 
 
