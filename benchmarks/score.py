@@ -25,8 +25,8 @@ from pathlib import Path
 
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.eval_hooks.scoring.generations import generations_in, read_object
-from cruxtune.eval_hooks.scoring.plain_answers import HARMLESS_BUILTINS
 from cruxtune.io.benchmarks import benchmark_source, load_benchmark
+from cruxtune.programs.containment import HARMLESS_BUILTINS
 from cruxtune.programs.expressions import parse_statements
 from cruxtune.sandbox import landlock
 from cruxtune.sandbox.libc import prctl

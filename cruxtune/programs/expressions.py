@@ -103,10 +103,10 @@ def global_names(source: str | ast.expr) -> set[str] | None:
                 code = compile(ast.Expression(source), "<answer>", "eval", dont_inherit=True)
     except PARSE_ERRORS:
         return None
-    return {step.argval for step in _instructions(code) if step.opname in ("LOAD_NAME", "LOAD_GLOBAL")}
+    return {step.argval for step in _bytecode(code) if step.opname in ("LOAD_NAME", "LOAD_GLOBAL")}
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+def _bytecode(code: CodeType) -> Iterator[dis.Instruction]:
     pending = [code]
     while pending:
         code = pending.pop()

@@ -15,10 +15,10 @@ from cruxtune.data_prep.execution.operator_limits import (
 from cruxtune.data_prep.execution.static_filters import (
     check_function,
     check_names,
-    may_change_process,
     may_depend_on_hashes,
 )
 from cruxtune.data_prep.execution.survey import Survey
+from cruxtune.programs.containment import is_self_contained, may_share_process
 from cruxtune.programs.syntax import PARSE_ERRORS
 from cruxtune.sandbox import guest
 
@@ -87,8 +87,11 @@ def judge(payload: dict[str, Any]) -> dict[str, Any] | None:
     except RejectedError as error:
         return {"results": [error.args] * len(inputs), "features": [], "suspect": False}
     calls = [_checked_call(function, arguments) for arguments in inputs]
-    texts = [function.survey, *(call for call in calls if isinstance(call, Survey))]
-    if len(inputs) > 1 and any(map(may_change_process, texts)):
+    surveys = [call for call in calls if isinstance(call, Survey)]
+    # The function is parsed again, since its own tree has the operator checks in it by now.
+    if len(inputs) > 1 and not (
+        may_share_process(function.code) and all(is_self_contained(s.tree) for s in surveys)
+    ):
         return None
     results: list[object] = []
     for arguments, call in zip(inputs, calls, strict=True):
@@ -98,7 +101,7 @@ def judge(payload: dict[str, Any]) -> dict[str, Any] | None:
             results.append(function.run(arguments, payload["seconds"]))
         except RejectedError as error:
             results.append(error.args)
-    suspect = any(map(may_depend_on_hashes, texts))
+    suspect = any(map(may_depend_on_hashes, [function.survey, *surveys]))
     return {"results": results, "features": function.features, "suspect": suspect}
 
 

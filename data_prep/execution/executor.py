@@ -37,8 +37,8 @@ class _Job:
 class Executor:
     """Each function gets a fresh process under each hash seed, and each pair a fresh namespace.
 
-    A pair gets a process to itself if the code could leave a trace beyond its namespace, or if
-    another pair of its function ended the process that they shared.
+    A pair gets a process to itself if the rule in `programs.containment` says so, or if another
+    pair of its function ended the process that they shared.
     """
 
     def __init__(

@@ -9,6 +9,7 @@ from importlib import import_module
 
 from cruxtune.core.filters import RejectedError
 from cruxtune.data_prep.execution.survey import Survey, parameters
+from cruxtune.programs.containment import is_self_contained
 
 HARMLESS = frozenset(
     """
@@ -97,11 +98,7 @@ def may_depend_on_hashes(text: Survey) -> bool:
 
 def may_change_process(text: Survey) -> bool:
     """Whether a run could leave a trace outside its own namespace, in a module for instance."""
-    return (
-        text.has(ast.Import, ast.ImportFrom)
-        or not text.read_names.isdisjoint(_REFLECTION)
-        or any(name.startswith(("__", "gi_", "tb_")) for name in text.attributes)
-    )
+    return not is_self_contained(text.tree)
 
 
 def _imported_modules(code: Survey) -> list[str]:

@@ -2,7 +2,6 @@
 
 import ast
 import marshal
-import re
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -25,8 +24,6 @@ _ENTRIES = 6
 _PERMUTED_IN_FULL = 4
 _COMPOSED = ast.Lambda(ast.arguments([], [], ast.arg("values"), [], [], None, []), ast.Constant(0))
 """Stands for an `f` that is composed of other functions, and so shows no parameters."""
-_CATCHES_ALL = re.compile(r"\b(?:except\s*:|finally|BaseException)")
-"""Such code can swallow the timer that all its calls share, and give a chance result for one."""
 
 Probes = Callable[[], list[tuple[Any, ...]]]
 Wiring = tuple[int | None, ...]
@@ -87,17 +84,22 @@ def run_probes(payload: dict[str, Any]) -> list[Run] | None:
 def run_together(payload: dict[str, Any]) -> list[list[Run] | None]:
     """A driver like `run_probes` for many programs, since a fork costs more than a screening.
 
-    None is for a program that must have a process to itself: one that could reach the others or
-    swallow a timer, or that has run out of time or memory.
+    None is for a program that needs a process to itself: one that is not self-contained, that has
+    to be loaded again for each call, or that has run out of time or memory.
     """
     answers: list[list[Run] | None] = []
     for code in payload["codes"]:
         tree, runs = parse(code), None
-        if tree and is_self_contained(tree) and not _CATCHES_ALL.search(code):
+        if tree and is_self_contained(tree) and _only_defines_functions(tree):
             with suppress(SyntaxError, RecursionError, OutOfTime):
                 runs = _quick_runs(Program(tree, timed=False), payload["probes"])
         answers.append(runs)
     return answers
+
+
+def _only_defines_functions(tree: ast.Module) -> bool:
+    """Other top-level statements could use up the batch's time while the program loads."""
+    return all(isinstance(node, ast.FunctionDef) and not node.decorator_list for node in tree.body)
 
 
 def _quick_runs(program: Program, probe_sets: list[ProbeSet]) -> list[Run] | None:

@@ -9,6 +9,8 @@ import ast
 from collections.abc import Iterable
 
 from cruxtune.core.types import Sample
+from cruxtune.programs.containment import HARMLESS_BUILTINS as HARMLESS_BUILTINS
+from cruxtune.programs.containment import VALUE_ATTRIBUTES, public_attributes
 from cruxtune.programs.expressions import (
     global_names,
     is_literal,
@@ -16,25 +18,9 @@ from cruxtune.programs.expressions import (
     parse_statements,
 )
 
-HARMLESS_BUILTINS = frozenset(
-    {
-        "abs", "all", "any", "ascii", "bin", "bool", "bytearray", "bytes", "callable", "chr",
-        "complex", "dict", "divmod", "enumerate", "filter", "float", "format", "frozenset", "hash",
-        "hex", "int", "isinstance", "iter", "len", "list", "map", "max", "min", "next",
-        "object", "oct", "ord", "pow", "print", "range", "repr", "reversed", "round", "set",
-        "slice", "sorted", "str", "sum", "tuple", "zip",
-    }
-)  # fmt: skip
-
-
-def _public_attributes(*kinds: type) -> frozenset[str]:
-    return frozenset(name for kind in kinds for name in dir(kind) if not name.startswith("_"))
-
-
-_READING_METHODS = _public_attributes(str, bytes, int, float, complex, tuple, range, frozenset) | {
+_READING_METHODS = public_attributes(str, bytes, int, float, complex, tuple, range, frozenset) | {
     "fromkeys", "get", "items", "keys", "values",
 }  # fmt: skip
-_METHODS = _READING_METHODS | _public_attributes(list, dict, set, bytearray)
 _VALUE_NODES = (
     ast.Constant | ast.List | ast.Tuple | ast.Set | ast.Dict | ast.UnaryOp | ast.USub | ast.Load
     | ast.Call | ast.keyword | ast.Name | ast.Attribute
@@ -54,7 +40,7 @@ def is_plain_call(call: ast.Call, sample: Sample) -> bool:
     names = (HARMLESS_BUILTINS - hidden | variables | own_names) - {sample.function_name}
     # Beside one of the module's variables, `append` and its kin could rewrite the function's data.
     touches_module = not _vocabulary(arguments)[0].isdisjoint(variables | hidden)
-    methods = _READING_METHODS if touches_module else _METHODS
+    methods = _READING_METHODS if touches_module else VALUE_ATTRIBUTES
     return _keeps_to(arguments, names, methods | own_attributes)
 
 

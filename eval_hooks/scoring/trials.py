@@ -1,16 +1,13 @@
 """Settle trials in the sandbox: each distinct one once, and the slow ones side by side."""
 
-import builtins
-import re
-import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee
 from typing import TypeVar, cast
 
 from cruxtune.core.progress import progress
-from cruxtune.eval_hooks.scoring.plain_answers import HARMLESS_BUILTINS
 from cruxtune.eval_hooks.scoring.rules import VERDICTS, Trial, Verdict
 from cruxtune.eval_hooks.scoring.trial_drivers import QUICK_SECONDS, run_alone, run_together
+from cruxtune.programs.containment import may_share_process
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
 
 TIME_LIMIT_SECONDS = 3.0
@@ -18,11 +15,6 @@ TIME_LIMIT_SECONDS = 3.0
 
 _Key = TypeVar("_Key")
 _BATCH = 64
-_WORD = re.compile(r"[^\W\d]\w*")
-# With `try`, a program could swallow the interruption that ends its short first try.
-_WAYS_OUT = {"import", "try"} | {
-    name for name in vars(builtins) if name.islower() and name not in HARMLESS_BUILTINS
-}
 
 
 def settle(
@@ -45,15 +37,14 @@ def settle(
                 distinct[ruling] = None
                 yield ruling
 
-    verdicts = _try_in_batches(filter(_is_contained, new_trials()), sandbox)
+    verdicts = _try_in_batches(filter(_may_share, new_trials()), sandbox)
     verdicts |= _try_alone([trial for trial in distinct if trial not in verdicts], sandbox)
     return {key: verdicts[r] if isinstance(r, Trial) else r for key, r in by_key.items()}
 
 
-def _is_contained(trial: Trial) -> bool:
-    """Whether the program has no word with which to reach anything outside its own globals."""
-    text = unicodedata.normalize("NFKC", trial.program)  # As Python reads identifiers.
-    return "__" not in text and "_frame" not in text and _WAYS_OUT.isdisjoint(_WORD.findall(text))
+def _may_share(trial: Trial) -> bool:
+    code, keyword, assertion = trial.program.rpartition("\nassert ")
+    return may_share_process(code) and may_share_process(keyword + assertion)
 
 
 def _try_in_batches(trials: Iterator[Trial], sandbox: Sandbox) -> dict[Trial, Verdict]:

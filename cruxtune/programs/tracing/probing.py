@@ -15,9 +15,11 @@ RECORDER = "__recorder__"
 _SCOPES = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda | ast.ClassDef
 
 
-def compile_with_probes(code: str) -> CodeType:
-    """Lambdas, comprehensions, coroutines and generators that `yield from` get no probes."""
-    tree = ast.parse(code)
+def compile_with_probes(code: str, tree: ast.Module) -> CodeType:
+    """Instrument `tree`, which was parsed from `code`, in place.
+
+    Lambdas, comprehensions, coroutines and generators that `yield from` get no probes.
+    """
     may_yield = "yield" in code
     for function in list(_functions(tree)):
         yields = list(_yields(function)) if may_yield else []

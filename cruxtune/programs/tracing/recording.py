@@ -1,14 +1,18 @@
 """The sandbox's side of tracing: run a probed program, and turn its reports into steps."""
 
+import ast
 import builtins
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from operator import itemgetter
 from types import CodeType, FrameType, ModuleType
 from typing import Any
 
+from cruxtune.programs.containment import is_self_contained, may_share_process
+from cruxtune.programs.syntax import PARSE_ERRORS, parse
 from cruxtune.programs.tracing.probing import RECORDER, compile_with_probes
 from cruxtune.programs.tracing.values import SCALARS, abridge, show
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
@@ -162,11 +166,29 @@ def record(programs: list[tuple[str, str, list[str]]]) -> list[list[Any]]:
     traces = []
     for code, name, inputs in programs:
         try:
-            compiled = compile_with_probes(code)
+            compiled = compile_with_probes(code, ast.parse(code))
         except (SyntaxError, ValueError, RecursionError):
             traces += [["failed", "", []]] * len(inputs)
         else:
             traces += [_record_call(compiled, name, arguments) for arguments in inputs]
+    return traces
+
+
+def record_together(programs: list[tuple[str, str, list[str]]]) -> list[list[Any] | None]:
+    """A driver like `record`, with None for each call that needs a process to itself."""
+    warnings.simplefilter("ignore")
+    traces: list[list[Any] | None] = []
+    for code, name, inputs in programs:
+        tree, compiled = parse(code), None
+        if tree and is_self_contained(tree):
+            with suppress(*PARSE_ERRORS):
+                compiled = compile_with_probes(code, tree)
+        for arguments in inputs:
+            trace = None
+            if compiled and may_share_process(f"{name}({arguments})"):
+                trace = _record_call(compiled, name, arguments)
+            # It may have failed for want of memory that an earlier call still holds.
+            traces.append(trace if trace and trace[0] != "failed" else None)
     return traces
 
 
