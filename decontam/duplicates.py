@@ -55,13 +55,13 @@ def find_duplicates(
     Functions are taken in the order of `ranks`, and each stays unless it is like one that stayed.
     """
     numbered, ahead = tee(codes)
-    twins: dict[bytes, list[int]] = defaultdict(list)
+    by_shingles: dict[bytes, list[int]] = defaultdict(list)
     everything = _shingles((code for _, code in ahead), sandbox)
     for (function, _), shingles in zip(numbered, everything, strict=True):
-        twins[shingles.tobytes()].append(function)
+        by_shingles[shingles.tobytes()].append(function)
     # Functions with the same tokens are compared as one, or a large family would cost its square.
     families = sorted(
-        ((sorted(members, key=ranks.__getitem__), key) for key, members in twins.items()),
+        ((sorted(members, key=ranks.__getitem__), key) for key, members in by_shingles.items()),
         key=lambda family: ranks[family[0][0]],
     )
     sets = [array("I", key) for _, key in families]

@@ -16,12 +16,12 @@ from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 SECONDS_PER_PROGRAM = 5.0
 
-_AT_ONCE = 50
+_BATCH = 50
 _NO_MODULE = ast.Module([], [])
 _TOKEN = re.compile(r"""#.*|"(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])*'|\.?\w+|\S""")
 _RESERVED = BUILTINS.union(keyword.kwlist)
-_ALL_BUT_COPY = 2**32 - 8
-"""The last three bits of a hash number the copies of its token."""
+_TOKEN_BITS = 2**32 - 8
+"""A token of weight n stands for n shingles, which the last three bits of its hash number."""
 
 
 class Fingerprint(NamedTuple):
@@ -36,8 +36,8 @@ def fingerprint_batch(codes: list[str]) -> list[list[Fingerprint]]:
     gc.disable()  # Terms hold no cycles, and the process ends with the batch.
     return [
         found
-        for start in range(0, len(codes), _AT_ONCE)
-        for found in _within_limit(codes[start : start + _AT_ONCE])
+        for start in range(0, len(codes), _BATCH)
+        for found in _within_limit(codes[start : start + _BATCH])
     ]
 
 
@@ -52,7 +52,7 @@ def _within_limit(codes: list[str]) -> list[list[Fingerprint]]:
 
 
 def fingerprints(codes: list[str]) -> list[list[Fingerprint]]:
-    """One for each function. Broken code gives those that can be saved, and then its tokens."""
+    """One for each function. Broken code gives those that parse, and one of its raw tokens."""
     # Each step is taken for all codes in turn, which is a sixth quicker than each code in turn.
     wholes = list(map(parse, codes))
     modules = [whole or salvage(code) for code, whole in zip(codes, wholes, strict=True)]
@@ -65,7 +65,7 @@ def fingerprints(codes: list[str]) -> list[list[Fingerprint]]:
 
 
 def token_fingerprint(code: str) -> Fingerprint:
-    """Runs of three tokens, which need no parser. Names, comments and quotes are still left out."""
+    """Token 3-grams, which need no parser. Names, comments and quotes are still left out."""
     tokens = [
         "`name" if token.isidentifier() and token not in _RESERVED else "`" + token.strip("'\"")
         for token in _TOKEN.findall(code)
@@ -84,13 +84,15 @@ def main_fingerprint(found: list[Fingerprint], name: str = "f") -> Fingerprint:
 def _canonical_fingerprint(form: Form) -> Fingerprint:
     tree = _digest(form.tree)
     # The tree is a token too, so that a tiny function is like another only if it is the same.
-    shingles = {int(tree[:8], 16)}.union(*map(_copies, form.tokens, form.tokens.values()))
+    shingles = {int(tree[:8], 16)}.union(
+        *map(_weighted_shingles, form.tokens, form.tokens.values())
+    )
     return Fingerprint(form.name, tree, sorted(shingles))
 
 
 @lru_cache(maxsize=4096)
-def _copies(token: str, weight: int) -> range:
-    first = crc32(token.encode(errors="replace")) & _ALL_BUT_COPY
+def _weighted_shingles(token: str, weight: int) -> range:
+    first = crc32(token.encode(errors="replace")) & _TOKEN_BITS
     return range(first, first + weight)
 
 

@@ -25,7 +25,7 @@ NGRAM_WORDS = 10
 _BATCH = 800
 """A fresh process is slow at first, until its caches fill."""
 _PIECES = 30
-"""Of a batch that has failed. Each round may use up the limit, and halves would need ten rounds."""
+"""A failed batch is split into this many. Bisection would use up the time limit ten times."""
 _LIMITS = Limits(cpu_seconds=4 * SECONDS_PER_PROGRAM, output_bytes=256 << 20)
 
 

@@ -22,7 +22,7 @@ Duplicates = Mapping[int, tuple[str, float]]
 
 @dataclass
 class Tally:
-    """What the pass over the rows has learnt. The lists are by function."""
+    """Counts of the rows as they were written. The lists are indexed by function."""
 
     rows: list[int]
     kept: list[int]

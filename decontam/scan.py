@@ -27,7 +27,7 @@ _LONGEST_INPUT = 500
 _SHORTEST_PAIR = 12
 """Characters. Any function may have a pair such as `[]` and `0`."""
 _KEYWORD = re.compile(r"^[^\W\d]\w*=")
-_SPELLING = str.maketrans("", "", " '\"")
+_DROP_SPACES_AND_QUOTES = str.maketrans("", "", " '\"")
 
 
 class Functions:
@@ -71,12 +71,12 @@ class Scan:
 
 @dataclass(frozen=True)
 class _Pairs:
-    """What the rows' inputs and outputs add to their code."""
+    """What the `behaviour` level takes from the rows' inputs and outputs."""
 
     inputs: list[str]
     """The longest input of each function."""
     shared: set[tuple[int, int]]
-    """Each function with an item whose own input and output one of its rows has."""
+    """(function, item), where a row of the function has the item's input and output."""
 
 
 def scan(
@@ -125,9 +125,9 @@ def _compare_texts(
 
     # The workers fingerprint later blocks while this process indexes the items or matches a block.
     pending, ahead = tee(missing())
-    theirs = (item.sample.code for item in items)
-    ours = (code for _, codes in ahead for code in codes)
-    fingerprints = fingerprint_all(chain(theirs, ours), sandbox)
+    benchmark_codes = (item.sample.code for item in items)
+    training_codes = (code for _, codes in ahead for code in codes)
+    fingerprints = fingerprint_all(chain(benchmark_codes, training_codes), sandbox)
     matcher = None
     for number, codes in pending:
         matcher = matcher or TextMatcher(items, islice(fingerprints, len(items)))
@@ -166,7 +166,7 @@ def _compare_behaviour(
 def _read_pairs(spool: Spool, functions: Functions, items: Sequence[Item]) -> _Pairs:
     by_output = defaultdict(list)
     for index, item in enumerate(items):
-        output = item.sample.output.translate(_SPELLING)
+        output = item.sample.output.translate(_DROP_SPACES_AND_QUOTES)
         if output and len(output + item.sample.input) >= _SHORTEST_PAIR:
             by_output[output].append(index)
     pairs = _Pairs([""] * len(functions), set())
@@ -174,14 +174,14 @@ def _read_pairs(spool: Spool, functions: Functions, items: Sequence[Item]) -> _P
         text = sample.input
         if (len(known := pairs.inputs[function]), known) < (len(text), text):
             pairs.inputs[function] = text if len(text) <= _LONGEST_INPUT else known
-        for index in by_output.get(sample.output.translate(_SPELLING), ()):
-            if _pieces(text) == _pieces(items[index].sample.input):
+        for index in by_output.get(sample.output.translate(_DROP_SPACES_AND_QUOTES), ()):
+            if _normalised_input(text) == _normalised_input(items[index].sample.input):
                 pairs.shared.add((function, index))
     return pairs
 
 
 @lru_cache(maxsize=4096)
-def _pieces(text: str) -> list[str]:
+def _normalised_input(text: str) -> list[str]:
     """An input without its spacing, its quotes, and the names and order of its arguments."""
-    pieces = text.translate(_SPELLING).removesuffix(",").split(",")
+    pieces = text.translate(_DROP_SPACES_AND_QUOTES).removesuffix(",").split(",")
     return sorted(_KEYWORD.sub("", piece) for piece in pieces)

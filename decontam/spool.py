@@ -19,7 +19,7 @@ REJECTED = -1
 
 
 class Spool:
-    """A nameless file in `folder`, which no kill can leave behind. One pass at a time."""
+    """An unlinked file in `folder`, so a killed run leaves nothing. One reader at a time."""
 
     def __init__(self, source: str | Path, source_hash: str, folder: Path) -> None:
         self._source, self._source_hash = source, source_hash

@@ -104,7 +104,7 @@ def _outputs(out: Path) -> list[Path]:
 
 
 def _duplicates(spool: Spool, found: Scan, config: DecontamConfig, sandbox: Sandbox) -> Duplicates:
-    """Only functions that the level leaves alone take part, so the one that stays is kept."""
+    """Only functions that the level keeps take part, so one of each set of duplicates stays."""
     deciding = deciding_matches(found.matches, config.threshold)
     # At `pair` a benchmark function may lose every row, though its match is one level higher.
     reach = LEVELS.index("function" if config.level == "pair" else config.level)

@@ -1,4 +1,4 @@
-"""`summary.json`: what each level and threshold would remove, and what lies near each item."""
+"""`summary.json`: what each level and threshold would remove, and the nearest matches."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

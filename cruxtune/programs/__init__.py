@@ -1,1 +1,1 @@
-"""Operations on Python source: rename, rewrite, vary inputs."""
+"""Operations on Python source: parse, canonicalise, rename, rewrite, trace, vary inputs."""

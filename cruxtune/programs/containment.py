@@ -73,10 +73,12 @@ def may_share_process(source: str) -> bool:
 
 def is_self_contained(tree: ast.AST) -> bool:
     """The rule, on a syntax tree, in which Python has already NFKC-normalised the identifiers."""
-    # The walk is written out, since scoring and tracing call this for every program.
+    # `ast.walk` is slower, and skips the names that are plain strings.
     nodes: list[Any] = [tree]
     for node in nodes:
         kind: type = type(node)
+        if kind is ast.Constant:
+            continue
         if kind in _REFUSED_NODES or (kind in _CHECKS and not _CHECKS[kind](node)):
             return False
         for field in _child_fields(kind):
@@ -135,7 +137,7 @@ _CHECKS: dict[type, Callable[[Any], bool]] = {
 
 @cache
 def _child_fields(kind: type) -> tuple[str, ...]:
-    if kind in (ast.Name, ast.Constant):
+    if kind is ast.Name:
         return ()
     leaves = ("ctx", "op", "ops", "attr")
     return tuple(name for name in getattr(kind, "_fields", ()) if name not in leaves)

@@ -83,7 +83,7 @@ def find_constants(code: str) -> Constants:
 
 
 def mutate(arguments: Sequence[Any], constants: Constants, rng: Random) -> list[Any]:
-    """New arguments of the same types. They borrow from each other, so that searches succeed."""
+    """New arguments of the same types. They reuse parts of each other, so that `in` can hold."""
     varied = list(arguments)
     for _ in range(rng.randint(1, len(varied) + 1) if varied else 0):
         index = rng.randrange(len(varied))

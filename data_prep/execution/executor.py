@@ -1,4 +1,4 @@
-"""Decide the output of each untrusted pair, or why it has none, from outside the sandbox."""
+"""Send functions and their inputs to the sandbox, and collect each output or rejection."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
@@ -32,6 +32,7 @@ class _Job:
 
     indices: list[int]
     suspect: bool = False
+    """Whether another hash seed could change a result."""
 
 
 class Executor:

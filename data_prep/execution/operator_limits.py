@@ -1,4 +1,4 @@
-"""The paper's limits on binary operators, checked on the operands that they meet as they run.
+"""The paper's limits on binary operators, checked on their operands at run time.
 
 The tree is rewritten so that each operator shows its operands to a check first. This costs a
 function call an operation, where tracing opcodes would slow every instruction.

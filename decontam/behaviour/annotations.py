@@ -1,4 +1,4 @@
-"""What a function is meant for, as far as its annotations say."""
+"""Example arguments of the types that a function's annotations declare."""
 
 import ast
 
@@ -14,7 +14,7 @@ _EXAMPLES = {
 
 
 def declared_values(code: str, name: str) -> dict[int, tuple[str, str]]:
-    """By the place of a parameter of the function `name`, its type and a value of that type."""
+    """For each annotated parameter of `name`, by position: its type and a value of that type."""
     for node in (salvage(code) or ast.Module([], [])).body:
         if isinstance(node, ast.FunctionDef) and node.name == name:
             kinds = enumerate(_kind(a.annotation) for a in node.args.posonlyargs + node.args.args)

@@ -1,4 +1,9 @@
-"""The `behaviour` level: screen each function, try it on an item's probes, then swap roles."""
+"""The `behaviour` level: match functions that return the same results as a benchmark item.
+
+A probe is a test input. Each function first runs on a few shared probes, which picks candidate
+items. It then runs on each candidate's own probes. Where the results agree, the two are compared
+once more, on probes made for the function.
+"""
 
 import ast
 from collections import defaultdict
@@ -40,15 +45,15 @@ AGREEMENT_WITH_SAME_PAIR = 0.5
 """For a function that comes with the item's very input and output."""
 
 Pairs = set[tuple[int, int]]
-"""Functions with items."""
+"""The number of a function and of a benchmark item."""
 
 _RUNS, _PROBES = TypeAdapter(list[Run]), TypeAdapter(list[Probe])
-_TOGETHER = 50
+_BATCH = 50
 _BATCH_LIMITS = replace(LIMITS, cpu_seconds=2 * LIMITS.cpu_seconds)
 
 
 class _Suspect(NamedTuple):
-    """A function as it did on one item's probes."""
+    """A function, with its results on one item's probes and how far they agree with the item's."""
 
     function: int
     subject: Subject
@@ -57,7 +62,7 @@ class _Suspect(NamedTuple):
 
 
 class BehaviourMatcher:
-    """A program that could touch another's verdict runs in a process of its own."""
+    """The benchmark's items with their probes, which are found once for all functions."""
 
     def __init__(self, items: Sequence[Item], sandbox: Sandbox) -> None:
         self._sandbox = sandbox
@@ -93,19 +98,19 @@ class BehaviourMatcher:
                 matching += [tried] if tried.score >= AGREEMENT_WITH_SAME_PAIR else []
             elif tried.score >= AGREEMENT:
                 suspects.append(tried)
-        cleared = self._clear(suspects, functions)
+        cleared = self._false_matches(suspects, functions)
         matching += [suspect for index, suspect in enumerate(suspects) if index not in cleared]
         return [Match(m.function, m.subject.item, BEHAVIOUR, m.score) for m in matching], not_run
 
     def _plausible(self, items: set[int], code: str) -> set[int]:
-        """Many functions act like a trivial item, so its results count only beside its words."""
+        """Many functions act like a trivial item, so their vocabularies must overlap too."""
         trivial = items & self._trivial.keys()
         words = vocabulary(code) if trivial else frozenset()
         return items - {item for item in trivial if not overlap(words, self._trivial[item])}
 
     def _screen(self, codes: Mapping[int, str]) -> Iterator[tuple[int, list[Run] | None]]:
         probes, numbers = [screen.packed for screen in self._screens], list(codes)
-        batches = [numbers[i : i + _TOGETHER] for i in range(0, len(numbers), _TOGETHER)]
+        batches = [numbers[i : i + _BATCH] for i in range(0, len(numbers), _BATCH)]
         payloads = ({"codes": [codes[n] for n in batch], "probes": probes} for batch in batches)
         alone = []
         outcomes = self._sandbox.map(run_together, payloads, _BATCH_LIMITS)
@@ -136,15 +141,15 @@ class BehaviourMatcher:
                 subject = subjects[run.probes]
                 yield _Suspect(function, subject, run, subject.agreement(run.results))
 
-    def _clear(
+    def _false_matches(
         self, suspects: list[_Suspect], functions: Mapping[int, tuple[str, str]]
     ) -> set[int]:
-        """The suspects that differ from their item on probes made for their own code.
+        """The indices of the suspects that differ from their item on probes made for their code.
 
         An item's probes cannot reach a branch that only the suspect has, and a function for lists
         may happen to treat the item's strings just as the item does.
         """
-        searches = (_search(suspect, *functions[suspect.function]) for suspect in suspects)
+        searches = (_probe_search(suspect, *functions[suspect.function]) for suspect in suspects)
         trials = []
         for index, outcome in enumerate(self._sandbox.map(find_probes, searches, LIMITS)):
             own = _read_probes(outcome.value, "own")
@@ -152,7 +157,7 @@ class BehaviourMatcher:
                 trials.append((index, suspects[index], probes, bool(own)))
         questions = (
             program_payload(suspect.subject.sample)
-            | {"probes": pack_probes([_unwired(p.input, suspect.run) for p in probes])}
+            | {"probes": pack_probes([_in_item_order(p.input, suspect.run) for p in probes])}
             | {"trivial": "", "steps": 10 * STEPS}
             for _, suspect, probes, _ in trials
         )
@@ -162,13 +167,16 @@ class BehaviourMatcher:
             pairs = [(p.result, a) for p, (a, _) in zip(probes, outcome.value or (), strict=False)]
             same = [result == answer for result, answer in pairs if answer != NO_RESULT]
             differs_on_own = has_own and any(result != answer for result, answer in pairs[:1])
-            if differs_on_own or sum(same) < AGREEMENT * len(same) or _goes_further(pairs):
+            if differs_on_own or sum(same) < AGREEMENT * len(same) or _has_wider_domain(pairs):
                 cleared.add(index)
         return cleared
 
 
-def _goes_further(pairs: list[tuple[int, int]]) -> bool:
-    """Whether a function has many results where the item has none. A fallback value is only one."""
+def _has_wider_domain(pairs: list[tuple[int, int]]) -> bool:
+    """Whether the function returns many distinct results on inputs where the item fails.
+
+    A copy that only catches the item's errors returns one fallback value, and still matches.
+    """
     beyond = {result for result, answer in pairs if answer == NO_RESULT}
     return len(beyond) >= max(3, len(pairs) / 3)
 
@@ -194,10 +202,11 @@ def _is_literal(text: str) -> bool:
     return bool(call and not any(isinstance(argument_value(a), Verbatim) for a in call.args))
 
 
-def _search(suspect: _Suspect, code: str, start: str) -> dict[str, str]:
-    """Probes grow from the function's own input if that fits, else from one of the item's.
+def _probe_search(suspect: _Suspect, code: str, start: str) -> dict[str, str]:
+    """The payload for `find_probes`, which starts from the function's own input if that fits.
 
-    In that one, an argument that the function declares to be of another type is replaced.
+    Otherwise it starts from one of the item's, with a new value for any argument that the function
+    annotates with another type.
     """
     call, wiring = parse_arguments(start), suspect.run.wiring
     if call is None or len(call.args) + len(call.keywords) != len(wiring):
@@ -211,7 +220,7 @@ def _search(suspect: _Suspect, code: str, start: str) -> dict[str, str]:
     return {"code": code, "name": suspect.run.entry, "input": start}
 
 
-def _unwired(text: str, run: Run) -> str:
+def _in_item_order(text: str, run: Run) -> str:
     """The suspect's arguments in the item's order."""
     pairs = zip(run.wiring, _values(text), strict=False)
     return ", ".join(value for _, value in sorted(pair for pair in pairs if pair[0] is not None))

@@ -23,7 +23,7 @@ _STEPS_TO_LOAD = 1_000_000
 _SECONDS_TO_LOAD = 1.0
 SECONDS_PER_CALL = 0.05
 """For what steps do not count: comprehensions, and work on very large values."""
-_OVERRUNS = 12
+_MAX_OVERRUNS = 12
 
 
 class Program:
@@ -36,7 +36,7 @@ class Program:
         """
         self.tree = tree or ast.Module([], [])
         _meter(self.tree.body)
-        self._timed, self.patience = timed, _OVERRUNS if timed else 1
+        self._timed, self.overruns_left = timed, _MAX_OVERRUNS if timed else 1
         self.stateful = not all(map(_is_stateless, self.tree.body))
         self._parts = [compile(ast.Module([n], []), FILENAME, "exec") for n in self.tree.body]
         self.namespace: dict[str, Any] = {}
@@ -44,7 +44,7 @@ class Program:
 
     def call(self, function: CodeType, arguments: Sequence[Any], steps: int) -> object:
         """The result of what the expression `function` names, or `FAILED`."""
-        if self.patience <= 0:
+        if self.overruns_left <= 0:
             return FAILED
         if self.stateful:
             self._load()
@@ -57,7 +57,7 @@ class Program:
             else:
                 result = eval(function, self.namespace)(*arguments)
         except (OutOfTime, MemoryError):
-            self.patience -= 1
+            self.overruns_left -= 1
             return FAILED
         except BaseException:
             return FAILED

@@ -1,4 +1,4 @@
-"""Drivers that search for inputs on which a function shows what is its own."""
+"""Drivers that fuzz a function for probes: inputs whose results set it apart from others."""
 
 import ast
 import inspect
@@ -19,10 +19,10 @@ from cruxtune.sandbox.guest import is_plain
 _STEPS = 400
 _TRIES = 64
 _MOST_TRIES = 5 * _TRIES
-"""For a function that has shown too little of itself."""
+"""The search goes on this long while too few probes are `telling`."""
 _TELLING, _OTHERS = 20, 12
 
-_STOCK_FUNCTIONS: dict[type, dict[str, Callable[[Any], object]]] = {
+_TRIVIAL_FUNCTIONS: dict[type, dict[str, Callable[[Any], object]]] = {
     str: {"len": len, "list": list, "lower": str.lower, "upper": str.upper},
     list: {"len": len, "sorted": sorted, "sum": sum, "max": max, "min": min},
     dict: {"len": len, "list": list},
@@ -35,7 +35,7 @@ class Probe(NamedTuple):
     result: int
     """The digest of the function's result."""
     telling: bool
-    """Whether that result differs from that of the nearest trivial function."""
+    """Whether that result differs from that of the closest trivial function, such as `len`."""
 
 
 class _Trial(NamedTuple):
@@ -75,7 +75,7 @@ def find_probes(payload: dict[str, str]) -> dict[str, Any]:
 
 
 def answer_probes(payload: dict[str, Any]) -> list[tuple[int, bool]]:
-    """A driver. The digest of a benchmark function's result on each probe, and if it tells."""
+    """A driver. The digest of a benchmark function's result on each probe, and `telling`."""
     program, probes = Program(salvage(payload["code"])), unpack_probes(payload["probes"])
     function = compile(payload["name"], "", "eval")
     answers = []
@@ -131,7 +131,7 @@ def _trial(arguments: Sequence[Any], result: object) -> _Trial:
             explanations.append(f"argument {place}")
         if type(argument) in (str, list) and result == argument[::-1]:
             explanations.append(f"reversed {place}")
-        for name, function in _STOCK_FUNCTIONS.get(type(argument), {}).items():
+        for name, function in _TRIVIAL_FUNCTIONS.get(type(argument), {}).items():
             try:
                 if function(argument) == result:
                     explanations.append(f"{name} {place}")
@@ -144,7 +144,7 @@ def _trial(arguments: Sequence[Any], result: object) -> _Trial:
 
 
 def _probes(paths: dict[object, list[_Trial]]) -> tuple[str, list[Probe]]:
-    """The trivial function that explains most results, and the trials as probes against it."""
+    """The trivial function that gives most of the results, and each trial as a probe."""
     # One from each path in turn, so that a rare branch weighs as much as a common one.
     trials = [trial for row in zip_longest(*paths.values()) for trial in row if trial]
     counts = Counter(explanation for trial in trials for explanation in trial.explanations)

@@ -62,7 +62,7 @@ class Screen:
     items: NDArray[np.intp]
     results: NDArray[np.int64]
     telling: NDArray[np.bool_]
-    """A trivial item has no such probes, so any result of its own stands in for them."""
+    """A trivial item has no telling probes, so every probe on which it returns counts as one."""
 
     @cached_property
     def _evidence(self) -> set[tuple[int, int]]:
@@ -115,7 +115,7 @@ def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Scr
             answers[row] = next(outcomes).value or NO_RESULT
             for offset, probe in enumerate(subject.telling[-_SCREEN_PROBES_PER_ITEM:]):
                 answers[row, row * _SCREEN_PROBES_PER_ITEM + offset] = probe.result, True
-        chosen = _cover(answers[:, :, 1] > 0)
+        chosen = _set_cover(answers[:, :, 1] > 0)
         screen = Screen(
             _probe_set(group[0], [pool[i] for i in chosen]),
             np.array([subject.item for subject in group]),
@@ -131,7 +131,7 @@ def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Scr
 
 
 def _with_trivial(screen: Screen, trivial: Sequence[Subject], sandbox: Sandbox) -> Screen:
-    """Trivial items answer the probes that the screen already has."""
+    """`screen` with the results of the trivial items on the probes that it already has."""
     shared = {"trivial": "", "probes": screen.packed.packed}
     payloads = (program_payload(subject.sample) | shared for subject in trivial)
     results = np.zeros((len(trivial), screen.packed.size), np.int64)
@@ -149,8 +149,8 @@ def _probe_set(subject: Subject, inputs: Sequence[str]) -> ProbeSet:
     return ProbeSet(len(subject.types), len(inputs), pack_probes(inputs))
 
 
-def _cover(telling: NDArray[np.bool_]) -> list[int]:
-    """Few probes, chosen greedily, among which every item has enough that tell it apart."""
+def _set_cover(telling: NDArray[np.bool_]) -> list[int]:
+    """A greedy set cover: few probes, among which every item has enough telling ones."""
     unused, wanted = telling.copy(), np.full(len(telling), _SCREEN_PROBES_PER_ITEM)
     chosen = []
     while (gains := unused[wanted > 0].sum(axis=0)).any():

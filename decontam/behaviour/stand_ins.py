@@ -6,7 +6,7 @@ from typing import Any
 
 
 class _Absent:
-    """Stands for a package that the sandbox lacks, so that an idle use of it stops nothing."""
+    """Stands for a package that the sandbox lacks, so that an incidental use does not fail."""
 
     def __getattr__(self, name: str) -> "_Absent":
         return self

@@ -1,4 +1,4 @@
-"""Drivers that try a training function on probes, with its arguments in every likely order."""
+"""Drivers that run a training function on probes (test inputs), in each order of arguments."""
 
 import ast
 import marshal
@@ -20,7 +20,7 @@ NO_RESULT = 0
 
 STEPS = 2500
 """Several times what a probe may cost its benchmark function, since a rewrite can take longer."""
-_ENTRIES = 6
+_MAX_ENTRY_POINTS = 6
 _PERMUTED_IN_FULL = 4
 _COMPOSED = ast.Lambda(ast.arguments([], [], ast.arg("values"), [], [], None, []), ast.Constant(0))
 """Stands for an `f` that is composed of other functions, and so shows no parameters."""
@@ -59,7 +59,7 @@ def pack_probes(inputs: Sequence[str]) -> str:
 
 @cache
 def unpack_probes(packed: str) -> Probes:
-    """A function that makes the probes afresh, since a call may change its arguments."""
+    """A function that builds the probes afresh, since a call may change its arguments."""
     probes: Probes = eval(marshal.loads(b64decode(packed)), {})
     return probes
 
@@ -110,15 +110,15 @@ def _quick_runs(program: Program, probe_sets: list[ProbeSet]) -> list[Run] | Non
             return None
         with cpu_limit(SECONDS_PER_CALL):
             runs = _runs(program, probe_sets)
-        return runs if program.patience else None
+        return runs if program.overruns_left else None
     finally:
         program.namespace.clear()
 
 
 def _runs(program: Program, probe_sets: list[ProbeSet]) -> list[Run] | None:
-    entries = _entries(program.tree)
+    entries = _entry_points(program.tree)
     runs = []
-    for entry, node in entries[-_ENTRIES:]:
+    for entry, node in entries[-_MAX_ENTRY_POINTS:]:
         function = compile(entry, "", "eval")
         wirings = {arity: _wirings(node, arity) for arity in {each[0] for each in probe_sets}}
         for place, (arity, _, packed) in enumerate(probe_sets):
@@ -136,8 +136,8 @@ def _run(program: Program, function: CodeType, wiring: Wiring, probes: Probes) -
     ]
 
 
-def _entries(tree: ast.Module) -> list[tuple[str, ast.FunctionDef | ast.Lambda]]:
-    """An expression for `f` and for each function or method that is no helper, `f` last."""
+def _entry_points(tree: ast.Module) -> list[tuple[str, ast.FunctionDef | ast.Lambda]]:
+    """The entry points: each function or method that no other calls, and `f`, which comes last."""
     found: dict[str, ast.FunctionDef | ast.Lambda] = {}
     for node in tree.body:
         match node:

@@ -31,7 +31,7 @@ def vocabulary(code: str) -> frozenset[str]:
 
 
 def overlap(function: frozenset[str], item: frozenset[str]) -> bool:
-    """Whether much of their words is in both, or the function only adds to the item's."""
+    """Whether the two share at least half of their words, or the function has all the item's."""
     shared = len(function & item)
     if shared == len(item) >= _FEWEST:
         return True

@@ -1,6 +1,6 @@
 """Decide whether an answer only states values, which is all that the strict rules allow.
 
-Everything here is a list of what may be used, since no list of the ways round could be complete.
+Everything here is an allowlist, since no list of the ways to cheat could be complete.
 An expression that keeps to it cannot reach the function, a namespace, a frame, a module or
 `type`, so it can neither compute its own verdict nor make an object with a rigged `__eq__`.
 """

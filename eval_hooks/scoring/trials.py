@@ -1,4 +1,4 @@
-"""Settle trials in the sandbox: each distinct one once, and the slow ones side by side."""
+"""Run the programs that decide verdicts (trials): each distinct one once, on all cores."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice, tee

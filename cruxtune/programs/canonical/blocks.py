@@ -119,7 +119,7 @@ def _variable(name: str, value: Term, rest: list[Term], live: Names) -> list[Ter
         needed_later = name in live_before(rest[place + 1 :], live)
         if merged := control.absorb(name, value, rest[place], needed_later=needed_later):
             return [*rest[:place], *merged, *rest[place + 1 :]]
-    # An assignment goes as late as it can, and among its like in an order that ignores names.
+    # An assignment moves as late as it can. Independent ones are sorted without their names.
     while place and rest[place - 1][0] == "set" and shape(rest[place - 1]) >= shape(statement):
         place -= 1
     return [*rest[:place], statement, *rest[place:]]

@@ -1,4 +1,4 @@
-"""Put a function's statements in the place of its calls, and a loop in that of its recursion."""
+"""Inline calls of local functions, and turn tail recursion into a loop."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -20,7 +20,7 @@ _MOST_CALLS = 4
 
 
 def with_calls_opened(block: Term) -> Term:
-    """`block` with its own functions written out wherever a call is a whole statement.
+    """`block` with its own functions inlined wherever a call is a whole statement.
 
     This comes before all else, since only then is it plain what a closure reads and assigns.
     """
@@ -49,7 +49,7 @@ def opened(statement: Term) -> list[Term] | None:
 
 
 def as_loop(name: str, parameters: Sequence[str], body: Term) -> Term:
-    """`body`, as a loop if it calls `name` only as its last act."""
+    """`body`, as a loop if all its calls of `name` are tail calls."""
     if name not in names_in(body):
         return body
     turn = _ending(body[1:], partial(_next_turn, name, parameters))
@@ -100,7 +100,7 @@ def _next_turn(
 
 
 def in_turn(values: dict[str, Term]) -> list[Term]:
-    """Assignments that are meant at once, in an order in which none disturbs another."""
+    """A parallel assignment as single ones, in an order in which none disturbs another."""
     steps: list[Term] = []
     pending = {name: value for name, value in values.items() if value != name}
     while pending:

@@ -1,4 +1,4 @@
-"""One shape for each way to branch, loop or handle errors. Each rule returns statements."""
+"""Normalise branches, loops and exception handlers. Each rule returns statements."""
 
 from cruxtune.programs.canonical.counting import driven
 from cruxtune.programs.canonical.expressions import (

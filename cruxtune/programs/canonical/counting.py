@@ -1,4 +1,4 @@
-"""Tell what a `while` loop walks through, from the variable that drives it."""
+"""Turn a `while` loop into a `for` loop, or unroll it, by finding its induction variable."""
 
 from cruxtune.programs.canonical.expressions import build, substitute
 from cruxtune.programs.canonical.logic import negation, truth

@@ -1,4 +1,4 @@
-"""Remove the variables that say nothing: temporaries, copies, and those that nothing needs."""
+"""Inline temporaries, propagate copies and eliminate dead code."""
 
 from collections.abc import Iterator
 
@@ -24,7 +24,7 @@ _NEW_OBJECTS = ("list", "dict", "set()", "set{}", "list()", "copy", "each")
 
 
 def inline(name: str, value: Term, rest: list[Term], live: Names) -> list[Term] | None:
-    """`rest` doing without the `name = value` before it, if it can."""
+    """`rest` with the `name = value` before it inlined, if that is safe."""
     if rest and (joined := _into_next(name, value, rest, live)):
         return joined
     found = effects(value)

@@ -24,7 +24,7 @@ from cruxtune.programs.canonical.terms import (
 _LITERALS = ("#", "list", "tuple")
 _TWO_VALUED = logic.BOOLEAN | {"?", "and"}
 _ITEM = "'"
-"""Ends the name of a variable that is bound inside an expression, which so captures no other."""
+"""The suffix of a variable that is bound inside an expression, which avoids name capture."""
 
 
 def build(term: Term) -> Term:

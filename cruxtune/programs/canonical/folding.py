@@ -1,4 +1,4 @@
-"""Work out operators and built-ins whose operands are all literals, within small bounds."""
+"""Constant folding: evaluate operators and built-ins on literals, within small bounds."""
 
 import binascii
 import builtins

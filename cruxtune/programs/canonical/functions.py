@@ -1,4 +1,4 @@
-"""One spelling for what built-in functions and methods do."""
+"""Normalise calls of built-in functions and methods."""
 
 from functools import reduce
 

@@ -1,4 +1,4 @@
-"""Calls that only spell an operator, a method or a built-in in another way."""
+"""Normalise library calls that stand for an operator, a method or a built-in."""
 
 from cruxtune.programs.canonical.terms import NONE, ZERO, Build, Term, label, value_of
 

@@ -1,4 +1,4 @@
-"""One spelling for each condition, out of `<`, `==`, `in`, `is`, `not` and `and`."""
+"""Normalise conditions, so that they use only `<`, `==`, `in`, `is`, `not` and `and`."""
 
 from cruxtune.programs.canonical.terms import (
     EMPTY_STRING,

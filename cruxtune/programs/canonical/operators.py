@@ -1,4 +1,4 @@
-"""One spelling for arithmetic, indexing, slicing and formatting."""
+"""Normalise arithmetic, indexing, slicing and formatting."""
 
 import re
 from functools import reduce

@@ -14,7 +14,7 @@ Term = Any
 Names = frozenset[str]
 Build = Callable[[Term], Term]
 Rule = Callable[[Term, Build], Term]
-"""Gives the canonical form of a term, and has each new part of it built in its own."""
+"""Gives the canonical form of a term, and of each new part that it makes."""
 
 NO_NAMES: Names = frozenset()
 NONE, TRUE, FALSE, ZERO, ONE, EMPTY_STRING = (

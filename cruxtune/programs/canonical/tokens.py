@@ -1,6 +1,6 @@
-"""The canonical tokens of a function: what it does to what, wherever in it that stands.
+"""The canonical tokens of a function: its operations with their operands, in no order.
 
-Rewrites move statements about and trade loops for comprehensions, which breaks most runs of
+Rewrites move statements about and trade loops for comprehensions, which breaks most n-grams of
 tokens. They seldom change a method, a literal, or the operands that an operation is given. A
 token that tells more is repeated, so that plain Jaccard likeness weighs it more.
 """

@@ -1,4 +1,4 @@
-"""Put probes into a program's functions, so that they report each statement as it begins.
+"""Instrument a program's functions with probes: calls that report each statement as it begins.
 
 `sys.settrace` would be shorter, but its events differ from one Python to the next (comprehensions,
 `with`, statements of several lines), and so would the training data. It also knows of no loops.

@@ -1,4 +1,4 @@
-"""The sandbox's side of tracing: run a probed program, and turn its reports into steps."""
+"""The sandbox's side of tracing: run an instrumented program, and turn its reports into steps."""
 
 import ast
 import builtins
@@ -19,7 +19,7 @@ from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 MAX_STEPS = 10_000
 MAX_CHARACTERS = 5_000_000
-"""Of all the values looked at. Unlike a limit on time, these two fall alike on every machine."""
+"""Of all the values shown. Unlike a time limit, these two limits are the same on any machine."""
 SECONDS = 5
 
 _VARIADIC = (0x04, 0x08)
@@ -27,7 +27,7 @@ _VARIADIC = (0x04, 0x08)
 
 
 class _TooLong(BaseException):
-    """Raised by every probe from then on, so that no handler of the program's can hold it."""
+    """Raised by every probe from then on, so that no handler of the program's can swallow it."""
 
 
 class _Call:

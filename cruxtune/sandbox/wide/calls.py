@@ -1,4 +1,4 @@
-"""The system calls of the wide profile: those it adds, and those that the supervisor rules on."""
+"""The system calls of the wide profile: those it adds, and those that the supervisor decides."""
 
 import errno
 import os

@@ -1,4 +1,4 @@
-"""Rule on the calls that neither seccomp nor Landlock can judge, and meter a program's processes.
+"""Decide the system calls that seccomp and Landlock cannot, and measure a program's resources.
 
 A new process and a signal are let through or refused by the numbers in the call, which cannot
 change while it waits. A path can, so the supervisor changes modes and times itself, on a file that
@@ -38,7 +38,7 @@ class Supervisor:
         self._started = 0
 
     def answer(self) -> None:
-        """Rule on one waiting call. Its caller may have died or been interrupted meanwhile."""
+        """Allow or deny one waiting call. Its caller may have since died or been interrupted."""
         notice = bytearray(_NOTICE.size)
         with suppress(FileNotFoundError):
             fcntl.ioctl(self._listener, _RECEIVE, notice)

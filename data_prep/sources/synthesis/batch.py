@@ -1,4 +1,4 @@
-"""The sandbox driver that composes, reviews and executes a run of numbered functions."""
+"""The sandbox driver that composes, reviews and executes a range of numbered functions."""
 
 from typing import Any, NamedTuple
 
@@ -24,7 +24,7 @@ class Synthesised(NamedTuple):
     pairs: list[tuple[str, str]]
     features: list[str]
     rejected: list[str]
-    """The reason for each function that was turned down on the way to this one."""
+    """The reason for each function that was rejected before this one."""
 
 
 def synthesise(payload: dict[str, Any]) -> list[Synthesised]:

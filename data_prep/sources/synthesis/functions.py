@@ -139,7 +139,7 @@ def _ending(scope: Scope, steps: list[Step], room: int) -> Ending:
     ending = _choose_ending(scope, steps)(scope)
     text = "\n".join(ending.lines)
     require(_width(ending.lines) <= room and not scope.after_reading(text).unread)
-    # A number that was set aside may speak for the subject; a piece of it may not.
+    # A number that was set aside may be returned in place of the subject; a piece of it may not.
     set_aside = [scope.variables[name].kind for name in scope.unread]
     require(mentions(text, scope.focus) or set_aside[:1] == ["int"])
     return ending

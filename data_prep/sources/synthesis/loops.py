@@ -1,4 +1,4 @@
-"""Loops that work on the subject itself: rewriting its items, sweeping it or trimming it."""
+"""Loops that work on the subject itself: rewriting its items, updating it or trimming it."""
 
 from cruxtune.data_prep.sources.synthesis.expressions import condition
 from cruxtune.data_prep.sources.synthesis.kinds import is_mutable, is_sequence, parts

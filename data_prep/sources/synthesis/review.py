@@ -1,4 +1,4 @@
-"""Turn down a finished function that would teach little."""
+"""Reject a function whose outputs hardly vary or echo an input, or that has a useless step."""
 
 from collections.abc import Callable
 from typing import Any

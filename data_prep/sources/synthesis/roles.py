@@ -154,7 +154,7 @@ ROLES = {
 }
 # fmt: on
 _AKIN = {"part": "char", "extreme": "member", "item": "member", "anykey": "key", "cut": "index"}
-"""Roles that one parameter can play in turn without its name becoming a lie."""
+"""Roles that one parameter can play in turn, since its name suits them all."""
 
 
 def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) -> Term:

@@ -1,7 +1,7 @@
 """A function half written: its variables, and the value of each for every input.
 
-The grammar never writes a step blind. It runs the step on these values and takes it back if it
-fails, changes nothing or gives every input the same result.
+Each new step is run on these values, and the grammar backtracks if the step fails, changes nothing
+or gives every input the same result.
 """
 
 import re
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 MAX_PARAMETERS = 3
 LOOSEST, NEGATION, COMPARISON, SUM, PRODUCT, ATOM, NAME = 1, 4, 5, 6, 7, 9, 10
-"""How tightly an expression binds, from `a or b` to a call or subscript and a bare variable."""
+"""Operator precedence, from `a or b` to a call or subscript and a bare variable."""
 
 _BLANKS: tuple[Any, ...] = ("", [], {}, 0, -1, None)
 _MAX_ITEMS, _MAX_NUMBER = 40, 99_999

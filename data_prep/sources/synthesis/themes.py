@@ -1,6 +1,6 @@
 """What a function's first argument is: its kind, its name and how its values are drawn.
 
-The inputs of one function draw on one small palette, so that they have repeats to count and
+The inputs of one function draw on one small set of values, so that they have repeats to count and
 share the separators and words that the function's literals search for.
 """
 

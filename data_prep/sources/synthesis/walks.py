@@ -1,4 +1,4 @@
-"""Ways to go over a value: the head of a loop or comprehension, and the scope inside it."""
+"""Ways to iterate over a value: the header of a loop or comprehension, and the scope inside it."""
 
 from collections.abc import Callable, Sequence
 from itertools import pairwise
