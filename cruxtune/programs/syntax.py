@@ -29,7 +29,7 @@ def salvage(code: str) -> ast.Module | None:
         tree = try_parse("\n".join(lines))
         if isinstance(tree, ast.Module):
             return tree
-        if tree is None or not lines:
+        if not (isinstance(tree, int) and lines):
             break
         del lines[min(tree, len(lines)) - 1]
     return None
