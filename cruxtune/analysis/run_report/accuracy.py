@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from matplotlib.axes import Axes
 
 from cruxtune.analysis.curves import Curve
+from cruxtune.analysis.intervals import bounds
 from cruxtune.analysis.page.parts import Cell, Figure, Interval, Section, Table
 from cruxtune.analysis.page.style import COLOURS, GREY, add_legend, draw_curve, new_figure
 from cruxtune.core.run_folder.metrics import Metric
@@ -79,8 +80,7 @@ def _draw(panel: Axes, curve: Curve) -> None:
         panel,
         [point.step for point in points],
         [point.value for point in points],
-        [point.value if point.low is None else point.low for point in points],
-        [point.value if point.high is None else point.high for point in points],
+        *bounds(points),
         label=curve.split,
         floor=curve.echo_floor,
         # Or half of a marker at 0 or 100 would be cut off.

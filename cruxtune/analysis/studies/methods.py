@@ -16,6 +16,7 @@ from cruxtune.analysis.studies.arms import (
     title_of,
 )
 from cruxtune.analysis.studies.drawing import draw_band
+from cruxtune.core.registry import FORMATS
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.statistics import Estimate, estimate_gain
 
@@ -43,8 +44,8 @@ def methods_answers(arms: Sequence[Arm]) -> Iterator[tuple[str, Section]]:
             yield _finding(family, parts), Section(title, blocks)
 
 
-def _method(arm: Arm) -> tuple[bool, bool]:
-    return arm.config.train.prompt == "trace", arm.config.reward.steps > 0
+def _method(arm: Arm) -> tuple[int, bool]:
+    return list(FORMATS).index(arm.config.train.prompt), arm.config.reward.steps > 0
 
 
 def _compute(arm: Arm) -> list[float]:

@@ -35,7 +35,7 @@ def command(
         contrasts.append(("both", comparison.overall))
     if comparison.calibrated:
         contrasts.append(("code, calibrated", comparison.calibrated))
-    judged = "" if "code" in comparison.tasks else f" under {comparison.rules} rules"
+    judged = "" if comparison.calibrated else f" under {comparison.rules} rules"
     print(f"{comparison.metric}{judged}; A minus B, with its 95% interval")
     print_table(
         ["task", "items", "A", "B", "difference", "low", "high", "p_value"],
