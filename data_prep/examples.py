@@ -12,6 +12,7 @@ from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import open_atomic, read_json, write_json
 from cruxtune.core.registry import FormatName
+from cruxtune.core.run_folder.layout import REJECTED, SUMMARY
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.core.types import PREDICTION_TASKS, Example, PredictionTask, Rejection, Sample
 from cruxtune.formats.lookup import example_format
@@ -63,13 +64,13 @@ def export_examples(
         settings["prompt"] = prompt
     if tokenizer:
         settings |= {"tokenizer": str(tokenizer), "trace_tokens": trace_tokens}
-    files = ("prompt_completion.jsonl", "chat.jsonl", "summary.json")
+    files = ("prompt_completion.jsonl", "chat.jsonl", SUMMARY)
     with Sandbox(workers) as sandbox:
         entries = _render(
             source, chosen, _load_tokenizer(tokenizer) if tokenizer else None, sandbox
         )
         run_stage(out, settings, lambda: _write_examples(entries, out, formats), files=files)
-    summary: dict[str, Any] = read_json(out / "summary.json")
+    summary: dict[str, Any] = read_json(out / SUMMARY)
     return summary
 
 
@@ -86,7 +87,7 @@ def _write_examples(entries: Iterable[_Entry], out: Path, formats: Formats) -> N
     with (
         open_atomic(out / "prompt_completion.jsonl") as plain,
         open_atomic(out / "chat.jsonl") as chat,
-        open_atomic(out / "rejected.jsonl") as rejected,
+        open_atomic(out / REJECTED) as rejected,
     ):
         for item in entries:
             if isinstance(item, Rejection):
@@ -102,7 +103,7 @@ def _write_examples(entries: Iterable[_Entry], out: Path, formats: Formats) -> N
                 counts["leaked"] += bool(sample.extra.get("leak"))
                 counts["shortened"] += rendered.status == "shortened"
             counts["samples"] += 1
-    write_json(out / "summary.json", counts)
+    write_json(out / SUMMARY, counts)
 
 
 def _render(

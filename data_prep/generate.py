@@ -10,7 +10,7 @@ from cruxtune.core.config.data import DataConfig, Difficulty
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
-from cruxtune.core.run_folder.layout import DATA_RESULTS
+from cruxtune.core.run_folder.layout import DATA_RESULTS, SUMMARY
 from cruxtune.core.run_folder.stages import claim, exclusive, run_stage
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 from cruxtune.io.benchmarks import named_benchmark
@@ -63,7 +63,7 @@ def generate(
         lambda: build_data(config, out, benchmark=compared, workers=workers),
         files=DATA_RESULTS,
     )
-    summary: dict[str, Any] = read_json(out / "summary.json")
+    summary: dict[str, Any] = read_json(out / SUMMARY)
     return summary
 
 

@@ -11,7 +11,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import SAMPLES, RunFolder
 from cruxtune.core.types import STAND_IN
 from cruxtune.data_prep.stage import build_data
 from cruxtune.io.benchmarks import (
@@ -76,6 +76,6 @@ def _fetch(source: str | None, config: Config) -> tuple[str | None, Benchmark]:
     data = DataConfig(functions=STAND_IN_ITEMS, inputs=1, seed=config.data.seed ^ 0x5EED)
     with tempfile.TemporaryDirectory() as scratch:
         build_data(data, Path(scratch), benchmark=None, workers=config.workers)
-        samples = read_samples(Path(scratch) / "samples.jsonl")
+        samples = read_samples(Path(scratch) / SAMPLES)
         items = tuple(replace(s, id=f"stand_in_{index}") for index, s in enumerate(samples))
     return None, Benchmark(STAND_IN, items)

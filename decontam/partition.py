@@ -9,6 +9,7 @@ from typing import Any
 
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.files import open_atomic
+from cruxtune.core.run_folder import layout
 from cruxtune.core.types import Sample
 from cruxtune.decontam.likeness import is_same_pair
 from cruxtune.decontam.matches import FUNCTION, PAIR, Item, Match, deciding_matches
@@ -74,9 +75,9 @@ def write_partition(
     tally = Tally([0] * len(found.functions), [0] * len(found.functions))
     matched = set(found.matches["function"].tolist())
     with (
-        open_atomic(out / "kept.jsonl") as kept,
-        open_atomic(out / "removed.jsonl") as removed,
-        open_atomic(out / "rejected.jsonl") as rejected,
+        open_atomic(out / layout.KEPT) as kept,
+        open_atomic(out / layout.REMOVED) as removed,
+        open_atomic(out / layout.REJECTED) as rejected,
     ):
         for number, (function, line) in enumerate(spool.lines()):
             if function == REJECTED:

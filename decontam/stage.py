@@ -11,6 +11,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, LOWEST_THRESHOLD, DecontamConfig
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
+from cruxtune.core.run_folder.layout import KEPT, REJECTED, REMOVED, SUMMARY
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.decontam.duplicates import find_duplicates
 from cruxtune.decontam.matches import deciding_matches, list_items
@@ -57,9 +58,9 @@ def decontaminate(
         lambda: remove_matches(
             file, loaded, config, out, workers=workers, samples_hash=samples_hash
         ),
-        files=("kept.jsonl", "removed.jsonl", "rejected.jsonl", "summary.json"),
+        files=(KEPT, REMOVED, REJECTED, SUMMARY),
     )
-    summary: dict[str, Any] = read_json(out / "summary.json")
+    summary: dict[str, Any] = read_json(out / SUMMARY)
     return summary
 
 
@@ -82,9 +83,9 @@ def remove_matches(
         shown = {match.function for matches in examples.values() for match in matches}
         tally = write_partition(spool, found, Judge(found, items, config), duplicates, shown, out)
     summary = summarise(found, items, config, tally, examples, duplicates)
-    write_json(out / "summary.json", summary)
+    write_json(out / SUMMARY, summary)
     if tally.rejected:
-        log.warning("%d row(s) could not be read; see %s.", tally.rejected, out / "rejected.jsonl")
+        log.warning("%d row(s) could not be read; see %s.", tally.rejected, out / REJECTED)
     return summary
 
 

@@ -12,7 +12,7 @@ from cruxtune.core.errors import InputError, check_choice
 from cruxtune.core.files import hash_value, read_json
 from cruxtune.core.progress import progress
 from cruxtune.core.registry import TaskName
-from cruxtune.core.run_folder.layout import EvalFolder
+from cruxtune.core.run_folder.layout import SETTINGS, EvalFolder
 from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
 from cruxtune.eval_hooks.scoring.rules import Rules
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
@@ -136,8 +136,8 @@ def _refuse_other_work(out: Path, companions: Sequence[str], settings: Settings)
         return {key: own[key] for key in own if key not in ("task", "prompts")}
 
     for folder in (EvalFolder(out / name) for name in companions):
-        if (folder.root / "settings.json").is_file():
-            refuse_changes(out, shared(read_json(folder.root / "settings.json")), shared(settings))
+        if (folder.root / SETTINGS).is_file():
+            refuse_changes(out, shared(read_json(folder.root / SETTINGS)), shared(settings))
         elif any(file.exists() for file in (folder.replies, folder.generations, folder.scored)):
             raise InputError(f"{folder.root} holds results from elsewhere. Choose another --out.")
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cruxtune.analysis.report import report_is_current
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
+from cruxtune.core.run_folder.layout import REPORT
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.pipeline import Stage
 from cruxtune.runs.study import Run
@@ -87,7 +88,7 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
     if evaluate.folders:
         jobs.append(replace(evaluate, after=_alongside_training(jobs)))
     last_jobs = [last.name for last in jobs if last.name in ("train", "evaluate")]
-    drawn = all(report_is_current(run.folder) for run in runs) and (out / "report.html").exists()
+    drawn = all(report_is_current(run.folder) for run in runs) and (out / REPORT).exists()
     if last_jobs or not drawn:
         # A study reports on whatever has finished.
         after = tuple(("afterany" if in_study else "afterok", name) for name in last_jobs)

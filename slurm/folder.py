@@ -45,6 +45,7 @@ class JobFolder:
 
 def job_folder(out: str | Path) -> JobFolder:
     path = Path(out).resolve()
-    if path.parent.name == "runs" and StudyFolder(path.parent.parent).index.exists():
-        raise InputError(f"{out} is one run of a study. Name the study: {path.parent.parent}")
+    study = StudyFolder(path.parent.parent)
+    if path.parent == study.runs and study.index.exists():
+        raise InputError(f"{out} is one run of a study. Name the study: {study.root}")
     return JobFolder(path)

@@ -9,8 +9,8 @@ import traceback
 from pathlib import Path
 
 from cruxtune.core.errors import CruxtuneError, PausedError
-from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.study_index import read_index
 from cruxtune.slurm.folder import JobFolder
 
 log = logging.getLogger("cruxtune")
@@ -87,10 +87,9 @@ def _report(out: Path) -> None:
     from cruxtune.analysis.report import report
     from cruxtune.core.run_folder.stages import has_begun
 
-    if (study := StudyFolder(out)).index.exists():
-        for run in read_json(study.index)["runs"]:
-            if has_begun((folder := study.run(run["name"])).train):
-                report(folder.root)
+    for run in read_index(StudyFolder(out)):
+        if has_begun(run.folder.train):
+            report(run.folder.root)
     log.info("Wrote %s", report(out))
 
 

@@ -47,7 +47,7 @@ def smoke(config: Config, scratch: Path) -> None:
         say("All-reduce over %d ranks: %.2f GB/s.", ranks.world_size, _all_reduce(ranks, on_gpu))
         from_first_rank(lambda: _write_tiny_run(config, scratch))
         folder = RunFolder(scratch / "run")
-        run(scratch / "config.yaml", folder.root, until="train")
+        run(scratch / "smoke.yaml", folder.root, until="train")
         if not from_first_rank(lambda: list(list_checkpoints(folder))):
             raise CruxtuneError(f"The tiny run left no whole checkpoint in {folder.train}.")
         say("A tiny model took a step under ZeRO-%d, and saved.", config.train.zero_stage)
@@ -104,7 +104,7 @@ def _write_tiny_run(config: Config, scratch: Path) -> None:
     )
     LlamaForCausalLM(architecture).save_pretrained(model)
     tokenizer.save_pretrained(model)
-    benchmark = scratch / "benchmark.jsonl"
+    benchmark = scratch / "items.jsonl"
     write_jsonl(benchmark, [{"code": "def f(x):\n    return x", "input": "0", "output": "0"}])
     tiny = Config(
         benchmark=str(benchmark),
@@ -125,4 +125,4 @@ def _write_tiny_run(config: Config, scratch: Path) -> None:
         ),
         cluster=config.cluster,
     )
-    write_text(scratch / "config.yaml", dump_config(tiny))
+    write_text(scratch / "smoke.yaml", dump_config(tiny))

@@ -9,6 +9,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
+from cruxtune.core.run_folder.study_index import read_index
 from cruxtune.core.run_folder.token_budget import fine_tuning_steps
 from cruxtune.slurm import client
 from cruxtune.slurm.folder import JOB_NAMES, JobFolder, JobName, job_folder
@@ -80,10 +81,7 @@ def cancel(out: str | Path) -> list[str]:
 
 
 def _runs(folder: JobFolder) -> list[RunFolder]:
-    study = StudyFolder(folder.out)
-    if not study.index.exists():
-        return [RunFolder(folder.out)]
-    return [study.run(run["name"]) for run in read_json(study.index)["runs"]]
+    return [run.folder for run in read_index(StudyFolder(folder.out))] or [RunFolder(folder.out)]
 
 
 def _submitted(out: str | Path) -> JobFolder:

@@ -21,7 +21,7 @@ def run_items(config: Config, folder: RunFolder) -> Items:
     """The same items in the trainer and in the watcher, and after every restart."""
     wanted = config.eval
     return choose_items(
-        read_samples(folder.train / "seen.jsonl") if wanted.train_items else (),
+        read_samples(folder.seen_samples) if wanted.train_items else (),
         read_samples(folder.heldout_samples) if wanted.heldout_items else (),
         None if wanted.test_items == 0 else load_run_benchmark(folder),
         wanted,

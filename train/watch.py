@@ -15,7 +15,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import exclusive, has_ended
-from cruxtune.train.checkpoint.checkpoints import checkpoint_path, list_checkpoints, rotate
+from cruxtune.train.checkpoint.checkpoints import list_checkpoints, rotate
 from cruxtune.train.hooks import protected_steps, run_evaluator, run_items, unevaluated_steps
 
 log = logging.getLogger(__name__)
@@ -64,7 +64,7 @@ def _steps_as_they_come(config: Config, folder: RunFolder, *, once: bool) -> Ite
 
 def _ready_steps(config: Config, folder: RunFolder) -> set[int]:
     """Step 0 needs no checkpoint, only the train split, which is chosen as training begins."""
-    if not (folder.train / "seen.jsonl").exists():
+    if not folder.seen_samples.exists():
         return set()
     return unevaluated_steps(config, folder) & {0, *list_checkpoints(folder)}
 
@@ -105,7 +105,7 @@ def _load(config: Config, folder: RunFolder, step: int) -> Any:
     gc.collect()
     torch.cuda.empty_cache()
     if step:
-        return load_checkpoint(config, checkpoint_path(folder, step))
+        return load_checkpoint(config, folder.checkpoint(step))
     return load_model(
         config.model,
         dtype=choose_dtype("bf16" if uses_bf16(config) else "fp32"),

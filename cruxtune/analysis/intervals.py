@@ -9,12 +9,12 @@ from dataclasses import replace
 from functools import cache
 from math import isclose
 
-from cruxtune.core.run_folder.layout import EvalFolder, RunFolder
+from cruxtune.core.run_folder.layout import TRACES, EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.statistics import Estimate
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.tasks.replies_file import read_replies
-from cruxtune.formats.trace.metrics import LABELS, TRACES, recompute_trace_metrics
+from cruxtune.formats.trace.metrics import LABELS, recompute_trace_metrics
 
 
 def with_intervals(folder: RunFolder, metrics: Iterable[Metric]) -> list[Metric]:

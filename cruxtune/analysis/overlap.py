@@ -32,7 +32,7 @@ def touched_items(folder: RunFolder) -> dict[str, str]:
     moment = "before" if read_provenance(folder)["settings"].get("split.control") else "after"
     touched = {
         item["benchmark_id"]: f"a neighbour, {near['id']} ({near['level']}, {near['score']:.2f})"
-        for item in benchmark_neighbours(read_json(folder.decontam / "summary.json"))
+        for item in benchmark_neighbours(read_json(folder.decontam_summary))
         if (near := item[moment])
     }
     split = read_json(folder.split_summary)

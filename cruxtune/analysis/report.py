@@ -4,7 +4,7 @@ from pathlib import Path
 
 from cruxtune.analysis.plateau.margin import MARGIN, check_margin
 from cruxtune.core.errors import InputError
-from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import DONE, RunFolder, StudyFolder
 from cruxtune.core.run_folder.stages import has_ended
 
 
@@ -35,6 +35,6 @@ def report_is_current(folder: RunFolder) -> bool:
     """Whether the report was drawn after training ended and its last number came in."""
     if not (folder.report.exists() and has_ended(folder.train)):
         return False
-    sources = (folder.metrics, folder.train / "done.json")
+    sources = (folder.metrics, folder.train / DONE)
     drawn = folder.report.stat().st_mtime_ns
     return all(path.stat().st_mtime_ns <= drawn for path in sources if path.exists())

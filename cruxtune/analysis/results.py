@@ -9,7 +9,7 @@ from typing import Any
 
 from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.label import Label
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import SCORED, RunFolder
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 from cruxtune.eval_hooks.scoring.generations import Generations, generations_in, read_object
@@ -56,12 +56,13 @@ def read_results(path: Path, tasks: Collection[str] = PREDICTION_TASKS) -> dict[
 
 def scored_files(folder: Path, tasks: Collection[str] = PREDICTION_TASKS) -> list[Path]:
     """The files that stand for `folder`, if `score`, `evaluate` or a run wrote it."""
-    steps = [s for s in RunFolder(folder).eval.glob("step-*") if s.name[5:].isdecimal()]
-    steps.sort(key=lambda step: int(step.name[5:]), reverse=True)
+    run = RunFolder(folder)
+    if not (steps := run.eval_steps()):
+        return _files_in(folder, tasks)
     # A run that is under way may have scored only one task at its newest step.
-    files = max((_files_in(place, tasks) for place in steps or [folder]), key=len)
-    if steps and files:
-        step, training = files[0].parents[1], RunFolder(folder).train
+    files = max((_files_in(place, tasks) for place in reversed(steps.values())), key=len)
+    if files:
+        step, training = files[0].parents[1], run.train
         if has_begun(training) and not has_ended(training):
             log.warning("%s has not finished training. These are the scores of %s.", folder, step)
         else:
@@ -78,7 +79,7 @@ def no_scores(folder: Path) -> InputError:
 
 def _files_in(folder: Path, tasks: Collection[str]) -> list[Path]:
     places = (".", *tasks, *(f"test-{task}" for task in tasks))
-    return [file for place in places if (file := folder / place / "scored.json").is_file()]
+    return [file for place in places if (file := folder / place / SCORED).is_file()]
 
 
 def _read_file(path: Path) -> Results:

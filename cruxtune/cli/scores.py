@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cruxtune.cli.tables import print_table
+from cruxtune.core.run_folder.layout import TRACES
 
 if TYPE_CHECKING:
     from cruxtune.eval_hooks.scoring.verdicts import Scored
@@ -40,7 +41,7 @@ def print_scores(scored: "Scored") -> None:
 
 def print_trace_metrics(folder: Path) -> None:
     """How true the traces were, if the replies in `folder` are traces."""
-    from cruxtune.formats.trace.metrics import LABELS, TRACES, WRONG, read_trace_metrics
+    from cruxtune.formats.trace.metrics import LABELS, WRONG, read_trace_metrics
 
     if not (folder / TRACES).exists():
         return

@@ -10,6 +10,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json
 from cruxtune.core.registry import FORMATS
+from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.formats.few_shot import ChainOfThought, FewShot
 from cruxtune.formats.protocol import ExampleFormat, PromptStyle
 from cruxtune.formats.template import TemplateStyle, read_template
@@ -37,11 +38,10 @@ def recorded_format(model: str | Path) -> str | None:
     """The format that an export or a checkpoint was trained in, unless that is the default."""
     if not os.path.isdir(model):  # noqa: PTH112 (Path's own raises on a name that is too long)
         return None
-    folder = Path(model).resolve()
     # An export has settings of its own, and a checkpoint those of the train stage above it.
-    for place in (folder, folder.parent.parent):
+    for place in (Path(model), RunFolder.of_checkpoint(Path(model)).train):
         with suppress(InputError, OSError):  # The folder may be none of ours.
-            match read_json(place / "settings.json"):
+            match read_json(place / SETTINGS):
                 case {"train.prompt": str(name)} if name in FORMATS:
                     return name
     return None

@@ -105,8 +105,7 @@ def _find_in_folder(folder: Path) -> tuple[Source, Path]:
             return Source(str(folder)), folder / filename
     run = RunFolder(folder)
     if run.config.is_file():
-        steps = run.train.glob("checkpoints/step-*")
-        latest = max(steps, key=lambda step: (len(step.name), step.name), default=None)
+        latest = next(reversed(run.checkpoint_folders().values()), None)
         advice = f"Name a checkpoint, such as {latest}." if latest else "It has no checkpoint yet."
         raise InputError(f"{folder} is a run, not a model. {advice}")
     raise InputError(f"{folder} has no {MODEL_FILE} or {ADAPTER_FILE}. Name a model's folder.")

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, hash_value
+from cruxtune.core.run_folder.layout import KEPT, LOCK, SAMPLES, SETTINGS
 from cruxtune.core.types import Rejection
 from cruxtune.io.columns import names_a_field
 from cruxtune.io.file_types.csv_rows import read_csv_rows
@@ -146,7 +147,7 @@ def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Reject
 def _folder_files(folder: Path) -> list[Path]:
     """The data files at any depth, or the Python files if there are more of those."""
     if _is_output_folder(folder):
-        example = "kept.jsonl" if (folder / "kept.jsonl").exists() else "samples.jsonl"
+        example = KEPT if (folder / KEPT).exists() else SAMPLES
         raise InputError(f"{folder} is a command's output. Name a file in it, such as {example}.")
     files = []
     for parent, folders, names in os.walk(folder):
@@ -163,4 +164,4 @@ def _folder_files(folder: Path) -> list[Path]:
 
 
 def _is_output_folder(folder: Path) -> bool:
-    return (folder / "settings.json").exists() and (folder / ".lock").exists()
+    return (folder / SETTINGS).exists() and (folder / LOCK).exists()

@@ -10,7 +10,7 @@ from pathlib import Path
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import InputError
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import SAMPLES, RunFolder
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.data_prep.execution.executor import Executor
 from cruxtune.data_prep.stage import build_data
@@ -58,4 +58,4 @@ def _synthesised(data: DataConfig, count: int) -> list[Sample]:
     few = data.model_copy(update={"source": "synthesis", "functions": count})
     with tempfile.TemporaryDirectory() as scratch:
         build_data(few, Path(scratch), benchmark=None, workers=1)
-        return list(read_samples(Path(scratch, "samples.jsonl")))
+        return list(read_samples(Path(scratch, SAMPLES)))

@@ -4,12 +4,14 @@ import logging
 import shutil
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 from cruxtune.analysis.plateau.history import samples_file
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import hash_file, write_text
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.registry import SAMPLE_TASKS
+from cruxtune.core.run_folder.layout import DONE, SETTINGS, EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
 from cruxtune.core.run_folder.stages import Settings, claim, has_begun, is_done, mark_done
 from cruxtune.core.types import Split
@@ -32,16 +34,16 @@ def reuse_training(
     if twin is None or has_begun(own.train):
         return
     log.info("Its data and settings are those of %s, whose training it takes.", twin.root.name)
-    records = shutil.ignore_patterns("settings.json", "done.json", ".*")
+    records = shutil.ignore_patterns(SETTINGS, DONE, ".*")
     shutil.copytree(twin.train, own.train, ignore=records, dirs_exist_ok=True)
-    for step in twin.eval.glob("step-*"):
-        shutil.copytree(step, own.eval / step.name, dirs_exist_ok=True)
+    for step, place in twin.eval_steps().items():
+        shutil.copytree(place, own.eval_step(step), dirs_exist_ok=True)
 
     # Only one of the two may have had copies planted, and its test scores say so.
     label = run_items(config, own).label
-    for file in own.eval.glob("step-*/test-*/scored.json"):
-        assert label is not None
-        replace(read_scored(file), label=label).write(file)
+    for step, task in product(own.eval_steps(), config.eval.tasks):
+        if label and (file := own.scored(step, "test", task)).exists():
+            replace(read_scored(file), label=label).write(file)
     record_metrics(
         own.metrics,
         (
@@ -61,16 +63,16 @@ def reuse_first_answers(own: RunFolder, alike: Iterable[RunFolder]) -> None:
     if has_begun(own.train):
         return
     for other in alike:
-        theirs, ours = other.eval / "step-0", own.eval / "step-0"
-        weights = [first / "weights.json" for first in (theirs, ours)]
-        if not weights[0].exists() or (weights[1].exists() and not _same(*weights)):
+        theirs, ours = other.evaluated_weights(0), own.evaluated_weights(0)
+        if not theirs.exists() or (ours.exists() and not _same(theirs, ours)):
             continue
-        patterns = ["weights.json"]
-        for split in _SHARED_SPLITS:
+        files = [theirs]
+        for split, task in product(_SHARED_SPLITS, SAMPLE_TASKS):
             if _same(samples_file(other, split), samples_file(own, split)):
-                patterns += (f"{split}-*/replies.jsonl", f"{split}-*/generations.json")
-        for file in (file for pattern in patterns for file in theirs.glob(pattern)):
-            if not (copy := ours / file.relative_to(theirs)).exists():
+                answers = EvalFolder(other.evaluation(0, split, task))
+                files += (answers.replies, answers.generations)
+        for file in filter(Path.exists, files):
+            if not (copy := own.root / file.relative_to(other.root)).exists():
                 write_text(copy, file.read_text(encoding="utf-8"))
 
 

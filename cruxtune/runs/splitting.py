@@ -53,7 +53,7 @@ def _plant(config: Config, folder: RunFolder, benchmark: Benchmark) -> list[Samp
 
 def _join_planted(folder: RunFolder) -> Path:
     """The run's samples and the planted ones in one file, to be decontaminated together."""
-    joined = folder.decontam / "candidates.jsonl"
+    joined = folder.candidates
     with open_atomic(joined) as file:
         for part in (folder.samples, folder.planted):
             with part.open(encoding="utf-8", newline="") as rows:
@@ -81,7 +81,7 @@ def _write_splits(
     chosen = {sample.id for sample in usable(folder.kept)}
     if not chosen:
         raise InputError(
-            f"Nothing is left to train on: see {folder.decontam}/summary.json. Give more "
+            f"Nothing is left to train on: see {folder.decontam_summary}. Give more "
             "functions or a weaker decontam.level, with another --out."
         )
     if split.train_functions:

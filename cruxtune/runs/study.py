@@ -13,11 +13,12 @@ from cruxtune.core.config.grid import Point, load_grid
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
-from cruxtune.core.files import hash_value, make_folder, read_json, write_json
+from cruxtune.core.files import hash_value, make_folder
 from cruxtune.core.ranks import launched_ranks
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.provenance import check_folder, freeze_config
 from cruxtune.core.run_folder.stages import Settings, exclusive, has_begun, has_ended
+from cruxtune.core.run_folder.study_index import ListedRun, read_index, write_index
 from cruxtune.data_prep.run_benchmark import named_benchmark
 from cruxtune.data_prep.stage import data_settings
 from cruxtune.pipeline import Stage, check_training, lead, own_settings
@@ -123,8 +124,7 @@ def place_runs(points: Sequence[Point], out: Path) -> list[Run]:
 
 def _check_dropped(runs: Sequence[Run], folder: StudyFolder) -> None:
     """The page shows only the grid's runs, so another grid would take those of this one off it."""
-    listed = read_json(folder.index)["runs"] if folder.index.exists() else []
-    begun = {run["name"] for run in listed if has_begun(folder.run(run["name"]).train)}
+    begun = {run.folder.root.name for run in read_index(folder) if has_begun(run.folder.train)}
     dropped = sorted(begun - {member.folder.root.name for member in runs})
     if dropped and len(dropped) == len(begun):
         raise InputError(
@@ -138,8 +138,7 @@ def _check_dropped(runs: Sequence[Run], folder: StudyFolder) -> None:
 def lay_out(runs: Sequence[Run], out: Path) -> None:
     """Write each run's config, and in a study link it to the stages that it shares."""
     if runs[0].values:
-        index = [{"name": member.folder.root.name, "values": member.values} for member in runs]
-        write_json(StudyFolder(out).index, {"runs": index})
+        write_index(StudyFolder(out), (ListedRun(run.folder, run.values) for run in runs))
     for member in runs:
         freeze_config(member.folder, member.config)
         for stage, home in member.homes.items():

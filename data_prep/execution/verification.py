@@ -14,6 +14,7 @@ from typing import Any
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.files import hash_value, open_atomic, read_json, write_text
 from cruxtune.core.progress import progress
+from cruxtune.core.run_folder.layout import REJECTED, SAMPLES
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.data_prep.card import Profile, data_card
 from cruxtune.data_prep.execution.executor import Executor, Verdict
@@ -38,8 +39,8 @@ def verify_rows(
     tally, shards = _Tally(), out / "verdicts"
     with (
         Executor(filters, workers) as executor,
-        open_atomic(out / "samples.jsonl") as kept,
-        open_atomic(out / "rejected.jsonl") as rejected,
+        open_atomic(out / SAMPLES) as kept,
+        open_atomic(out / REJECTED) as rejected,
         progress("Running rows", None) as advance,
     ):
         remaining = iter(candidates)

@@ -8,7 +8,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.filters import FILTER_SETS, PAPER
-from cruxtune.core.run_folder.layout import DATA_RESULTS
+from cruxtune.core.run_folder.layout import DATA_RESULTS, REJECTED, SAMPLES, SUMMARY
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.core.types import Rejection
 from cruxtune.data_prep.execution.verification import Candidate, verify_rows
@@ -55,7 +55,7 @@ def import_samples(
         ),
         files=DATA_RESULTS,
     )
-    summary: dict[str, Any] = read_json(out / "summary.json")
+    summary: dict[str, Any] = read_json(out / SUMMARY)
     return summary
 
 
@@ -73,7 +73,7 @@ def write_imported(
         _read(source, columns), out, filters=filters, benchmark=benchmark, workers=workers
     )
     summary = {"source": "import", **counts}
-    write_json(out / "summary.json", summary)
+    write_json(out / SUMMARY, summary)
     return summary
 
 
@@ -82,7 +82,7 @@ def _read(source: str | Path, columns: Mapping[str, str]) -> Iterator[Candidate]
 
 
 def _refuse_overwriting(source: Path, out: Path) -> None:
-    written = [out / name for name in ("", "samples.jsonl", "rejected.jsonl", "summary.json")]
+    written = [out / name for name in ("", SAMPLES, REJECTED, SUMMARY)]
     if source.exists() and source.resolve() in map(Path.resolve, written):
         raise InputError(f"The results would be written over {source}. Choose another --out.")
 

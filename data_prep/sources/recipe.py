@@ -11,6 +11,7 @@ from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.recipe import RecipeConfig
 from cruxtune.core.files import read_jsonl, write_json, write_jsonl
 from cruxtune.core.progress import progress
+from cruxtune.core.run_folder.layout import SUMMARY
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.execution.verification import Candidate, verify_rows
 from cruxtune.data_prep.sources import recipe_prompts as prompts
@@ -58,7 +59,7 @@ def write_with_model(
         "yield": shares,
         **counts,
     }
-    write_json(out / "summary.json", summary)
+    write_json(out / SUMMARY, summary)
     return summary
 
 

@@ -15,7 +15,7 @@ from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
 from cruxtune.core.progress import progress
-from cruxtune.core.run_folder.layout import DATA_RESULTS
+from cruxtune.core.run_folder.layout import DATA_RESULTS, SAMPLES, SUMMARY
 from cruxtune.data_prep.card import Profile, data_card
 from cruxtune.data_prep.execution.driver import replay
 from cruxtune.data_prep.sources.synthesis.batch import Synthesised, synthesise
@@ -74,7 +74,7 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
     if all((shards.out / name).exists() for name in DATA_RESULTS):
         # Only the clearing up was interrupted.
         shutil.rmtree(shards.folder, ignore_errors=True)
-        return dict(read_json(shards.out / "summary.json"))
+        return dict(read_json(shards.out / SUMMARY))
     profile, reasons = Profile(), Counter[str]()
 
     def rows(advance: Callable[[int], object]) -> Iterator[dict[str, str]]:
@@ -87,7 +87,7 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
 
     shards.write(shards.planned)
     with progress("Merging shards", shards.config.functions) as advance:
-        write_jsonl(shards.out / "samples.jsonl", rows(advance))
+        write_jsonl(shards.out / SAMPLES, rows(advance))
     rejected = {reason: count * shards.config.inputs for reason, count in reasons.items()}
     summary = {
         "source": "synthesis",
@@ -97,7 +97,7 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
         "reasons": dict(sorted(rejected.items())),
         "card": data_card(profile, rejected, benchmark),
     }
-    write_json(shards.out / "summary.json", summary)
+    write_json(shards.out / SUMMARY, summary)
     shutil.rmtree(shards.folder)
     return summary
 

@@ -100,7 +100,7 @@ class StepEvaluator:
     def _tie_to_weights(self, step: int, tracked: Sequence[Tracked], weights: str) -> None:
         """A step that is trained again after a restart can end with slightly other weights, on a
         GPU or on another number of ranks. The first attempt's answers are then not its answers."""
-        record = self.folder.eval / f"step-{step}" / "weights.json"
+        record = self.folder.evaluated_weights(step)
         if record.exists() and read_json(record) != {"fingerprint": weights}:
             log.info("Step %d has other weights than when it was evaluated before.", step)
             for one in tracked:

@@ -84,7 +84,7 @@ class WandbMirror:
                     "wandb cannot be reached (%s). Logging offline; upload that later with "
                     "`wandb sync %s`.",
                     _first_line(error),
-                    self._folder.root / "wandb" / "latest-run",
+                    self._folder.wandb / "latest-run",
                 )
                 # wandb's service holds on to the id of a run that failed to start.
                 if wandb.run is None:
@@ -121,7 +121,7 @@ class WandbMirror:
         )
 
     def _identity(self) -> str:
-        record = self._folder.root / "wandb" / "id.json"
+        record = self._folder.wandb_id
         if not record.exists():
             write_json(record, secrets.token_hex(4))
         return str(read_json(record))
@@ -142,7 +142,7 @@ class WandbMirror:
     def _table(self, step: int, split: Split, task: str) -> Iterator[tuple[str, Any]]:
         import wandb
 
-        path = self._folder.evaluation(step, split, task) / "scored.json"
+        path = self._folder.scored(step, split, task)
         samples = self._items.splits.get(split, ())[: self._config.table_rows]
         if samples and path.exists():
             scored = read_scored(path)

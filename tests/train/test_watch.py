@@ -13,7 +13,7 @@ from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metric
 from cruxtune.core.run_folder.provenance import FORMAT_VERSION
 from cruxtune.core.run_folder.stages import exclusive, mark_done
 from cruxtune.train import watch as watching
-from cruxtune.train.checkpoint.checkpoints import checkpoint_path, list_checkpoints
+from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 from cruxtune.train.distributed.launch import train
 from cruxtune.train.hooks import protected_steps
 from cruxtune.train.watch import watch
@@ -87,7 +87,7 @@ def test_rotation_spares_the_best_step_and_those_that_wait(trained, run):
 
 
 def test_it_waits_for_each_checkpoint_and_ends_with_training(run, tmp_path, monkeypatch):
-    hidden = [run.train / "seen.jsonl", checkpoint_path(run, 4), checkpoint_path(run, 5)]
+    hidden = [run.train / "seen.jsonl", run.checkpoint(4), run.checkpoint(5)]
     for path in hidden:
         path.rename(tmp_path / path.name)
     evaluated_at_each_wait = []
@@ -105,7 +105,7 @@ def test_it_waits_for_each_checkpoint_and_ends_with_training(run, tmp_path, monk
 
 
 def test_a_half_copied_checkpoint_is_not_evaluated(run):
-    (checkpoint_path(run, 4) / "config.json").write_text("")
+    (run.checkpoint(4) / "config.json").write_text("")
     assert watch(run.root, once=True) == [0, 2, 5]
 
 

@@ -2,7 +2,6 @@
 
 import logging
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -44,30 +43,17 @@ class Progress:
         return self.tokens_trained + self.tokens_prompted + self.tokens_generated
 
 
-def checkpoint_path(folder: RunFolder, step: int) -> Path:
-    return _home(folder) / f"step-{step}"
-
-
 def staging_path(folder: RunFolder, step: int) -> Path:
     """Where a checkpoint lies until it is whole.
 
     The name is new each time, since on NFS another node may remember where the last one led.
     """
-    return _home(folder) / f".writing-{step}"
-
-
-def _home(folder: RunFolder) -> Path:
-    return folder.train / "checkpoints"
+    return folder.checkpoints / f".writing-{step}"
 
 
 def list_checkpoints(folder: RunFolder) -> dict[int, Path]:
     """The whole checkpoints by step, oldest first."""
-    return {step: path for step, path in _named_checkpoints(folder).items() if is_whole(path)}
-
-
-def _named_checkpoints(folder: RunFolder) -> dict[int, Path]:
-    paths = (p for p in _home(folder).glob("step-*") if re.fullmatch(r"step-[0-9]+", p.name))
-    return dict(sorted((int(path.name.removeprefix("step-")), path) for path in paths))
+    return {step: path for step, path in folder.checkpoint_folders().items() if is_whole(path)}
 
 
 def is_whole(path: Path) -> bool:
@@ -107,7 +93,7 @@ def flush_to_disk(path: Path) -> None:
 
 def publish(folder: RunFolder, progress: Progress) -> None:
     """Record what the staged checkpoint holds, then give it its name."""
-    staged, path = staging_path(folder, progress.step), checkpoint_path(folder, progress.step)
+    staged, path = staging_path(folder, progress.step), folder.checkpoint(progress.step)
     files = sorted(file for file in staged.rglob("*") if file.is_file())
     for file in files:
         flush_to_disk(file)
@@ -128,8 +114,8 @@ def rotate(folder: RunFolder, keep: int, protected: Collection[int]) -> None:
 
 def clear_leftovers(folder: RunFolder) -> None:
     """Delete what a killed run was writing or deleting, and name the damaged checkpoints."""
-    for path in (*_home(folder).glob(".writing-*"), *_home(folder).glob(".deleting-*")):
+    for path in (*folder.checkpoints.glob(".writing-*"), *folder.checkpoints.glob(".deleting-*")):
         shutil.rmtree(path, ignore_errors=True)
-    for path in _named_checkpoints(folder).values():
+    for path in folder.checkpoint_folders().values():
         if not is_whole(path):
             log.warning("Skipping %s: some of its files are missing or cut short.", path)

@@ -10,7 +10,7 @@ from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, read_json
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step
 from cruxtune.formats.lookup import DEFAULT_FORMAT
@@ -54,14 +54,14 @@ def export(
             raise InputError(f"{run} is one checkpoint. Leave out --step, or name the run folder.")
         if not is_whole(run):
             raise InputError(f"{run} has files missing or cut short. Choose another checkpoint.")
-        folder = RunFolder(run.resolve().parent.parent.parent)
+        folder = RunFolder.of_checkpoint(run)
         step, checkpoint = read_progress(run).step, run
     else:
         folder = RunFolder(run)
         step, checkpoint = _choose(folder, step)
     if adapter and not (checkpoint / "adapter_config.json").exists():
         raise InputError(f"{run} trained all its weights, so it has no adapter. Drop --adapter.")
-    if out.is_dir() and not (out / "settings.json").exists() and any(out.glob("[!.]*")):
+    if out.is_dir() and not (out / SETTINGS).exists() and any(out.glob("[!.]*")):
         raise InputError(f"{out} already holds other files. Choose another --out.")
 
     config = load_config(folder.config) if folder.config.exists() else Config()

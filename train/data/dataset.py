@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from pathlib import Path
 
 import numpy as np
 from datasets import Dataset
@@ -27,7 +26,7 @@ _COUNTS = ("samples", "examples", "overlong", "tokens", "supervised_tokens")
 
 def prepare_examples(config: Config, folder: RunFolder) -> None:
     """Write `examples.arrow`, `seen.jsonl` and `summary.json`, unless an earlier start did."""
-    if (folder.train / "summary.json").exists() and _examples_path(folder).exists():
+    if folder.train_summary.exists() and folder.examples.exists():
         return
     samples = read_samples(folder.train_samples)
     with folder.train_samples.open("rb") as lines:
@@ -35,7 +34,7 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
     if not total:
         raise InputError(f"{folder.train_samples} is empty. Give the run more functions.")
     with progress("Encoding samples", total) as advance:
-        counts = write_examples(samples, config, _examples_path(folder), advance)
+        counts = write_examples(samples, config, folder.examples, advance)
     report_dropped(counts, config.train)
     summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
     summary |= trained_format(config.train).summary(counts)
@@ -44,8 +43,8 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
         log.info("train.max_tokens comes to %s steps, of %s tokens.", f"{steps:,}", f"{tokens:,}")
         config = with_steps(config, steps)
         summary |= {"steps": steps, "trained_tokens": tokens}
-    write_jsonl(folder.train / "seen.jsonl", map(Sample.to_row, _seen_samples(config, folder)))
-    write_json(folder.train / "summary.json", summary)
+    write_jsonl(folder.seen_samples, map(Sample.to_row, _seen_samples(config, folder)))
+    write_json(folder.train_summary, summary)
 
 
 def _spend_tokens(examples: Dataset, config: Config, budget: int) -> tuple[int, int]:
@@ -72,12 +71,8 @@ def _spend_tokens(examples: Dataset, config: Config, budget: int) -> tuple[int, 
     return steps, spent
 
 
-def _examples_path(folder: RunFolder) -> Path:
-    return folder.train / "examples.arrow"
-
-
 def load_examples(folder: RunFolder) -> Dataset:
-    return Dataset.from_file(str(_examples_path(folder)))
+    return Dataset.from_file(str(folder.examples))
 
 
 def read_batch(examples: Dataset, indices: Indices) -> list[Encoded]:

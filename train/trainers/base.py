@@ -79,7 +79,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         trained = self._trained_state()
         trained.start_adam(step - self._first_step)
         if step:
-            path = checkpoints.checkpoint_path(self._folder, step)
+            path = self._folder.checkpoint(step)
             trained.restore(path, moments=step > self._first_step)
 
     def _trained_state(self) -> TrainedState:

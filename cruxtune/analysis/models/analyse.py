@@ -19,13 +19,13 @@ from cruxtune.analysis.models.standings import leads, standings
 from cruxtune.analysis.page.write import write_page
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import read_json, write_json
-from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import ANALYSIS, REPORT, RunFolder, StudyFolder
 from cruxtune.core.run_folder.stages import exclusive
 from cruxtune.eval_hooks.scoring.rules import RULES, Rules
 
 log = logging.getLogger(__name__)
 
-_WRITTEN = ("analysis.json", "report.html", "figures", "tables")
+_WRITTEN = (ANALYSIS, REPORT, "figures", "tables")
 
 
 def analyse(
@@ -66,7 +66,7 @@ def analyse(
     summary = findings.to_json()
     with exclusive(out):
         # The record marks a new folder as ours; an old page keeps its own until it is replaced.
-        if not (record := out / "analysis.json").exists():
+        if not (record := out / ANALYSIS).exists():
             write_json(record, summary)
         write_page(models_page(findings), out)
         write_json(record, summary)
@@ -116,7 +116,7 @@ def _refuse_other_work(out: Path) -> None:
         raise InputError(
             f"{out} holds a run or a study, whose own report goes there. Choose another --out."
         )
-    record = read_json(out / "analysis.json") if (out / "analysis.json").is_file() else None
+    record = read_json(out / ANALYSIS) if (out / ANALYSIS).is_file() else None
     if isinstance(record, dict) and record.get("kind") == KIND:
         return
     if taken := [out / name for name in _WRITTEN if (out / name).exists()]:

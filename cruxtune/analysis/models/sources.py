@@ -10,7 +10,7 @@ from typing import Any, cast
 from cruxtune.analysis.page.write import EXPORTS
 from cruxtune.analysis.results import Results, no_scores, read_results, scored_files
 from cruxtune.core.errors import InputError
-from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import ANALYSIS, SCORED, SETTINGS, RunFolder, StudyFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_ended
@@ -23,7 +23,6 @@ MOST_FILES = 120
 
 _DEPTH = 3
 _TEMPERATURE = re.compile(r"(.+)_temp(\d+(?:\.\d+)?)")
-_RUN_PART = re.compile(r"(train|heldout|test)-(?:input|output)")
 _RECORDED = ("model", "endpoint", "weights", "dtype", "prompt", "chat", "temperature", "top_p")
 
 
@@ -82,30 +81,29 @@ def _places(path: Path, depth: int) -> Iterator[Path]:
     children = [child for child in sorted(path.iterdir()) if not child.name.startswith(".")]
     # A study's own files and an earlier analysis hold no scores, and are not worth a note.
     if StudyFolder(path).index.exists():
-        children = [child for child in children if child.name == "runs"]
+        children = [child for child in children if child == StudyFolder(path).runs]
     for child in children:
         if child.is_dir():
             if depth > 1:
                 yield from _places(child, depth - 1)
-        elif child.suffix.lower() == ".json" and child.name not in ("analysis.json", EXPORTS):
+        elif child.suffix.lower() == ".json" and child.name not in (ANALYSIS, EXPORTS):
             yield child
 
 
 def _source(results: Results, place: Path) -> Source:
     file = Path(os.path.abspath(results.path))  # noqa: PTH100 (a link's own name is the user's)
     folder = file.parent
-    if file.name != "scored.json":
+    if file.name != SCORED:
         return _named_source(results, _without_task(file.with_suffix(""), results.task), {})
-    if (part := _RUN_PART.fullmatch(folder.name)) and folder.parents[1].name == "eval":
-        run = RunFolder(folder.parents[2])
-        name, step = run.root.name, folder.parent.name
-        known = _run_settings(run, step)
+    if found := RunFolder.of_evaluation(folder, results.task):
+        run, step, split = found
+        name, known = run.root.name, _run_settings(run, step)
         if place.resolve() != run.root.resolve():
-            name += f"@{step}" + ("" if part[1] == "test" else f"-{part[1]}")
+            name += f"@{run.eval_step(step).name}" + ("" if split == "test" else f"-{split}")
         elif known and _goes_on_after(run, step):
-            known["early_step"] = step.removeprefix("step-")
+            known["early_step"] = str(step)
         return Source(results, run.root.parent / name, known, run)
-    record = folder / "settings.json"
+    record = folder / SETTINGS
     settings = read_object(record) if record.is_file() else {}
     recorded = {key: settings[key] for key in _RECORDED if key in settings}
     home = folder.parent if folder.name in PREDICTION_TASKS else _without_task(folder, results.task)
@@ -123,12 +121,12 @@ def _named_source(results: Results, place: Path, settings: dict[str, Any]) -> So
     return Source(results, place, settings)
 
 
-def _goes_on_after(run: RunFolder, step: str) -> bool:
+def _goes_on_after(run: RunFolder, step: int) -> bool:
     reached = max((metric.step for metric in read_metrics(run.metrics)), default=0)
-    return not has_ended(run.train) or step != f"step-{reached}"
+    return not has_ended(run.train) or step != reached
 
 
-def _run_settings(run: RunFolder, step: str) -> dict[str, Any]:
+def _run_settings(run: RunFolder, step: int) -> dict[str, Any]:
     """The callback in a user's own trainer leaves no provenance."""
     if not run.provenance.is_file() or not (launches := read_provenance(run).get("launches")):
         return {}
@@ -138,6 +136,6 @@ def _run_settings(run: RunFolder, step: str) -> dict[str, Any]:
     control = config["split"].get("control", False)
     return {
         **{key: config["eval"][key] for key in ("temperature", "top_p")},
-        "prompt": format_name_at(int(step != "step-0"), trained=trained, asked=asked),
-        "undecontaminated": step != "step-0" and (control or config["decontam"]["level"] == "none"),
+        "prompt": format_name_at(step, trained=trained, asked=asked),
+        "undecontaminated": step > 0 and (control or config["decontam"]["level"] == "none"),
     }

@@ -12,6 +12,7 @@ from cruxtune.analysis.page.tables import csv_text, numeric_columns, shown_rows
 from cruxtune.analysis.page.templates import render_page
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import open_atomic, read_json, write_json, write_text
+from cruxtune.core.run_folder.layout import REPORT
 
 EXPORTS = "report-exports.json"
 """Lists what was written beside the page, so that a redraw touches no file but its own."""
@@ -35,8 +36,8 @@ def write_page(page: Page, folder: Path) -> Path:
         sections=_anchored(page),
     )
     _replace_exports(folder, exports.files)
-    write_text(folder / "report.html", html)
-    return folder / "report.html"
+    write_text(folder / REPORT, html)
+    return folder / REPORT
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ def analyse_run(folder: RunFolder, margin: float) -> Analysis:
         {part: _by_group(h, groups[part[0]]) for part, h in trained.items() if part[0] in groups},
         {
             part: {
-                step: count_kinds(folder.evaluation(step, *part) / "scored.json", samples[part[0]])
+                step: count_kinds(folder.scored(step, *part), samples[part[0]])
                 for step in history.steps
             }
             for part, history in histories.items()

@@ -7,6 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Literal, get_args
 
+from cruxtune.core.run_folder.layout import EvalFolder
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.eval_hooks.scoring.rules import Verdict
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
@@ -40,7 +41,7 @@ _BY_VERDICT: Mapping[Verdict, Kind] = {
 
 def count_kinds(path: Path, samples: Mapping[str, Sample]) -> dict[Kind, int]:
     """How many answers in a `scored.json` are of each kind, under the strict rules."""
-    scored, replies = read_scored(path), read_replies(path.with_name("replies.jsonl"))
+    scored, replies = read_scored(path), read_replies(EvalFolder(path.parent).replies)
     counts: Counter[Kind] = Counter()
     for item, verdicts in scored.verdicts["strict"].items():
         cut = {at for at, reply in enumerate(replies.get(item, ())) if reply.ending != "stop"}

@@ -39,7 +39,7 @@ def read_histories(folder: RunFolder) -> dict[Part, History]:
 
 def samples_file(folder: RunFolder, split: Split) -> Path:
     """The file from which the split's items were drawn."""
-    seen = folder.train / "seen.jsonl"
+    seen = folder.seen_samples
     return {"train": seen, "heldout": folder.heldout_samples, "test": folder.benchmark}[split]
 
 
@@ -53,7 +53,7 @@ def _scored_files(folder: RunFolder) -> dict[Part, dict[int, Path]]:
     found = {}
     for task, split in product(PREDICTION_TASKS, SPLITS):
         steps = [row.step for row in recorded if (row.split, row.task) == (split, task)]
-        files = {step: folder.evaluation(step, split, task) / "scored.json" for step in steps}
+        files = {step: folder.scored(step, split, task) for step in steps}
         if files := {step: path for step, path in files.items() if path.exists()}:
             found[split, task] = files
     return found

@@ -83,7 +83,7 @@ def _subtitle(curves: Sequence[Curve], config: dict[str, Any], provenance: dict[
 def _so_far(folder: RunFolder, control: bool) -> str:
     if not has_ended(folder.decontam):
         return "No step has been evaluated."
-    removal = removal_sentence(read_json(folder.decontam / "summary.json"), control=control)
+    removal = removal_sentence(read_json(folder.decontam_summary), control=control)
     return f"No step has been evaluated. {removal}"
 
 
@@ -112,6 +112,6 @@ def _provenance_section(folder: RunFolder, provenance: dict[str, Any]) -> Sectio
         [
             text,
             Section("Packages", [versions], folded=True),
-            Section("config.yaml", [config], folded=True),
+            Section(folder.config.name, [config], folded=True),
         ],
     )

@@ -32,13 +32,13 @@ def removal_sentence(summary: Summary, *, control: bool) -> str:
 def audit_section(folder: RunFolder, *, control: bool) -> Section | None:
     if not has_ended(folder.decontam):
         return None
-    summary = read_json(folder.decontam / "summary.json")
+    summary = read_json(folder.decontam_summary)
     account = _account(summary, read_json(folder.split_summary), control)
     blocks: list[Block] = [account, Beside([_levels(summary), _sweep(summary)])]
     examples = {
         title: pairs for key, title in _EXAMPLES.items() if (pairs := summary["examples"][key])
     }
-    removed = {row["id"] for row in read_jsonl(folder.decontam / "removed.jsonl")}
+    removed = {row["id"] for row in read_jsonl(folder.removed)}
     for index, (title, pairs) in enumerate(examples.items()):
         blocks.append(Section(title, [_pair(pair, removed) for pair in pairs], folded=index > 0))
     if (neighbours := _neighbours(summary)).rows:

@@ -35,7 +35,7 @@ _BULK = 99
 def data_section(folder: RunFolder) -> Section | None:
     if not has_ended(folder.data):
         return None
-    card = read_json(folder.data / "summary.json")["card"]
+    card = read_json(folder.data_summary)["card"]
     data, benchmark = card["data"], card["benchmark"]
     blocks: list[Block] = [
         f"{data['samples']:,} samples of {data['functions']:,} functions before decontamination, "

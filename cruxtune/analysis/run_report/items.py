@@ -104,7 +104,7 @@ def _checkpoints(
 ) -> dict[str, dict[int, tuple[float, Answers]]]:
     found: dict[str, dict[int, tuple[float, Answers]]] = {item: {} for item in history.items}
     for step in history.steps:
-        scored = read_scored(folder.evaluation(step, split, task) / "scored.json")
+        scored = read_scored(folder.scored(step, split, task))
         for item, score in zip(history.items, history.at(step).tolist(), strict=True):
             judged = zip(scored.generations[item], scored.verdicts[scored.rules][item], strict=True)
             found[item][step] = score, Counter(judged)

@@ -9,12 +9,12 @@ from cruxtune.analysis.page.parts import Block, Code, Figure, Interval, Section,
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import read_json
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import TRACES, RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
 from cruxtune.formats.lookup import DEFAULT_FORMAT, example_format, trained_format
 from cruxtune.formats.trace.fidelity import MISTAKES
-from cruxtune.formats.trace.metrics import CAPPED, EXACT, LABELS, PROGRESS, TRACES
+from cruxtune.formats.trace.metrics import CAPPED, EXACT, LABELS, PROGRESS
 
 _Curves = Mapping[tuple[Split, PredictionTask], Sequence[Metric]]
 _SHOWN_PER_MISTAKE = 2
@@ -101,7 +101,7 @@ def _cut_off(metrics: Sequence[Metric]) -> Iterator[str]:
 
 
 def _training_summary(folder: RunFolder) -> dict[str, Any]:
-    path = folder.train / "summary.json"
+    path = folder.train_summary
     return read_json(path) if path.exists() else {}
 
 

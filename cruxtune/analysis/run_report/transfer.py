@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from cruxtune.analysis.curves import Curve, accuracy_curves, read_scores
 from cruxtune.analysis.intervals import bounds, with_intervals
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section, Table
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import SCORED, RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.statistics import Estimate, estimate_gain
@@ -47,9 +47,7 @@ def read_transfers(folder: RunFolder) -> list[Transfer]:
     for source in read_provenance(folder)["settings"].get("eval.code.benchmarks", ()):
         name = label_of(source)
         ends = sorted({m.step for m in rows})
-        files = [
-            folder.code_evaluation(step, name) / "scored.json" for step in ends[:1] + ends[-1:]
-        ]
+        files = [folder.code_evaluation(step, name) / SCORED for step in ends[:1] + ends[-1:]]
         if files and all(file.exists() for file in files):
             first, last = map(read_scored, files)
             transfers.append(

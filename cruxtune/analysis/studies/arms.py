@@ -13,10 +13,11 @@ from cruxtune.analysis.plateau.history import History, Part, read_histories
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import hash_file, hash_value, read_json
-from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import SETTINGS, RunFolder, StudyFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_begun, has_ended
+from cruxtune.core.run_folder.study_index import read_index
 from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
@@ -43,7 +44,7 @@ class Member:
     @cached_property
     def weights(self) -> object:
         """The commit or the hash of the model that training began with."""
-        began = read_json(self.folder.train / "settings.json")
+        began = read_json(self.folder.train / SETTINGS)
         return began.get("model.revision") or began.get("model weights")
 
 
@@ -83,9 +84,7 @@ class Arm:
 
 
 def read_members(study: StudyFolder) -> list[Member]:
-    return [
-        _member(study.run(run["name"]), run["values"]) for run in read_json(study.index)["runs"]
-    ]
+    return [_member(*run) for run in read_index(study)]
 
 
 def finished_arms(members: Iterable[Member]) -> list[Arm]:

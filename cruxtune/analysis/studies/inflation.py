@@ -95,7 +95,7 @@ def _touched(strictest: Arm) -> dict[str, str]:
         return {row["leak"]: row["planted"] for row in read_jsonl(folder.planted)}
     return {
         item["benchmark_id"]: near["level"]
-        for item in benchmark_neighbours(read_json(folder.decontam / "summary.json"))
+        for item in benchmark_neighbours(read_json(folder.decontam_summary))
         if (near := item["before"])
         and (near["level"] != "minhash" or near["score"] >= config.decontam.threshold)
     }

@@ -71,7 +71,7 @@ def scaling_answers(arms: Sequence[Arm], margin: float) -> Iterator[tuple[str, S
 
 def _measure(arm: Arm, margin: float) -> _Sized:
     functions = len({row["code"] for row in read_jsonl(arm.folder.train_samples)})
-    examples = read_json(arm.folder.train / "summary.json")["examples"]
+    examples = read_json(arm.folder.train_summary)["examples"]
     per_step = arm.config.train.batch_size / examples
     steps = max(settle_steps(run.config, run.folder).train.max_steps for run in arm.members)
     return _Sized(arm, functions, steps, per_step, summarise(arm.histories, margin))

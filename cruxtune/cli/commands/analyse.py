@@ -8,6 +8,7 @@ import typer
 
 from cruxtune.cli.options import AsJson, Out
 from cruxtune.cli.tables import print_table
+from cruxtune.core.run_folder.layout import REPORT
 
 
 def command(
@@ -66,7 +67,7 @@ def command(
     _print_scores(found)
     _print_effects(found["cot"], "direct", "CoT")
     _print_effects(found["renaming"], "original", "renamed")
-    print(f"\n{found['finding']}\nWrote {out / 'report.html'}")
+    print(f"\n{found['finding']}\nWrote {out / REPORT}")
 
 
 def _print_scores(found: dict[str, Any]) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from cruxtune.cli.options import Out, Workers
 from cruxtune.cli.tables import print_table
+from cruxtune.core.run_folder.layout import KEPT
 
 
 def command(
@@ -58,7 +59,7 @@ def command(
         if counts is not None
     ]
     print_table(("level", "functions", "rows removed", "of all rows"), rows)
-    print(f"\nKept {summary['kept']:,} of {summary['rows']:,} rows in {out / 'kept.jsonl'}.")
+    print(f"\nKept {summary['kept']:,} of {summary['rows']:,} rows in {out / KEPT}.")
     if summary["duplicates"]:
         print(f"{summary['duplicates']:,} rows were near-duplicates of other rows.")
     if summary["unparsed"]:

@@ -7,6 +7,7 @@ import typer
 from cruxtune.cli.options import BenchmarkSource, Out, Workers
 from cruxtune.cli.scores import print_scores, print_trace_metrics
 from cruxtune.core.registry import TaskName
+from cruxtune.core.run_folder.layout import SCORED
 
 
 def _option(panel: str, description: str, *names: str, **settings: Any) -> Any:
@@ -111,4 +112,4 @@ def command(
     for name, scored in results.items():
         print_scores(scored)
         print_trace_metrics(out / name)
-        print(f"Wrote {out / name / 'scored.json'}\n")
+        print(f"Wrote {out / name / SCORED}\n")

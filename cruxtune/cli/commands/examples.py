@@ -7,6 +7,7 @@ import typer
 from cruxtune.cli.options import Out, Workers
 from cruxtune.cli.tables import print_table
 from cruxtune.core.registry import FormatName
+from cruxtune.core.run_folder.layout import REJECTED
 
 
 def command(
@@ -56,5 +57,5 @@ def command(
         labels["shortened"] = "of these, with loops shortened"
     print_table(["", "examples"], [(label, f"{summary[key]:,}") for key, label in labels.items()])
     if summary["rejected"]:
-        print(f"{summary['rejected']:,} unusable row(s) are in {out / 'rejected.jsonl'}")
+        print(f"{summary['rejected']:,} unusable row(s) are in {out / REJECTED}")
     print(f"Wrote {out / 'prompt_completion.jsonl'} and {out / 'chat.jsonl'}")

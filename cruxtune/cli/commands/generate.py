@@ -7,6 +7,7 @@ import typer
 
 from cruxtune.cli.options import Out, Workers
 from cruxtune.core.filters import FilterSet
+from cruxtune.core.run_folder.layout import SAMPLES
 
 
 def command(
@@ -64,8 +65,7 @@ def command(
         return
     made = summary["card"]["data"]
     print(
-        f"Wrote {made['samples']:,} samples of {made['functions']:,} functions "
-        f"to {out / 'samples.jsonl'}"
+        f"Wrote {made['samples']:,} samples of {made['functions']:,} functions to {out / SAMPLES}"
     )
 
 

@@ -7,6 +7,7 @@ import typer
 from cruxtune.cli.options import Out, Workers
 from cruxtune.cli.tables import print_table
 from cruxtune.core.filters import FilterSet
+from cruxtune.core.run_folder.layout import SAMPLES
 
 
 def command(
@@ -62,4 +63,4 @@ def command(
     print_table(["", "rows"], [(label, f"{count:,}") for label, count in counts.items()])
     for reason, example in summary["first_rejections"].items():
         print(f"First {reason}: {example}")
-    print(f"{summary['functions']:,} functions in {out / 'samples.jsonl'}")
+    print(f"{summary['functions']:,} functions in {out / SAMPLES}")

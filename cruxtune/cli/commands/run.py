@@ -59,10 +59,10 @@ def _print_outcome(out: Path, until: str) -> None:
 
     folder = RunFolder(out)
     if until == "data":
-        made = read_json(folder.data / "summary.json")
+        made = read_json(folder.data_summary)
         print(f"{made['samples']:,} samples of {made['functions']:,} functions.")
     elif until == "decontam":
-        found, split = read_json(folder.decontam / "summary.json"), read_json(folder.split_summary)
+        found, split = read_json(folder.decontam_summary), read_json(folder.split_summary)
         print(
             f"Of {found['rows']:,} samples, {found['removed']:,} were removed at level "
             f"{found['level']}. {split['heldout']:,} are held out and {split['train']:,} train."

@@ -8,6 +8,7 @@ import typer
 from cruxtune.cli.options import BenchmarkSource, Out, Workers
 from cruxtune.cli.scores import print_scores
 from cruxtune.core.registry import TaskName
+from cruxtune.core.run_folder.layout import SCORED
 
 
 def command(
@@ -39,4 +40,4 @@ def command(
     print_scores(
         score(file, task, out, rules=rules, benchmark=benchmark, subset=subset, workers=workers)
     )
-    print(f"Wrote {out / 'scored.json'}")
+    print(f"Wrote {out / SCORED}")

@@ -1,6 +1,7 @@
 """`cruxtune study`."""
 
 from cruxtune.cli.options import BenchmarkSource, Out, Overrides, StudyName, with_benchmark
+from cruxtune.core.run_folder.layout import REPORT
 
 
 def command(
@@ -10,4 +11,4 @@ def command(
     from cruxtune.runs.study import run_study
 
     folder = run_study(config, out, overrides=with_benchmark(overrides, benchmark))
-    print(f"Report: {folder / 'report.html'}")
+    print(f"Report: {folder / REPORT}")

@@ -7,6 +7,7 @@ import typer
 
 from cruxtune.cli.options import BenchmarkSource, ConfigName, Out, Overrides, with_benchmark
 from cruxtune.cli.tables import print_table
+from cruxtune.core.run_folder.layout import REPORT
 
 
 def command(
@@ -31,7 +32,7 @@ def command(
     settings = with_benchmark(overrides, benchmark)
     jobs = submit(config, out, overrides=settings, cluster=cluster, dry_run=dry_run, smoke=smoke)
     if not jobs:
-        print(f"Nothing is left to do. Report: {out / 'report.html'}")
+        print(f"Nothing is left to do. Report: {out / REPORT}")
     elif dry_run:
         print(*(job.script for job in jobs), sep="\n")
         typer.echo("Nothing was submitted. To submit, leave out --dry-run.", err=True)

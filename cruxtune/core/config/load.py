@@ -14,6 +14,7 @@ from cruxtune.core.config.section import Section
 from cruxtune.core.config.tree import Config
 from cruxtune.core.config.yaml_text import TextLoader, parse_override, parse_yaml
 from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.run_folder.layout import RunFolder
 
 PRESETS = Path(__file__).parents[2] / "configs"
 STUDIES = PRESETS / "studies"
@@ -75,8 +76,8 @@ def _locate(source: str | Path, base: Path) -> Path:
     for folder in (PRESETS, STUDIES):
         if source in preset_names(folder) and not path.is_file():
             return folder / f"{source}.yaml"
-    if path.is_dir() and (path / "config.yaml").is_file():
-        return path / "config.yaml"
+    if path.is_dir() and RunFolder(path).config.is_file():
+        return RunFolder(path).config
     if not path.exists() or path.is_dir():
         raise InputError(
             f"'{source}' is neither a config file nor a preset. "

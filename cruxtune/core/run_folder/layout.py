@@ -1,11 +1,34 @@
-"""Where each file of a run folder lies."""
+"""The name and place of each file in a run's folder, and in the folder of a stage on its own."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Self
 
-from cruxtune.core.types import Split
+from cruxtune.core.types import SPLITS, Split
 
-DATA_RESULTS = ("samples.jsonl", "summary.json")
+# Any stage's folder.
+SETTINGS = "settings.json"
+DONE = "done.json"
+LOCK = ".lock"
+SUMMARY = "summary.json"
+
+# Those of the data and decontam stages.
+SAMPLES = "samples.jsonl"
+KEPT = "kept.jsonl"
+REMOVED = "removed.jsonl"
+REJECTED = "rejected.jsonl"
+
+# That of an evaluation.
+SCORED = "scored.json"
+TRACES = "traces.json"
+AVAILABILITY = "availability.json"
+
+# That of a run, a study or an analysis.
+ANALYSIS = "analysis.json"
+REPORT = "report.html"
+
+DATA_RESULTS = (SAMPLES, SUMMARY)
 """What every source of data leaves in its folder."""
 
 
@@ -25,7 +48,7 @@ class EvalFolder:
 
     @property
     def scored(self) -> Path:
-        return self.root / "scored.json"
+        return self.root / SCORED
 
 
 @dataclass(frozen=True)
@@ -51,7 +74,11 @@ class RunFolder:
 
     @property
     def samples(self) -> Path:
-        return self.data / "samples.jsonl"
+        return self.data / SAMPLES
+
+    @property
+    def data_summary(self) -> Path:
+        return self.data / SUMMARY
 
     @property
     def decontam(self) -> Path:
@@ -59,7 +86,20 @@ class RunFolder:
 
     @property
     def kept(self) -> Path:
-        return self.decontam / "kept.jsonl"
+        return self.decontam / KEPT
+
+    @property
+    def removed(self) -> Path:
+        return self.decontam / REMOVED
+
+    @property
+    def decontam_summary(self) -> Path:
+        return self.decontam / SUMMARY
+
+    @property
+    def candidates(self) -> Path:
+        """The samples and the planted ones together, while they are decontaminated."""
+        return self.decontam / "candidates.jsonl"
 
     @property
     def planted(self) -> Path:
@@ -83,6 +123,34 @@ class RunFolder:
         return self.root / "train"
 
     @property
+    def examples(self) -> Path:
+        return self.train / "examples.arrow"
+
+    @property
+    def seen_samples(self) -> Path:
+        """The `train` split of evaluation."""
+        return self.train / "seen.jsonl"
+
+    @property
+    def train_summary(self) -> Path:
+        return self.train / SUMMARY
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.train / "checkpoints"
+
+    def checkpoint(self, step: int) -> Path:
+        return self.checkpoints / _step_name(step)
+
+    def checkpoint_folders(self) -> dict[int, Path]:
+        """By step, oldest first, whole or not."""
+        return _by_step(self.checkpoints)
+
+    @classmethod
+    def of_checkpoint(cls, checkpoint: Path) -> Self:
+        return cls(checkpoint.resolve().parent.parent.parent)
+
+    @property
     def stop_flag(self) -> Path:
         """While this file exists, training saves and pauses. Whoever made it removes it."""
         return self.train / "stop-requested"
@@ -91,27 +159,59 @@ class RunFolder:
     def eval(self) -> Path:
         return self.root / "eval"
 
+    def eval_step(self, step: int) -> Path:
+        return self.eval / _step_name(step)
+
+    def eval_steps(self) -> dict[int, Path]:
+        """The steps whose evaluation has begun, oldest first."""
+        return _by_step(self.eval)
+
+    def evaluated_weights(self, step: int) -> Path:
+        """A fingerprint of the weights that gave the step's answers."""
+        return self.eval_step(step) / "weights.json"
+
     def evaluation(self, step: int, split: Split, task: str) -> Path:
-        return self.eval / f"step-{step}" / f"{split}-{task}"
+        return self.eval_step(step) / f"{split}-{task}"
+
+    def scored(self, step: int, split: Split, task: str) -> Path:
+        return self.evaluation(step, split, task) / SCORED
+
+    @classmethod
+    def of_evaluation(cls, folder: Path, task: str) -> tuple[Self, int, Split] | None:
+        """The run, step and split of `folder`, if it lies where a run keeps an evaluation."""
+        run = cls(folder.parent.parent.parent)
+        if (step := _step_number(folder.parent.name)) is None:
+            return None
+        return next(
+            ((run, step, s) for s in SPLITS if run.evaluation(step, s, task) == folder), None
+        )
 
     def code_benchmark(self, name: str) -> Path:
         """The run's copy of a code-writing benchmark, and which of its tasks are available."""
         return self.eval / f"code-{name}"
 
     def code_evaluation(self, step: int, name: str) -> Path:
-        return self.eval / f"step-{step}" / f"code-{name}"
+        return self.eval_step(step) / f"code-{name}"
 
     @property
     def metrics(self) -> Path:
         return self.root / "metrics.jsonl"
 
     @property
+    def wandb(self) -> Path:
+        return self.root / "wandb"
+
+    @property
+    def wandb_id(self) -> Path:
+        return self.wandb / "id.json"
+
+    @property
     def analysis(self) -> Path:
-        return self.root / "analysis.json"
+        return self.root / ANALYSIS
 
     @property
     def report(self) -> Path:
-        return self.root / "report.html"
+        return self.root / REPORT
 
 
 @dataclass(frozen=True)
@@ -123,8 +223,12 @@ class StudyFolder:
         """Each run's name, and its values of the grid's keys."""
         return self.root / "study.json"
 
+    @property
+    def runs(self) -> Path:
+        return self.root / "runs"
+
     def run(self, name: str) -> RunFolder:
-        return RunFolder(self.root / "runs" / name)
+        return RunFolder(self.runs / name)
 
     def shared(self, name: str) -> Path:
         """A stage that the runs' folders link to."""
@@ -132,4 +236,17 @@ class StudyFolder:
 
     @property
     def report(self) -> Path:
-        return self.root / "report.html"
+        return self.root / REPORT
+
+
+def _step_name(step: int) -> str:
+    return f"step-{step}"
+
+
+def _step_number(name: str) -> int | None:
+    return int(found[1]) if (found := re.fullmatch(r"step-([0-9]+)", name)) else None
+
+
+def _by_step(folder: Path) -> dict[int, Path]:
+    found = ((_step_number(path.name), path) for path in folder.glob("step-*"))
+    return dict(sorted((step, path) for step, path in found if step is not None))

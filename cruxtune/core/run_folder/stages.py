@@ -10,6 +10,7 @@ from typing import Any
 
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import hash_value, make_folder, read_json, write_json
+from cruxtune.core.run_folder.layout import DONE, LOCK, SETTINGS
 
 log = logging.getLogger(__name__)
 
@@ -40,32 +41,32 @@ def run_stage(
             work()
         except (CruxtuneError, KeyboardInterrupt):
             # Nothing was made, so the corrected command may have the folder.
-            if {path.name for path in folder.iterdir()} == {".lock", "settings.json"}:
-                (folder / "settings.json").unlink()
+            if {path.name for path in folder.iterdir()} == {LOCK, SETTINGS}:
+                (folder / SETTINGS).unlink()
             raise
         mark_done(folder, settings)
 
 
 def has_begun(folder: Path) -> bool:
-    return (folder / "settings.json").exists()
+    return (folder / SETTINGS).exists()
 
 
 def has_ended(folder: Path) -> bool:
     """Whether the stage ended at all. Only `is_done` says that it is the one now asked for."""
-    return (folder / "done.json").exists()
+    return (folder / DONE).exists()
 
 
 def is_done(folder: Path, settings: Settings) -> bool:
-    return has_ended(folder) and read_json(folder / "done.json") == {"hash": hash_value(settings)}
+    return has_ended(folder) and read_json(folder / DONE) == {"hash": hash_value(settings)}
 
 
 def mark_done(folder: Path, settings: Settings) -> None:
-    write_json(folder / "done.json", {"hash": hash_value(settings)})
+    write_json(folder / DONE, {"hash": hash_value(settings)})
 
 
 def claim(folder: Path, settings: Settings, files: Collection[str] = ()) -> None:
     """Record `settings` in `folder`. Refuse one made with others, or with `files` of its own."""
-    record = folder / "settings.json"
+    record = folder / SETTINGS
     if record.exists():
         refuse_changes(folder, read_json(record), json.loads(json.dumps(settings)))
     elif taken := [folder / name for name in files if (folder / name).exists()]:
@@ -100,7 +101,7 @@ def exclusive(folder: Path, *, shared: bool = False) -> Iterator[None]:
     The tasks of a job array take it `shared`, which lets in each other and nothing else.
     """
     try:
-        lock = (make_folder(folder) / ".lock").open("a+")
+        lock = (make_folder(folder) / LOCK).open("a+")
     except OSError as error:
         raise InputError(
             f"Cannot write in {folder}: {error.strerror}. Choose another --out."

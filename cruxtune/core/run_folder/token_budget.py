@@ -15,7 +15,7 @@ def fine_tuning_steps(config: Config, folder: RunFolder) -> int | None:
     """None while a budget of tokens has yet to be counted out."""
     if config.train.max_tokens is None:
         return config.train.max_steps
-    summary = folder.train / "summary.json"
+    summary = folder.train_summary
     return read_json(summary)["steps"] if summary.exists() else None
 
 

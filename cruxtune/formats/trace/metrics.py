@@ -8,6 +8,7 @@ from statistics import fmean
 
 from cruxtune.core.errors import name_ids
 from cruxtune.core.files import read_json, write_json
+from cruxtune.core.run_folder.layout import TRACES
 from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.question import Reply
@@ -20,7 +21,6 @@ from cruxtune.sandbox.pool import Sandbox
 log = logging.getLogger(__name__)
 
 FORMAT = 1
-TRACES = "traces.json"
 PROGRESS, EXACT, WRONG, CAPPED = "trace_progress", "trace_exact", "trace_wrong_", "trace_capped"
 """The metrics. `WRONG` is followed by the kind of the first mistake."""
 LABELS = {

@@ -27,7 +27,6 @@ from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
 
-RECORD = "availability.json"
 _MOST_NAMED = 30
 _TIME_SHARE = 0.5
 """A task whose canonical solution only just makes the limit would fail good answers by chance."""

@@ -9,11 +9,11 @@ from typing import get_args
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.code_writing import MAX_CODE_TOKENS, CodePrompt
 from cruxtune.core.errors import InputError, name_ids
+from cruxtune.core.run_folder.layout import AVAILABILITY
 from cruxtune.eval_hooks.scoring.generations import Generations
 from cruxtune.eval_hooks.scoring.scored_file import CALIBRATED_K
 from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, Judgement, Scored
 from cruxtune.eval_hooks.tasks.code_writing.availability import (
-    RECORD,
     describe_causes,
     find_unavailable,
     settle_availability,
@@ -40,7 +40,7 @@ class CodeWriting(Task[Problem]):
     name = "code"
     title = "code writing"
     prompts = get_args(CodePrompt)
-    records = (RECORD,)
+    records = (AVAILABILITY,)
     max_new_tokens = MAX_CODE_TOKENS
     sandbox = staticmethod(code_sandbox)
 
@@ -56,7 +56,7 @@ class CodeWriting(Task[Problem]):
     def unavailable(
         self, benchmark: Benchmark[Problem], sandbox: Sandbox, home: Path
     ) -> Unavailable:
-        return settle_availability(benchmark, sandbox, home / RECORD)
+        return settle_availability(benchmark, sandbox, home / AVAILABILITY)
 
     def question(self, item: Problem) -> Question:
         """A reply's answer is the whole generation, in which scoring looks for the program."""
