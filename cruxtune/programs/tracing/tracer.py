@@ -9,7 +9,7 @@ from cruxtune.programs.tracing.recording import SECONDS, record, record_together
 from cruxtune.programs.tracing.steps import Step, Trace
 from cruxtune.sandbox.pool import Limits, Sandbox
 
-_BATCH = 64
+_BATCH = 128
 _LIMITS = Limits(cpu_seconds=2 * SECONDS, output_bytes=32 << 20)
 
 
