@@ -8,10 +8,10 @@ from itertools import islice, tee
 from cruxtune.core.config.decontam import DecontamConfig
 from cruxtune.core.types import Sample
 from cruxtune.decontam.fingerprints import main_fingerprint
-from cruxtune.decontam.likeness import fingerprint_all
-from cruxtune.decontam.minhash import LikenessIndex
+from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.decontam.scan import Functions
 from cruxtune.decontam.store import BLOCK
+from cruxtune.decontam.text_levels import fingerprint_all
 from cruxtune.sandbox.pool import Sandbox
 
 
@@ -22,7 +22,7 @@ def resembling(
     *,
     workers: int | None = None,
 ) -> set[str]:
-    """The ids of the `samples` whose likeness to one of `others` reaches `config.threshold`.
+    """The ids of the `samples` whose similarity to one of `others` reaches `config.threshold`.
 
     `config.level` plays no part, so that heldout means the same at every level.
     """
@@ -40,7 +40,7 @@ def resembling(
     alike: set[int] = set()
     with Sandbox(workers) as sandbox:
         known = list(_shingles(dict.fromkeys(sample.code for sample in others), sandbox))
-        index = LikenessIndex(known, config.threshold)
+        index = SimilarityIndex(known, config.threshold)
         queries = _shingles(functions.distinct(codes()), sandbox)
         for number, block in enumerate(iter(lambda: list(islice(queries, BLOCK)), [])):
             alike.update(number * BLOCK + query for query, _, _ in index.neighbours(block))
@@ -50,7 +50,7 @@ def resembling(
 def find_duplicates(
     codes: Iterable[tuple[int, str]], ranks: Sequence[int], threshold: float, sandbox: Sandbox
 ) -> dict[int, tuple[int, float]]:
-    """For each numbered function to drop, the one that stays in its place and their likeness.
+    """For each numbered function to drop, the one that stays in its place and their similarity.
 
     Functions are taken in the order of `ranks`, and each stays unless it is like one that stayed.
     """
@@ -66,14 +66,14 @@ def find_duplicates(
     )
     sets = [array("I", key) for _, key in families]
     leaders: dict[int, tuple[int, float]] = {}
-    for later, earlier, likeness in LikenessIndex(sets, threshold).neighbours(sets):
+    for later, earlier, similarity in SimilarityIndex(sets, threshold).neighbours(sets):
         if earlier < later and earlier not in leaders:
-            leaders.setdefault(later, (earlier, likeness))
+            leaders.setdefault(later, (earlier, similarity))
     duplicates = {}
     for place, (members, _) in enumerate(families):
-        leader, likeness = leaders.get(place, (place, 1.0))
+        leader, similarity = leaders.get(place, (place, 1.0))
         stays = families[leader][0][0]
-        duplicates.update({member: (stays, likeness) for member in members if member != stays})
+        duplicates.update({member: (stays, similarity) for member in members if member != stays})
     return duplicates
 
 

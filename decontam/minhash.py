@@ -45,7 +45,7 @@ def _permutations() -> NDArray[np.uint32]:
     return np.asarray(MinHash(PERMUTATIONS, scheme="affine32").permutations)
 
 
-class LikenessIndex:
+class SimilarityIndex:
     """Locality-sensitive hashing over datasketch's signatures.
 
     `datasketch.MinHashLSH` answers one query at a time in Python, and picks bands that lose about
@@ -78,9 +78,9 @@ class LikenessIndex:
                 if query != last:
                     last, members = query, set(queries[start + query])
                 shared = len(members.intersection(self._sets[other]))
-                likeness = shared / (len(members) + len(self._sets[other]) - shared)
-                if likeness >= self._floor:
-                    yield start + query, other, likeness
+                similarity = shared / (len(members) + len(self._sets[other]) - shared)
+                if similarity >= self._floor:
+                    yield start + query, other, similarity
 
     def _sign(self, sets: Sequence[Sequence[int]]) -> tuple[NDArray[np.uint32], NDArray[np.uint8]]:
         """A key for each band of each signature, and a byte of each of its values."""

@@ -11,14 +11,14 @@ from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.files import open_atomic
 from cruxtune.core.run_folder import layout
 from cruxtune.core.types import Sample
-from cruxtune.decontam.likeness import is_same_pair
 from cruxtune.decontam.matches import FUNCTION, PAIR, Item, Match, deciding_matches
 from cruxtune.decontam.scan import Scan
 from cruxtune.decontam.spool import REJECTED, Spool
+from cruxtune.decontam.text_levels import is_same_pair
 from cruxtune.io.samples import code_sample
 
 Duplicates = Mapping[int, tuple[str, float]]
-"""By function: the id of the sample that stays in its place, and their likeness."""
+"""By function: the id of the sample that stays in its place, and their similarity."""
 
 
 @dataclass
@@ -106,8 +106,8 @@ def write_partition(
 def _duplicate_reason(duplicate: tuple[str, float] | None) -> dict[str, Any] | None:
     if duplicate is None:
         return None
-    original, likeness = duplicate
-    reason = {"level": "duplicate", "benchmark_id": None, "score": round(likeness, 4)}
+    original, similarity = duplicate
+    reason = {"level": "duplicate", "benchmark_id": None, "score": round(similarity, 4)}
     return {**reason, "duplicate_of": original}
 
 

@@ -14,10 +14,10 @@ import numpy as np
 from cruxtune.core.files import hash_value
 from cruxtune.core.progress import progress
 from cruxtune.decontam.behaviour.level import BehaviourMatcher
-from cruxtune.decontam.likeness import TextMatcher, fingerprint_all
 from cruxtune.decontam.matches import CANONICAL, FUNCTION, Item, Match, Matches, as_array
 from cruxtune.decontam.spool import Spool
 from cruxtune.decontam.store import MatchStore, block_name
+from cruxtune.decontam.text_levels import TextMatcher, fingerprint_all
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)

@@ -1,4 +1,4 @@
-"""Split a file of samples by their likeness to benchmarks."""
+"""Split a file of samples by their similarity to benchmarks."""
 
 import logging
 from collections.abc import Sequence

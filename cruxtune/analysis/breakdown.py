@@ -10,8 +10,8 @@ from cruxtune.analysis.line_counter import SECONDS, count_lines
 from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.card import output_type
-from cruxtune.data_prep.execution.static_filters import may_change_process
 from cruxtune.data_prep.execution.survey import METHODS, Survey
+from cruxtune.programs.containment import may_share_process
 from cruxtune.programs.syntax import parse
 from cruxtune.sandbox.pool import Limits, Sandbox
 
@@ -57,7 +57,7 @@ def accuracy_by_group(
 def executed_steps(samples: Sequence[Sample], sandbox: Sandbox) -> dict[str, int | None]:
     """The lines of its code that each sample's call runs, or None where the call fails."""
     # A process costs more than most calls, so those that cannot disturb another share one.
-    tame = [sample for sample in samples if not _may_disturb(sample)]
+    tame = [s for s in samples if may_share_process(s.code) and may_share_process(s.call)]
     steps = _count([tame[at : at + _BATCH] for at in range(0, len(tame), _BATCH)], sandbox)
     steps |= _count([[sample] for sample in samples if sample.id not in steps], sandbox)
     return {sample.id: steps.get(sample.id) for sample in samples}
@@ -77,11 +77,6 @@ def _count(batches: list[list[Sample]], sandbox: Sandbox) -> dict[str, int | Non
 def _are_counts(reply: object, size: int) -> bool:
     """A program can replace its driver's reply."""
     return isinstance(reply, list) and [isinstance(n, int | None) for n in reply] == [True] * size
-
-
-def _may_disturb(sample: Sample) -> bool:
-    tree = parse(f"{sample.code}\n{sample.call}")
-    return tree is None or may_change_process(Survey(tree))
 
 
 def _methods(code: str) -> list[str]:

@@ -9,7 +9,6 @@ from importlib import import_module
 
 from cruxtune.core.filters import RejectedError
 from cruxtune.data_prep.execution.survey import Survey, parameters
-from cruxtune.programs.containment import is_self_contained
 
 HARMLESS = frozenset(
     """
@@ -94,11 +93,6 @@ def may_depend_on_hashes(text: Survey) -> bool:
     return not text.attributes.isdisjoint(("keys", "items")) and any(
         isinstance(node.op, _SET_OPERATORS) for node in text.nodes(ast.BinOp)
     )
-
-
-def may_change_process(text: Survey) -> bool:
-    """Whether a run could leave a trace outside its own namespace, in a module for instance."""
-    return not is_self_contained(text.tree)
 
 
 def _imported_modules(code: Survey) -> list[str]:

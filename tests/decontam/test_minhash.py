@@ -7,16 +7,16 @@ from hypothesis import strategies as st
 
 from cruxtune.decontam import minhash
 from cruxtune.decontam.fingerprints import fingerprints
-from cruxtune.decontam.minhash import LikenessIndex
+from cruxtune.decontam.minhash import SimilarityIndex
 
 
 def brute_force(queries, sets, floor):
     queries, sets = list(map(set, queries)), list(map(set, sets))
     return {
-        (i, j, likeness)
+        (i, j, similarity)
         for i, a in enumerate(queries)
         for j, b in enumerate(sets)
-        if (shared := len(a & b)) and (likeness := shared / (len(a) + len(b) - shared)) >= floor
+        if (shared := len(a & b)) and (similarity := shared / (len(a) + len(b) - shared)) >= floor
     }
 
 
@@ -26,7 +26,7 @@ def test_nearly_every_pair_just_above_the_floor_is_found_and_none_below(cruxeval
     sets = [each[-1].shingles for each in fingerprints([s.code for s in cruxeval.samples[:600]])]
     # Each query is a set with as many strangers added as leaves it at the floor.
     queries = [s + rng.sample(range(2**32), int(len(s) * (1 / floor - 1))) for s in sets]
-    found = set(LikenessIndex(sets, floor).neighbours(queries))
+    found = set(SimilarityIndex(sets, floor).neighbours(queries))
     expected = brute_force(queries, sets, floor)
     assert found <= expected
     assert len(found) >= 0.99 * len(expected) > 500
@@ -34,7 +34,7 @@ def test_nearly_every_pair_just_above_the_floor_is_found_and_none_below(cruxeval
 
 @given(st.lists(st.sets(st.integers(0, 5), min_size=1).map(sorted), max_size=12))
 def test_equal_sets_are_found_at_a_floor_of_one(sets):
-    assert set(LikenessIndex(sets, 1.0).neighbours(sets)) == brute_force(sets, sets, 1.0)
+    assert set(SimilarityIndex(sets, 1.0).neighbours(sets)) == brute_force(sets, sets, 1.0)
 
 
 @given(st.lists(st.lists(st.integers(0, 2**32 - 1), min_size=1), min_size=1, max_size=5))
@@ -57,15 +57,15 @@ def test_signatures_are_those_of_datasketch(sets):
         ("return a + b", "return b + str(a)", False),
     ],
 )
-def test_likeness_follows_what_is_done_more_than_the_frame_around_it(first, second, alike):
+def test_similarity_follows_what_is_done_more_than_the_frame_around_it(first, second, alike):
     found = fingerprints([f"def f(a, b):\n {body}" for body in (first, second)])
     assert bool(brute_force([found[0][0].shingles], [found[1][0].shingles], 0.7)) == alike
 
 
 def test_the_size_of_a_batch_changes_nothing(monkeypatch):
     sets = [Random(seed).sample(range(14), 9) for seed in range(60)]
-    whole = list(LikenessIndex(sets, 0.5).neighbours(sets))
+    whole = list(SimilarityIndex(sets, 0.5).neighbours(sets))
     monkeypatch.setattr(minhash, "_SETS_AT_ONCE", 7)
     monkeypatch.setattr(minhash, "_CANDIDATES_AT_ONCE", 100)
-    assert list(LikenessIndex(sets, 0.5).neighbours(sets)) == whole
+    assert list(SimilarityIndex(sets, 0.5).neighbours(sets)) == whole
     assert len(whole) > 500

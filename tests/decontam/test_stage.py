@@ -11,7 +11,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_jsonl
-from cruxtune.decontam import likeness, scan, store
+from cruxtune.decontam import scan, store, text_levels
 from cruxtune.decontam.stage import decontaminate, remove_matches
 from cruxtune.io.rows import hash_source
 from cruxtune.io.samples import read_user_codes, read_user_samples
@@ -107,11 +107,11 @@ def test_a_function_that_hangs_the_parser_is_singled_out_in_three_rounds(monkeyp
     # Its term triples with each call, and is hashed in C, where no timer can interrupt.
     codes = [f"def f(a): return a + {n}" for n in range(40)]
     codes[33] = "def f(a): return a" + ".removeprefix('x')" * 30
-    monkeypatch.setattr(likeness, "_LIMITS", Limits(cpu_seconds=0.5))
-    rounds, whole = [], likeness.fingerprint_all
-    monkeypatch.setattr(likeness, "fingerprint_all", lambda *a: rounds.append(a) or whole(*a))
+    monkeypatch.setattr(text_levels, "_LIMITS", Limits(cpu_seconds=0.5))
+    rounds, whole = [], text_levels.fingerprint_all
+    monkeypatch.setattr(text_levels, "fingerprint_all", lambda *a: rounds.append(a) or whole(*a))
     with Sandbox(1) as sandbox:
-        names = [found[0].name for found in likeness.fingerprint_all(codes, sandbox)]
+        names = [found[0].name for found in text_levels.fingerprint_all(codes, sandbox)]
     assert (names, len(rounds)) == (["f"] * 33 + [None] + ["f"] * 6, 3)
 
 
@@ -221,7 +221,7 @@ def test_a_file_that_changes_while_it_is_read_is_refused_and_spoils_no_later_sca
 
 def one_at_a_time(codes, sandbox):
     """Without reading ahead, so that blocks are stored before a small file has ended."""
-    return (next(likeness.fingerprint_all([code], sandbox)) for code in codes)
+    return (next(text_levels.fingerprint_all([code], sandbox)) for code in codes)
 
 
 def test_a_file_that_is_replaced_once_it_has_been_read_changes_nothing(

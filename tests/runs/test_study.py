@@ -154,7 +154,7 @@ def test_another_grid_does_not_take_begun_runs_off_the_page_in_silence(tmp_path,
 
 
 @pytest.mark.parametrize(
-    ("differing", "lent"),
+    ("differing", "reused"),
     [
         ("data/samples.jsonl", ["heldout-output", "test-output"]),
         ("decontam/heldout.jsonl", ["test-output"]),
@@ -162,17 +162,17 @@ def test_another_grid_does_not_take_begun_runs_off_the_page_in_silence(tmp_path,
         ("eval/step-0/weights.json", []),
     ],
 )
-def test_first_answers_are_borrowed_only_for_the_same_items_and_weights(tmp_path, differing, lent):
+def test_first_answers_are_reused_only_for_the_same_items_and_weights(tmp_path, differing, reused):
     runs = place_runs(load_grid(write(tmp_path, "grid: {data.seed: [0, 1]}")), tmp_path / "out")
-    lender, borrower = (member.folder for member in runs)
+    giver, taker = (member.folder for member in runs)
     for split in ("train", "heldout", "test"):
-        write_text(lender.evaluation(0, split, "output") / "generations.json", "{}")
-    for folder in (lender, borrower):
+        write_text(giver.evaluation(0, split, "output") / "generations.json", "{}")
+    for folder in (giver, taker):
         for name in ("decontam/heldout.jsonl", "benchmark.jsonl", "eval/step-0/weights.json"):
             write_text(folder.root / name, "the same")
-    write_text(borrower.root / differing, "another")
-    reuse_first_answers(borrower, [lender])
-    assert sorted(file.parent.name for file in borrower.eval.glob("*/*/generations.json")) == lent
+    write_text(taker.root / differing, "another")
+    reuse_first_answers(taker, [giver])
+    assert sorted(file.parent.name for file in taker.eval.glob("*/*/generations.json")) == reused
 
 
 def test_values_that_are_no_file_names_get_folders_of_their_own(tmp_path):
@@ -210,8 +210,8 @@ def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path
     alone = run(config, tmp_path / "alone", until="train")
     assert losses(alone) == losses(runs / "seed=1,split.train_functions=9")
     for answers in ("test-output/generations.json", "heldout-input/scored.json"):
-        borrowed = runs / "seed=1,split.train_functions=9" / "eval/step-0" / answers
-        assert borrowed.read_text() == (alone / "eval/step-0" / answers).read_text()
+        reusing = runs / "seed=1,split.train_functions=9" / "eval/step-0" / answers
+        assert reusing.read_text() == (alone / "eval/step-0" / answers).read_text()
     assert losses(alone) != losses(runs / "seed=0,split.train_functions=9")
 
 
@@ -223,17 +223,17 @@ def test_a_run_left_with_anothers_samples_ends_as_if_it_had_trained(tiny_model, 
         run_study(write_tiny_config(tmp_path, tiny_model, grid={"arm": arms}), tmp_path / "out")
     assert caplog.messages.count("Evaluating step 2.") == 2
 
-    borrowed = tmp_path / "out" / "runs" / "arm=cleaned"
+    reusing = tmp_path / "out" / "runs" / "arm=cleaned"
     alone = run(write_tiny_config(tmp_path, tiny_model, **planted), tmp_path / "alone")
-    assert scores(borrowed) == scores(alone)
-    assert "items (leak run)" in {metric.benchmark for metric in scores(borrowed)}
+    assert scores(reusing) == scores(alone)
+    assert "items (leak run)" in {metric.benchmark for metric in scores(reusing)}
     for name in (
         "eval/step-2/test-output/scored.json",
         "train/checkpoints/step-2/checkpoint.json",
         "train/done.json",
         "analysis.json",
     ):
-        assert read_json(borrowed / name) == read_json(alone / name)
+        assert read_json(reusing / name) == read_json(alone / name)
 
 
 @pytest.mark.slow

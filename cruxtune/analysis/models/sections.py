@@ -1,4 +1,4 @@
-"""The page of an analysis of models: their scores, their differences and their likeness."""
+"""The page of an analysis of models: their scores, their differences and their similarity."""
 
 from collections.abc import Sequence
 from os.path import commonpath

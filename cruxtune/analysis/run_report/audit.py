@@ -56,7 +56,7 @@ def overlap_section(
     count = sum(item in touched for item in first.items)
     text = (
         "An item is touched if the data that training drew from holds a copy of it, or a "
-        f"neighbour at any level, down to a likeness of {LOWEST_THRESHOLD}. "
+        f"neighbour at any level, down to a similarity of {LOWEST_THRESHOLD}. "
         f"Touched: {count:,} of the {len(first.items):,} tested items."
     )
     if not count or len(first.steps) < 2:

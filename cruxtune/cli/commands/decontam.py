@@ -21,7 +21,7 @@ def command(
         ),
     ] = "minhash",
     threshold: Annotated[
-        float, typer.Option(help="The likeness, from 0.5 to 1, at which minhash removes.")
+        float, typer.Option(help="The similarity, from 0.5 to 1, at which minhash removes.")
     ] = 0.7,
     deduplicate: Annotated[
         bool, typer.Option("--deduplicate", help="Also remove near-duplicates within FILE.")
@@ -36,7 +36,7 @@ def command(
     ] = None,
     workers: Workers = None,
 ) -> None:
-    """Split samples by their likeness to the benchmark."""
+    """Split samples by their similarity to the benchmark."""
     from cruxtune.decontam.stage import decontaminate
 
     summary = decontaminate(

@@ -12,7 +12,7 @@ LEVELS: tuple[Level, ...] = get_args(Level)
 """From the weakest to the strictest."""
 
 LOWEST_THRESHOLD = 0.5
-"""A scan stores every likeness from here up, so that any threshold can be applied afterwards."""
+"""A scan stores every similarity from here up, so that any threshold can be applied afterwards."""
 
 
 class DecontamConfig(Section):

@@ -10,7 +10,7 @@ from cruxtune.core.registry import EvalPrompt
 from cruxtune.core.types import PREDICTION_TASKS
 
 GATHER_SHARE = 0.8
-"""The share of free memory that gathered weights may take. The key-value cache needs the rest."""
+"""The share of free memory that gathered weights may take. The KV cache needs the rest."""
 
 
 class EvalConfig(Section):

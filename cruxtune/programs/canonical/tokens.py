@@ -2,7 +2,7 @@
 
 Rewrites move statements about and trade loops for comprehensions, which breaks most n-grams of
 tokens. They seldom change a method, a literal, or the operands that an operation is given. A
-token that tells more is repeated, so that plain Jaccard likeness weighs it more.
+token that tells more is repeated, so that plain Jaccard similarity weighs it more.
 """
 
 from collections.abc import Collection

@@ -11,7 +11,7 @@ from cruxtune.core.files import read_json
 from tests.eval_hooks.training.own_trainer import fit, make_callback, make_trainer, replies
 from tests.train.runs import save_model
 
-pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("borrowing")]
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("generation_mode")]
 
 each_kind = pytest.mark.parametrize("kind", ["full", "lora"])
 each_room = pytest.mark.parametrize("room", ["roomy", "cramped"])

@@ -15,7 +15,7 @@ from cruxtune.decontam.fingerprints import (
     token_fingerprint,
 )
 from cruxtune.decontam.matches import CANONICAL, FUNCTION, MINHASH, NGRAM, Item, Match
-from cruxtune.decontam.minhash import LikenessIndex
+from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.programs.syntax import parse_arguments
 from cruxtune.sandbox.pool import Limits, Sandbox
 
@@ -68,7 +68,7 @@ class TextMatcher:
             canonical.append(main.shingles)
             plain.append(token_fingerprint(sample.code).shingles)
         self._count = len(items)
-        self._index = LikenessIndex(canonical + plain, LOWEST_THRESHOLD)
+        self._index = SimilarityIndex(canonical + plain, LOWEST_THRESHOLD)
 
     def match(
         self, first: int, codes: Sequence[str], fingerprints: Sequence[list[Fingerprint]]
@@ -82,8 +82,8 @@ class TextMatcher:
         owners = [place for place, found in enumerate(fingerprints) for _ in found]
         shingles = [fingerprint.shingles for fingerprint in chain.from_iterable(fingerprints)]
         return matches + [
-            Match(first + owners[query], member % self._count, MINHASH, likeness)
-            for query, member, likeness in self._index.neighbours(shingles)
+            Match(first + owners[query], member % self._count, MINHASH, similarity)
+            for query, member, similarity in self._index.neighbours(shingles)
         ]
 
     def _exact(self, code: str, found: list[Fingerprint]) -> Iterator[tuple[int, int, float]]:
