@@ -59,7 +59,8 @@ def executed_steps(samples: Sequence[Sample], sandbox: Sandbox) -> dict[str, int
     # A process costs more than most calls, so those that cannot disturb another share one.
     tame = [s for s in samples if may_share_process(s.code) and may_share_process(s.call)]
     steps = _count([tame[at : at + _BATCH] for at in range(0, len(tame), _BATCH)], sandbox)
-    steps |= _count([[sample] for sample in samples if sample.id not in steps], sandbox)
+    # A call that failed among others may only have lacked the memory that they held.
+    steps |= _count([[sample] for sample in samples if steps.get(sample.id) is None], sandbox)
     return {sample.id: steps.get(sample.id) for sample in samples}
 
 

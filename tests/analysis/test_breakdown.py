@@ -43,6 +43,12 @@ def test_a_call_that_fails_or_never_ends_costs_no_other_its_count(sandbox):
     }
 
 
+def test_a_calls_steps_do_not_depend_on_the_memory_that_its_neighbours_hold(sandbox):
+    code = "held = bytes(600 * 2**20)\ndef f(n):\n    return n"
+    samples = [Sample(name, code, "1", "1") for name in "abc"]
+    assert executed_steps(samples, sandbox) == {"a": 1, "b": 1, "c": 1}
+
+
 def test_a_group_counts_only_its_items_with_scores():
     groups = {"type": {"a": ["x", "y", "z"], "b": ["z"]}}
     found = accuracy_by_group(groups, {"x": 100, "y": 50}, {})["type"]
