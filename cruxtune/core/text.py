@@ -62,10 +62,11 @@ def decode_piece(piece: str, path: Path) -> str | None:
     data = piece.encode(errors="surrogateescape")
     # Latin-1 takes any bytes, which keeps the library from going on to guess.
     found = UnicodeDammit(data, ["utf-8", "windows-1252", "latin-1"])
-    if found.original_encoding != "utf-8":
-        if _NOT_WESTERN.search(data):
-            return None
-        _warn_of_guess(path)
+    if found.original_encoding == "utf-8":
+        return piece  # The library's text would lack a leading U+FEFF, which may be in a string.
+    if _NOT_WESTERN.search(data):
+        return None
+    _warn_of_guess(path)
     return found.unicode_markup
 
 

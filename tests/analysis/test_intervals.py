@@ -11,10 +11,11 @@ from cruxtune.analysis.curves import accuracy_curves, read_scores, results_table
 from cruxtune.analysis.intervals import with_intervals
 from cruxtune.analysis.report import report
 from cruxtune.core.files import read_json, write_jsonl
+from cruxtune.core.run_folder.layout import EvalFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
-from cruxtune.eval_hooks.tasks.journal import JOURNAL, append_replies
-from cruxtune.eval_hooks.tasks.replies import Reply
-from cruxtune.eval_hooks.traced import CAPPED, measure_traces
+from cruxtune.eval_hooks.tasks.replies_file import write_replies
+from cruxtune.formats.question import Reply
+from cruxtune.formats.trace.metrics import CAPPED, measure_traces
 from cruxtune.io.samples import read_samples
 from tests.analysis.scripted_runs import scripted_run, sums
 
@@ -79,9 +80,8 @@ def test_a_score_whose_file_is_gone_is_shown_without_an_interval(run, replaced):
 
 def test_the_bounds_of_a_trace_figure_are_worked_out_afresh_too(run, sandbox):
     place, samples = run.evaluation(20, "test", "output"), list(read_samples(run.benchmark))
-    for index, sample in enumerate(samples):
-        ending = "length" if index < 5 else "stop"
-        append_replies(place / JOURNAL, sample.id, [Reply("", "", ending)])
-    measure_traces(place, samples, "output", sandbox)
+    replies = {s: [Reply("", "", "length" if i < 5 else "stop")] for i, s in enumerate(samples)}
+    write_replies(EvalFolder(place).replies, {sample.id: r for sample, r in replies.items()})
+    measure_traces(replies, "output", lambda call, sample: True, sandbox, place)
     (row,) = with_intervals(run, [Metric(20, "test", "output", CAPPED, 25, 10, 45, 20)])
     assert [row.low, row.high] == wilson(5)

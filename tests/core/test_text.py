@@ -86,7 +86,7 @@ def test_a_config_opens_whatever_code_page_its_comments_are_in(tmp_path, encodin
     assert load_config(tmp_path / "run.yaml").model.name == "a #1"
 
 
-@given(st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")))
+@given(st.text(st.characters(codec="utf-8", exclude_characters="\r")))
 def test_valid_utf8_is_never_misread(text):
     assert decode_file(f"# {text}".encode(), Path("any")) == f"# {text}"
 

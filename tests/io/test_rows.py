@@ -186,8 +186,11 @@ def test_a_mistyped_path_is_not_taken_for_a_hub_id(tmp_path, monkeypatch):
 
 
 cells = st.text(st.characters(codec="utf-8", exclude_characters="\r"), max_size=12).map(str.strip)
-# At the start of a line, U+FEFF is the byte order mark of a file that was joined on.
-cells = cells.filter(lambda cell: "\n\ufeff" not in f"\n{cell}")
+
+
+def test_a_byte_order_mark_within_a_cell_is_part_of_its_text(tmp_path):
+    (row,) = read(tmp_path, "rows.csv", table([{"code": "x\n\ufeffy"}]))
+    assert row.fields == {"code": "x\n\ufeffy"}
 
 
 @settings(max_examples=60)

@@ -91,9 +91,13 @@ def _next_record(lines: _Lines, delimiter: str, header: list[str]) -> Record | N
             rejection = _rejection(lines.taken, f"the row's quotes do not pair up ({error})")
             lines.rewind()
             return rejection
-        # Joined files repeat their header, and pasted ones end with a Markdown fence.
-        if any(cells) and cells not in (header, ["```"]):
+        if any(cells) and not _is_filler(cells, header):
             return _record(lines.taken, cells, header)
+
+
+def _is_filler(cells: list[str], header: list[str]) -> bool:
+    """Joined files repeat their header and its byte order mark; pasted ones end with a fence."""
+    return [cells[0].strip('\ufeff"'), *cells[1:]] == header or cells in (header, ["```"])
 
 
 def _record(taken: list[_NumberedLine], cells: list[str], header: list[str]) -> Record:
