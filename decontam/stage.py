@@ -101,7 +101,7 @@ def _config(level: str, threshold: float, deduplicate: bool) -> DecontamConfig:
 
 
 def _outputs(out: Path) -> list[Path]:
-    return [(out / f"{name}.jsonl").resolve() for name in ("kept", "removed", "rejected")]
+    return [(out / name).resolve() for name in (KEPT, REMOVED, REJECTED)]
 
 
 def _duplicates(spool: Spool, found: Scan, config: DecontamConfig, sandbox: Sandbox) -> Duplicates:

@@ -47,10 +47,6 @@ def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
     return curves
 
 
-def losses(metrics: Sequence[Metric]) -> list[Metric]:
-    return sorted((m for m in metrics if m.metric == "loss"), key=_step)
-
-
 def results_table(curves: Sequence[Curve]) -> tuple[list[str], list[list[str]]]:
     """The header and rows of the table that ends a run and opens its report."""
     header = ["task", "split", "items", "before", "after", "95% interval", "echo floor"]

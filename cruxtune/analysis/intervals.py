@@ -14,12 +14,12 @@ from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.statistics import Estimate
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.tasks.replies_file import read_replies
-from cruxtune.formats.trace.metrics import LABELS, recompute_trace_metrics
+from cruxtune.formats.trace.metrics import LABELS, read_trace_metrics
 
 
 def with_intervals(folder: RunFolder, metrics: Iterable[Metric]) -> list[Metric]:
     """`metrics` with new bounds, or with none where the files do not give the stored value."""
-    scores, traces = cache(_scores), cache(_traces)
+    scores, traces = cache(_scores), cache(trace_figures)
 
     def figures(row: Metric) -> Mapping[str, Estimate]:
         if row.task is None:
@@ -48,8 +48,9 @@ def _scores(place: EvalFolder) -> dict[str, Estimate]:
     return read_scored(place.scored).estimates() if place.scored.exists() else {}
 
 
-def _traces(place: EvalFolder) -> dict[str, Estimate]:
+def trace_figures(place: EvalFolder) -> dict[str, Estimate]:
+    """Empty if the replies there are not traces."""
     if not all(file.exists() for file in (place.scored, place.replies, place.root / TRACES)):
         return {}
     functions = read_scored(place.scored).functions
-    return recompute_trace_metrics(place.root, read_replies(place.replies), functions)
+    return read_trace_metrics(place.root, read_replies(place.replies), functions)

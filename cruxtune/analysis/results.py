@@ -9,7 +9,7 @@ from typing import Any
 
 from cruxtune.core.errors import InputError, name_ids
 from cruxtune.core.label import Label
-from cruxtune.core.run_folder.layout import SCORED, RunFolder
+from cruxtune.core.run_folder.layout import SCORED, RunFolder, evaluation_name
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 from cruxtune.eval_hooks.scoring.generations import Generations, generations_in, read_object
@@ -78,7 +78,7 @@ def no_scores(folder: Path) -> InputError:
 
 
 def _files_in(folder: Path, tasks: Collection[str]) -> list[Path]:
-    places = (".", *tasks, *(f"test-{task}" for task in tasks))
+    places = (".", *tasks, *(evaluation_name("test", task) for task in tasks))
     return [file for place in places if (file := folder / place / SCORED).is_file()]
 
 

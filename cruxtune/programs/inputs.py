@@ -122,10 +122,8 @@ class _Mutator:
     def _integer(self, value: int) -> int:
         rng = self.rng
         near = rng.choice([value, *self.constants.integers]) + rng.choice((-2, -1, 0, 0, 1, 2))
-        borrowed = [len(v) if isinstance(v, str) else v for v in self.others] or [value]
-        return rng.choice(
-            (near, near, rng.randint(0, 4), rng.randint(-3, 12), rng.choice(borrowed))
-        )
+        related = [len(v) if isinstance(v, str) else v for v in self.others] or [value]
+        return rng.choice((near, near, rng.randint(0, 4), rng.randint(-3, 12), rng.choice(related)))
 
     def _word(self) -> str:
         rng = self.rng

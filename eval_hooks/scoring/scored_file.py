@@ -20,6 +20,8 @@ FORMAT = 1
 CALIBRATED_K = (1, 5, 10, 100)
 
 _STORED_AS = {"strict": "plain", CALIBRATED: CALIBRATED}
+_LEFT_OUT_AT = {"reported_k": Scored.reported_k, "details": {}, "unavailable": {}, "trimmed": 0}
+"""Fields that the general layout stores only where they have another value."""
 
 
 def write_scored(scored: Scored, path: Path) -> None:
@@ -76,14 +78,26 @@ def _layout(scored: Scored) -> tuple[dict[str, Any], ...]:
     return (
         {name: e.value for name, e in estimates[scored.rules].items()} | {"rules": scored.rules},
         {rules: {**found, "kinds": scored.kinds(rules)} for rules, found in estimates.items()},
-        {key: getattr(scored, key) for key in ("answers", "verdicts", "functions", "outputs")},
+        {key: getattr(scored, key) for key in ("answers", "verdicts", "functions", "outputs")}
+        | {k: value for k, usual in _LEFT_OUT_AT.items() if (value := getattr(scored, k)) != usual},
     )
 
 
 def _fields(content: Mapping[str, Any]) -> dict[str, Any]:
+    content = {**_LEFT_OUT_AT, **content}
     return {
         **{key: content[key] for key in ("rules", "answers", "verdicts", "functions", "outputs")},
+        "details": content["details"],
         "possible_verdicts": tuple(content[content["rules"]]["kinds"]),
+        "reported_k": tuple(content["reported_k"]),
+        **_coverage_fields(content),
+    }
+
+
+def _coverage_fields(content: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "unavailable": {item: Judgement(**j) for item, j in content["unavailable"].items()},
+        "trimmed": content["trimmed"],
     }
 
 
@@ -122,6 +136,5 @@ def _calibrated_fields(content: Mapping[str, Any]) -> dict[str, Any]:
         "outputs": hashes,
         "possible_verdicts": tuple(content["kinds"]["plain"]),
         "reported_k": CALIBRATED_K,
-        "unavailable": {item: Judgement(**j) for item, j in content["unavailable"].items()},
-        "trimmed": content["trimmed"],
+        **_coverage_fields(content),
     }

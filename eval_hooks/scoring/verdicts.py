@@ -26,6 +26,8 @@ class Scored:
     task: str
     rules: Rules = "strict"
     label: Label
+    benchmark: str = field(init=False)
+    """The label's text."""
     benchmark_hash: str
     """A hash of the items."""
     generations: Mapping[str, Sequence[str]]
@@ -46,9 +48,8 @@ class Scored:
     trimmed: int = 0
     """How many generations had their code cut out of other text."""
 
-    @property
-    def benchmark(self) -> str:
-        return str(self.label)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "benchmark", str(self.label))
 
     @property
     def coverage(self) -> str:

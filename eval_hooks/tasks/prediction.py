@@ -68,7 +68,9 @@ class Prediction(SampleTask):
     def prompt_name(self) -> str:
         if self.prompt is None:
             return DEFAULT_FORMAT
-        return "template" if isinstance(self.style, TemplateStyle) else str(self.prompt)
+        # Stored evaluations name a template that came through a pipe by its path.
+        in_file = isinstance(self.style, TemplateStyle) and Path(self.prompt).is_file()
+        return "template" if in_file else str(self.prompt)
 
     @property
     def max_new_tokens(self) -> int:

@@ -1,7 +1,7 @@
 """One score has one interval wherever it is shown, whatever bounds the run stored."""
 
 import csv
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import pytest
 from scipy import stats
@@ -42,7 +42,7 @@ def wilson(passes):
 def test_a_report_replaces_stored_bounds_of_another_method_and_leaves_the_file_alone(run):
     rows = read_metrics(run.metrics)
     old = [replace(m, low=m.value, high=m.value) if m.task and m.step < 20 else m for m in rows]
-    write_jsonl(run.metrics, map(asdict, old))
+    write_jsonl(run.metrics, map(Metric.to_row, old))
     stored = run.metrics.read_bytes()
 
     report(run.root)

@@ -1,6 +1,7 @@
 """`evaluate` from a benchmark file to scores, with scripted servers and a small local model."""
 
 import json
+import os
 import re
 
 import pytest
@@ -132,6 +133,32 @@ def test_an_edited_template_is_another_setting(server, benchmark, tmp_path):
     template.write_text("# Think.\n{{ code }}\nassert {{ call }} == \n")
     with pytest.raises(InputError, match="prompts was"):
         evaluate("served", tmp_path / "out", endpoint=server[0], **options)
+
+
+def test_a_piped_template_serves_both_tasks_and_is_recorded_by_its_path(
+    server, benchmark, tmp_path
+):
+    reading, writing = os.pipe()
+    with os.fdopen(writing, "w") as pipe:
+        pipe.write("{{ code }}\nassert 11 == f")
+    with os.fdopen(reading):
+        options = {"benchmark": benchmark, "prompt": f"/dev/fd/{reading}", "samples": 1}
+        evaluate("served", tmp_path, endpoint=server[0], **options)
+    for task in ("input", "output"):
+        assert read(tmp_path / task / "settings.json")["prompt"] == f"/dev/fd/{reading}"
+
+
+def test_stored_bounds_of_trace_figures_are_not_printed(cli, benchmark, tmp_path):
+    with scripted_server(lambda request: completion("no trace")) as (address, _):
+        arguments = ["evaluate", "served", "--endpoint", address, "--benchmark", benchmark]
+        arguments += ["--task", "output", "--prompt", "trace", "--out", tmp_path]
+        fresh = cli(*arguments).stdout
+        stored = read(tmp_path / "output" / "traces.json")
+        for figure in stored["figures"].values():
+            figure["low"] = figure["high"] = figure["value"]
+        (tmp_path / "output" / "traces.json").write_text(json.dumps(stored))
+        assert cli(*arguments).stdout == fresh
+    assert "true throughout" in fresh
 
 
 def test_a_subset_and_renaming_are_named_and_the_seed_keeps_the_items(server, benchmark, tmp_path):

@@ -26,7 +26,7 @@ def test_a_kind_that_does_not_apply_gives_nothing():
     assert rewrite(Sample("a", "def f(a):\n    return a", "1", "1"), ["for_to_while"]) is None
 
 
-def test_a_rewrite_that_changes_the_output_is_sifted_out(sandbox):
+def test_a_rewrite_that_changes_the_output_is_rejected(sandbox):
     code = "def f(a):\n    b = a\n    b += [1]\n    return a"
     rewritten = rewrite(Sample("a", code, "[]", "[1]"), ["spell_out_updates"])
     assert behaving_alike([rewritten], sandbox) == []

@@ -116,8 +116,8 @@ def test_a_run_owns_up_to_dropped_examples_and_to_a_format_it_never_trained_on(
     write_text(folder.config, dump_config(config))
     assert traces.caveats(folder) == []  # There is no score yet.
     record_metrics(folder.metrics, [Metric(0, "test", "output", "pass@1", 50)])
-    asking, dropped = traces.caveats(folder)
-    assert "trains on traces, but is asked for bare answers" in asking
+    asked, dropped = traces.caveats(folder)
+    assert "trains on traces, but is asked for bare answers" in asked
     assert dropped.startswith("6 of 10 training examples were dropped")
 
 

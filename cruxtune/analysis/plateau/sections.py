@@ -25,7 +25,7 @@ def plateau_report(folder: RunFolder, margin: float = MARGIN) -> tuple[str, list
     parts = {
         "Plateau": _plateaus(analysis, config),
         "Memorisation and transfer": _gaps(analysis),
-        "Learned and forgotten": _fates(analysis),
+        "Learned and forgotten": _outcomes(analysis),
         "Accuracy by kind of item": _groups(analysis),
         "Kinds of failure": _failures(analysis),
     }
@@ -91,7 +91,7 @@ def _gaps(analysis: Analysis) -> Iterator[Block]:
     )
 
 
-def _fates(analysis: Analysis) -> Iterator[Block]:
+def _outcomes(analysis: Analysis) -> Iterator[Block]:
     if analysis.outcomes:
         yield Table(
             "fates",

@@ -50,9 +50,7 @@ def read_transfers(folder: RunFolder) -> list[Transfer]:
         files = [folder.code_evaluation(step, name) / SCORED for step in ends[:1] + ends[-1:]]
         if files and all(file.exists() for file in files):
             first, last = map(read_scored, files)
-            transfers.append(
-                Transfer([m for m in rows if m.transfer_benchmark == name], first, last)
-            )
+            transfers.append(Transfer([m for m in rows if m.label == last.label], first, last))
     return transfers
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from cruxtune.cli.options import BenchmarkSource, Out, Workers
-from cruxtune.cli.scores import print_scores, print_trace_metrics
+from cruxtune.cli.score_tables import print_scores, print_trace_metrics
 from cruxtune.core.registry import TaskName
 from cruxtune.core.run_folder.layout import SCORED
 

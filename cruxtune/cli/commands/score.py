@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from cruxtune.cli.options import BenchmarkSource, Out, Workers
-from cruxtune.cli.scores import print_scores
+from cruxtune.cli.score_tables import print_scores
 from cruxtune.core.registry import TaskName
 from cruxtune.core.run_folder.layout import SCORED
 

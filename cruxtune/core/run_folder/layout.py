@@ -171,7 +171,7 @@ class RunFolder:
         return self.eval_step(step) / "weights.json"
 
     def evaluation(self, step: int, split: Split, task: str) -> Path:
-        return self.eval_step(step) / f"{split}-{task}"
+        return self.eval_step(step) / evaluation_name(split, task)
 
     def scored(self, step: int, split: Split, task: str) -> Path:
         return self.evaluation(step, split, task) / SCORED
@@ -189,6 +189,9 @@ class RunFolder:
     def code_benchmark(self, name: str) -> Path:
         """The run's copy of a code-writing benchmark, and which of its tasks are available."""
         return self.eval / f"code-{name}"
+
+    def code_problems(self, name: str) -> Path:
+        return self.code_benchmark(name) / f"{name}.jsonl"
 
     def code_evaluation(self, step: int, name: str) -> Path:
         return self.eval_step(step) / f"code-{name}"
@@ -237,6 +240,11 @@ class StudyFolder:
     @property
     def report(self) -> Path:
         return self.root / REPORT
+
+
+def evaluation_name(split: Split, task: str) -> str:
+    """That of its folder within a step's."""
+    return f"{split}-{task}"
 
 
 def _step_name(step: int) -> str:

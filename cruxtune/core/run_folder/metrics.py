@@ -8,7 +8,7 @@ import fcntl
 import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, Literal
 
@@ -34,10 +34,11 @@ class Metric:
     n: int | None = None
     label: Label | None = None
     """What was scored, on the `test` and `transfer` splits."""
+    benchmark: str | None = field(init=False)
+    """The label's text."""
 
-    @property
-    def benchmark(self) -> str | None:
-        return None if self.label is None else str(self.label)
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "benchmark", self.label and str(self.label))
 
     @property
     def transfer_benchmark(self) -> str:
@@ -53,7 +54,7 @@ class Metric:
         return row | (self.label.to_json() if self.label else {"benchmark": None})
 
 
-_FIELDS = [field.name for field in fields(Metric) if field.name != "label"]
+_FIELDS = [own.name for own in fields(Metric) if own.name not in ("label", "benchmark")]
 
 
 def read_metrics(path: Path) -> list[Metric]:

@@ -1,7 +1,6 @@
 """The code-writing benchmarks that a run tracks: its copies of them, and the problems it asks."""
 
 from collections.abc import Sequence
-from pathlib import Path
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.code_writing import CodeConfig
@@ -24,19 +23,21 @@ def load_tracked(config: CodeConfig, begun: RunFolder | None = None) -> list[Ben
     if repeated := [name for name in names if names.count(name) > 1]:
         raise InputError(f"Two of eval.code.benchmarks are called {repeated[0]}. Rename one.")
     return [
-        load_code_benchmark(copy if begun and (copy := _copy(begun, name)).exists() else source)
+        load_code_benchmark(
+            copy if begun and (copy := begun.code_problems(name)).exists() else source
+        )
         for name, source in zip(names, config.benchmarks, strict=True)
     ]
 
 
 def keep_copies(benchmarks: Sequence[Benchmark[Problem]], folder: RunFolder) -> None:
     for benchmark in benchmarks:
-        write_jsonl(_copy(folder, benchmark.name), map(Problem.to_row, benchmark.samples))
+        write_jsonl(folder.code_problems(benchmark.name), map(Problem.to_row, benchmark.samples))
 
 
 def decontam_targets(config: CodeConfig, folder: RunFolder) -> list[Benchmark]:
     """All problems, whichever are asked, so that the model can later be scored on the rest."""
-    copies = (_copy(folder, label_of(source)) for source in config.benchmarks)
+    copies = (folder.code_problems(label_of(source)) for source in config.benchmarks)
     return [load_benchmark(copy, code_only=True) for copy in copies]
 
 
@@ -72,7 +73,3 @@ def settle_ahead(
         with CodeWriting.sandbox(workers) as sandbox:
             for asked in asked_problems(benchmarks, config):
                 CodeWriting().unavailable(asked, sandbox, folder.code_benchmark(asked.name))
-
-
-def _copy(folder: RunFolder, name: str) -> Path:
-    return folder.code_benchmark(name) / f"{name}.jsonl"

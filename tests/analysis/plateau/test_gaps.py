@@ -49,7 +49,7 @@ def test_the_gaps_intervals_cover_the_truth_95_times_in_100(design):
     assert np.mean(hits, axis=0) == pytest.approx([0.95] * 3, abs=0.028)
 
 
-def test_each_item_has_one_fate():
+def test_each_item_has_one_outcome():
     scores = {
         "learned": [40, 0, 50],
         "forgotten": [100, 100, 10],

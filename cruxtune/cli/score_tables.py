@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cruxtune.cli.tables import print_table
-from cruxtune.core.run_folder.layout import TRACES
+from cruxtune.core.run_folder.layout import EvalFolder
 
 if TYPE_CHECKING:
     from cruxtune.eval_hooks.scoring.verdicts import Scored
@@ -16,7 +16,8 @@ def print_scores(scored: "Scored") -> None:
     from cruxtune.eval_hooks.tasks.protocol import task_class
 
     task, calibrated = task_class(scored.task), CALIBRATED in scored.verdicts
-    items = scored.coverage if calibrated else f"{len(scored.generations):,} items"
+    partial = calibrated or scored.unavailable
+    items = scored.coverage if partial else f"{len(scored.generations):,} items"
     total = sum(scored.kinds().values())
     print(
         f"{scored.benchmark}, {task.title}: {items}, {total:,} generations; percent [95% interval]"
@@ -41,13 +42,14 @@ def print_scores(scored: "Scored") -> None:
 
 def print_trace_metrics(folder: Path) -> None:
     """How true the traces were, if the replies in `folder` are traces."""
-    from cruxtune.formats.trace.metrics import LABELS, WRONG, read_trace_metrics
+    from cruxtune.analysis.intervals import trace_figures
+    from cruxtune.formats.trace.metrics import LABELS, WRONG
 
-    if not (folder / TRACES).exists():
+    if not (figures := trace_figures(EvalFolder(folder))):
         return
     rows = [
         (LABELS[name], f"{figure.value:.1f}", f"{figure.low:.1f} to {figure.high:.1f}")
-        for name, figure in read_trace_metrics(folder).items()
+        for name, figure in figures.items()
         if figure.value or not name.startswith(WRONG)
     ]
     print_table(["traces", "%", "95% interval"], rows)
