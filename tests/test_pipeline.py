@@ -255,7 +255,8 @@ def test_a_dry_run_prints_the_settings_and_writes_nothing(cli, no_hub, tmp_path)
 def test_a_bad_request_gets_one_message_and_no_folder(
     cli, config, no_hub, tmp_path, arguments, words
 ):
-    assert_refused(cli("run", config, *arguments, "--out", tmp_path / "run", env=no_hub), *words)
+    offline = no_hub | {"HF_HUB_OFFLINE": "1"}  # Otherwise the hub's library prints its retries.
+    assert_refused(cli("run", config, *arguments, "--out", tmp_path / "run", env=offline), *words)
     assert not (tmp_path / "run").exists()
 
 

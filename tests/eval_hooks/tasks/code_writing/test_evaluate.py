@@ -88,7 +88,14 @@ def test_a_run_is_decontaminated_of_the_benchmarks_that_it_tracks(tmp_path):
     assert code not in {row["code"] for row in read_jsonl(tracked.train_samples)}
 
 
-def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, monkeypatch):
+def keep_only_the_labels_text(folder):
+    """As the first release stored them."""
+    for file in (folder.metrics, *folder.eval.glob("*/*/scored.json")):
+        file.write_text(file.read_text().replace('"benchmark_facts":', '"unread":'))
+
+
+@pytest.mark.parametrize("name", ["toys", "toys (chat)"])
+def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, monkeypatch, name):
     from cruxtune.eval_hooks.training import step_evaluator
 
     class Learner:
@@ -100,7 +107,7 @@ def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, mo
                 yield index, [Completion(f"\n    return {int(index < self.solved)}")]
 
     tasks = [giving(n, "return 1") for n in range(10)]
-    file = write_benchmark(tmp_path / "toys.jsonl", *tasks, NEEDS_SOCKET)
+    file = write_benchmark(tmp_path / f"{name}.jsonl", *tasks, NEEDS_SOCKET)
     folder = scripted_run(tmp_path, sandbox, settings={"eval.code.benchmarks": [str(file)]})
     assert section(folder) is None
     config, curves = load_config(folder.config), accuracy_curves(read_metrics(folder.metrics))
@@ -113,13 +120,17 @@ def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, mo
         record_metrics(folder.metrics, evaluator.evaluate(step, Learner(solved), None))
     sentence, figure, _, causes = section(folder).blocks
     assert sentence.startswith(
-        "toys, 10 of 11 tasks available: pass@1 went from 10.0 to 90.0 by step 20, which is a gain"
+        f"{name}, 10 of 11 tasks available: pass@1 went from 10.0 to 90.0 by step 20, "
+        "which is a gain"
     )
     (path,) = figure.plot.axes[1].lines
     assert path.get_xydata().tolist() == [[12.5, 10], [37.5, 30], [62.5, 90]]
     assert figure.data.rows[-1][2].low == pytest.approx(59.58, abs=0.01)  # Wilson's, for 9 of 10
-    assert causes.rows == [["toys", "the sandbox denies a call", 1]]
+    assert causes.rows == [[name, "the sandbox denies a call", 1]]
     assert accuracy_curves(read_metrics(folder.metrics)) == curves
+
+    keep_only_the_labels_text(folder)
+    assert section(folder).blocks[0] == sentence
 
 
 @pytest.mark.slow
