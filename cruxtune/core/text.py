@@ -25,16 +25,21 @@ _NOT_WESTERN = re.compile(rb"[\x80-\xff]{3}|[\xc2-\xdf][\x80-\xbf]|[\x81\x8d\x8f
 def decode_file(data: bytes, path: Path, *, unreadable: str | None = None) -> str:
     """The whole text of a file. A line that cannot be read refuses it, unless the caller gives a
     character for the `unreadable` bytes and sees to them itself."""
-    lines = []
     try:
-        for number, line in enumerate(text_stream(io.BufferedReader(io.BytesIO(data))), start=1):
-            if (text := decode_piece(line, path)) is None:
-                if unreadable is None:
-                    raise not_utf8(path, number)
-                text = re.sub("[\udc80-\udcff]", unreadable, line)
-            lines.append(text)
+        return decode_stream(text_stream(io.BufferedReader(io.BytesIO(data))), path, unreadable)
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is damaged or cut short ({error}). Save it again.") from None
+
+
+def decode_stream(stream: TextIO, path: Path, unreadable: str | None = None) -> str:
+    """The same for a `text_stream`."""
+    lines = []
+    for number, line in enumerate(stream, start=1):
+        if (text := decode_piece(line, path)) is None:
+            if unreadable is None:
+                raise not_utf8(path, number)
+            text = re.sub("[\udc80-\udcff]", unreadable, line)
+        lines.append(text)
     return "".join(lines)
 
 

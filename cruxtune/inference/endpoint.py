@@ -178,9 +178,9 @@ class EndpointGenerator:
 
     def _lasting_failure(self, error: openai.APIError, cause: str) -> CruxtuneError:
         tries = int(error.request.headers.get("x-stainless-retry-count", RETRIES)) + 1
+        failed = f"failed {tries} times, last" if tries > 1 else "failed"
         return CruxtuneError(
-            f"{self._url} failed {tries} times, last with: {cause}. "
-            "Run the command again to carry on."
+            f"{self._url} {failed} with: {cause}. Run the command again to carry on."
         )
 
     def _refusal(self, response: httpx2.Response, chat: bool) -> InputError:

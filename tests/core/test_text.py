@@ -13,6 +13,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.text import decode_file
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.eval_hooks.scoring.generations import read_object
+from cruxtune.eval_hooks.tasks.code_writing.solution_files import read_code_generations
 from cruxtune.formats.template import read_template
 from cruxtune.io.rows import read_rows
 
@@ -34,6 +35,7 @@ READERS = {
         lambda path: read_template(path)(SAMPLE, "output").partition("\n")[2],
     ),
     "generations.json": ('{\n"a": "%s"}', lambda path: read_object(path)["a"]),
+    "solutions.json": ('{\n"a": "%s"}', lambda path: read_code_generations(path, {})["a"][0]),
     "rows.jsonl": ('\n{"code": "%s"}\n', only_code),
     "rows.json": ('[\n{"code": "%s"}\n]', only_code),
     "rows.csv": ("input;code\n1;%s\n", only_code),

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.core.errors import InputError, name_ids
-from cruxtune.core.text import decode_piece
+from cruxtune.core.text import decode_stream
 from cruxtune.core.types import Rejection
 from cruxtune.eval_hooks.tasks.code_writing.extraction import is_whole
 from cruxtune.eval_hooks.tasks.code_writing.problems import Problem, read_code_rows
@@ -79,8 +79,7 @@ def _keyed_object(path: Path) -> dict[str, Any] | None:
     if not path.is_file():
         return None
     with open_text(path) as file:
-        if (text := decode_piece(file.read(), path)) is None:
-            return None
+        text = decode_stream(file, path)
     try:
         content = json.loads(text, object_pairs_hook=refuse_repeats)
     except (ValueError, RecursionError):
