@@ -29,14 +29,14 @@ TUNED_KINDS = [kind for kind in KINDS if kind not in HELDOUT_KINDS]
 
 
 def rewrites(items: Sequence[Sample], seed: int) -> Iterator[Sample]:
-    """Four of each item: a tuned kind, a stack of them, a heldout kind, and a stack with one."""
+    """Four of each item: a tuned kind, a stack of them, an untuned kind, and a stack with one."""
     rng = Random(seed)
     for item in items:
         plans = {
             "tuned kinds, one": [[kind] for kind in rng.sample(TUNED_KINDS, len(TUNED_KINDS))],
             "tuned kinds, four stacked": [rng.sample(TUNED_KINDS, 4)],
-            "heldout kinds, one": [[k] for k in rng.sample(HELDOUT_KINDS, len(HELDOUT_KINDS))],
-            "heldout kind on three tuned": [
+            "untuned kinds, one": [[k] for k in rng.sample(HELDOUT_KINDS, len(HELDOUT_KINDS))],
+            "untuned kind on three tuned": [
                 [*rng.sample(TUNED_KINDS, 3), kind]
                 for kind in rng.sample(HELDOUT_KINDS, len(HELDOUT_KINDS))
             ],

@@ -101,7 +101,7 @@ def floor_caveats(curves: Sequence[Curve]) -> list[str]:
     """A gain that ends at the echo floor may be no more than learning to copy."""
     return [
         f"On {curve.task} prediction, the last test score is not clearly above the echo floor, "
-        "which copying from the question reaches."
+        "the score of copying from the question."
         for curve in curves
         if curve.split == "test" and curve.echo_floor and (curve.after.low or 0) <= curve.echo_floor
     ]

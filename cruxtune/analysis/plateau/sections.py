@@ -46,7 +46,7 @@ def _plateaus(analysis: Analysis, config: Mapping[str, Any]) -> Iterator[Block]:
         ],
         f"After a plateau's first step, the fitted curve gains less than {summary.margin:g} points "
         "with 95% confidence. The ceiling is its highest pass@1 by twice the length of this run, "
-        "with a 95% interval. Without a plateau the data do not bound it.",
+        "with a 95% interval. Without a plateau, no ceiling is given.",
     )
     yield from schedule_caveats(summary.plateaus.values(), config["train"]["schedule"])
     if config.get("reward", {}).get("steps"):
@@ -87,7 +87,7 @@ def _gaps(analysis: Analysis) -> Iterator[Block]:
         [[name, *cells] for name, cells in measures.items() if any(cells)],
         f"Gains in pass@1 from step 0 to step {steps}, with 95% intervals. Train items were "
         "trained on, heldout items are other functions from the same source, and test items are "
-        "the benchmark's. A gap needs both of its splits.",
+        "the benchmark's. A gap is given only if both of its splits were evaluated.",
     )
 
 

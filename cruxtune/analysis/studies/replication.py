@@ -41,7 +41,7 @@ def paper_arms(arms: Sequence[Arm]) -> list[Arm]:
 
 
 def _replications(arms: Sequence[Arm]) -> Iterator[tuple[list[Arm], dict[PredictionTask, _Ways]]]:
-    """The paper's design is a model for each format. It plants nothing, and has no controls."""
+    """The paper's design is a model for each task. It plants nothing, and has no controls."""
     plain = (arm for arm in arms if not (arm.config.plant.share or arm.config.split.control))
     for family in families(plain, VARIED):
         by_task = {task: ways for task in family[0].tested if (ways := _ways(family, task))}
