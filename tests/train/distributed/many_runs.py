@@ -4,6 +4,8 @@ import sys
 import weakref
 from pathlib import Path
 
+import torch
+
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import read_json, write_json
@@ -45,6 +47,7 @@ def do(root, name, job):
     except CruxtuneError as error:
         notes["error"] = str(error)
     write_json(folder.root / f"rank-{ranks.rank}.json", notes)
+    torch.distributed.barrier()  # The next job may copy this folder.
 
 
 if __name__ == "__main__":
