@@ -14,7 +14,7 @@ from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.statistics import Estimate
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.tasks.replies_file import read_replies
-from cruxtune.formats.trace.metrics import LABELS, read_trace_metrics
+from cruxtune.formats.trace.metrics import LABELS, recompute_trace_metrics
 
 
 def with_intervals(folder: RunFolder, metrics: Iterable[Metric]) -> list[Metric]:
@@ -53,4 +53,4 @@ def trace_figures(place: EvalFolder) -> dict[str, Estimate]:
     if not all(file.exists() for file in (place.scored, place.replies, place.root / TRACES)):
         return {}
     functions = read_scored(place.scored).functions
-    return read_trace_metrics(place.root, read_replies(place.replies), functions)
+    return recompute_trace_metrics(place.root, read_replies(place.replies), functions)

@@ -82,6 +82,7 @@ def test_the_bounds_of_a_trace_figure_are_worked_out_afresh_too(run, sandbox):
     place, samples = run.evaluation(20, "test", "output"), list(read_samples(run.benchmark))
     replies = {s: [Reply("", "", "length" if i < 5 else "stop")] for i, s in enumerate(samples)}
     write_replies(EvalFolder(place).replies, {sample.id: r for sample, r in replies.items()})
-    measure_traces(replies, "output", lambda call, sample: True, sandbox, place)
+    figures = measure_traces(replies, "output", lambda call, sample: True, sandbox, place)
+    assert measure_traces({}, "output", None, None, place) == figures  # Kept: needs no replies.
     (row,) = with_intervals(run, [Metric(20, "test", "output", CAPPED, 25, 10, 45, 20)])
     assert [row.low, row.high] == wilson(5)

@@ -39,14 +39,13 @@ def measure_traces(
     folder: Path,
 ) -> dict[str, Estimate]:
     """The metrics, in percent. They are worked out once, and kept in `folder`."""
-    said = {sample.id: found for sample, found in replies.items()}
-    functions = {sample.id: sample.code for sample in replies}
     if not (folder / TRACES).exists():
         judged = judge_traces(replies, task, may_run, sandbox)
         if left_out := [sample.id for sample in replies if sample not in judged]:
             log.warning("No trace can be made of %s. Only the answers count.", name_ids(left_out))
         by_id = {sample.id: found for sample, found in judged.items()}
-        figures = _estimates(by_id, said, functions)
+        said = {sample.id: found for sample, found in replies.items()}
+        figures = _estimates(by_id, said, {sample.id: sample.code for sample in judged})
         content = {
             "format": FORMAT,
             "figures": {name: asdict(estimate) for name, estimate in figures.items()},
@@ -56,10 +55,10 @@ def measure_traces(
         write_json(folder / TRACES, content)
         if CAPPED in figures and (capped := figures[CAPPED].value):
             log.warning("%.1f%% of the traces in %s ran out of tokens.", capped, folder)
-    return read_trace_metrics(folder, said, functions)
+    return {name: Estimate(**row) for name, row in read_json(folder / TRACES)["figures"].items()}
 
 
-def read_trace_metrics(
+def recompute_trace_metrics(
     folder: Path, replies: Mapping[str, Sequence[Reply]], functions: Mapping[str, str]
 ) -> dict[str, Estimate]:
     """From the stored verdict on each reply. The stored figures may have a bootstrap's bounds."""
