@@ -1,27 +1,16 @@
 """The installed DeepSpeed still has the private names that its adapter uses, on two CPU ranks."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from cruxtune.core.files import read_json
+from tests.torchrun import on_two_ranks
 
 
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     """What rank 0 of `zero_rank.py` saw. DeepSpeed's global state stays out of this process."""
     out = tmp_path_factory.mktemp("zero")
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    subprocess.run(
-        [*torchrun, *meeting, "-m", "tests.adapters.zero_rank", out],
-        cwd=Path(__file__).parents[2],
-        env={**os.environ, "DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo"},
-        check=True,
-    )
+    on_two_ranks("tests.adapters.zero_rank", out)
     return read_json(out / "rank-0.json")
 
 

@@ -5,16 +5,14 @@ under a release, and the tests hold today's code to that.
 """
 
 import json
-import threading
 from collections.abc import Mapping
-from contextlib import contextmanager
 from functools import partial
-from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import yaml
 
 import cruxtune
+from tests.inference.servers import completion, scripted_server
 from tests.release.surface import command, hashed_settings, members
 from tests.release.workspace import read_json, read_rows
 
@@ -183,40 +181,18 @@ def prompts():
         asked = {"benchmark": "items.jsonl", "limit": 2, "samples": 1, "workers": 1} | code
         for chat in (False, True):
             out = Path("new", prompt + " --chat" * chat)
-            with _endpoint(reply) as (address, requests):
+            with scripted_server(lambda _, text=reply: completion(text)) as (address, requests):
                 tasks = cruxtune.evaluate(
                     "served", out, endpoint=address, prompt=prompt, chat=chat, **asked
                 )
-            found[out.name] = {"requests": sorted(requests, key=lambda body: body["seed"])}
+            bodies = (request.json for request in requests)
+            found[out.name] = {"requests": sorted(bodies, key=lambda body: body["seed"])}
             for task in tasks:
                 found[out.name][task] = {
                     "settings": read_json(out / task / "settings.json") | {"endpoint": ANY},
                     "replies": read_rows(out / task / "replies.jsonl"),
                 }
     return found
-
-
-@contextmanager
-def _endpoint(reply):
-    requests = []
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            requests.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            choice = {"text": reply, "message": {"content": reply}, "finish_reason": "stop"}
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(json.dumps({"choices": [choice]}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
-        try:
-            yield f"http://127.0.0.1:{server.server_port}/v1", requests
-        finally:
-            server.shutdown()
 
 
 def returned_objects():

@@ -1,14 +1,10 @@
 """The callback under real ZeRO-3, on two CPU ranks."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
 from cruxtune.core.files import read_json
 from tests.eval_hooks.training.own_trainer import fit, make_callback, make_trainer, replies
+from tests.torchrun import on_two_ranks
 from tests.train.runs import save_model
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("generation_mode")]
@@ -22,14 +18,7 @@ def root(tmp_path_factory):
     """Runs named `<kind>-<room>`. In a cramped one, only rank 1 lacks room for the whole model."""
     root = tmp_path_factory.mktemp("zero3")
     model = save_model(root / "model", attention_dropout=0.3)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    subprocess.run(
-        [*torchrun, *meeting, "-m", "tests.eval_hooks.training.two_ranks", model, root],
-        cwd=Path(__file__).parents[3],
-        env={**os.environ, "DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo"},
-        check=True,
-    )
+    on_two_ranks("tests.eval_hooks.training.two_ranks", model, root)
     return root
 
 

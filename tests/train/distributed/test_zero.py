@@ -1,16 +1,12 @@
 """Real DeepSpeed on two CPU ranks under torchrun, against one plain process."""
 
-import os
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 import torch
 
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.train.distributed.launch import train
+from tests.torchrun import on_two_ranks
 from tests.train.runs import (
     NO_EVALUATION,
     SOME_EVALUATION,
@@ -100,14 +96,7 @@ def runs(model, tmp_path_factory):
         jobs[f"bad-gradient-{stage}"] = {**unclipped, "spoil_gradient": True}
     jobs |= reward_jobs(root)
     write_json(root / "jobs.json", jobs)
-    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    meeting = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    subprocess.run(
-        [*torchrun, *meeting, "-m", "tests.train.distributed.many_runs", root],
-        cwd=Path(__file__).parents[3],
-        env={**os.environ, "DS_ACCELERATOR": "cpu", "GLOO_SOCKET_IFNAME": "lo"},
-        check=True,
-    )
+    on_two_ranks("tests.train.distributed.many_runs", root)
     return lambda name: RunFolder(root / name)
 
 
