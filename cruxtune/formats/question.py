@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cruxtune.inference.generator import Ending, Sampling
+from cruxtune.inference.generator import UNANSWERED, Ending, Sampling
 
 
 @dataclass(frozen=True, slots=True)
@@ -13,6 +13,13 @@ class Reply:
     answer: str
     """The part of `text` that is scored, or "" if there is none."""
     ending: Ending
+    reasoning: str | None = None
+    """What a server sent apart from the text. It is kept, and never scored."""
+
+    @property
+    def cut_off(self) -> bool:
+        """By the token cap or the end of the context."""
+        return self.ending in ("length", "prompt_too_long")
 
 
 @dataclass(frozen=True)
@@ -26,9 +33,12 @@ class Question:
     prefill: str = ""
     """The start of the reply, where the prompt ends with it, as in `assert f(1) ==`."""
 
-    def reply(self, completion: str, ending: Ending = "stop") -> Reply:
+    def reply(
+        self, completion: str, ending: Ending = "stop", reasoning: str | None = None
+    ) -> Reply:
         text = self.prefill + completion
-        return Reply(text, self.extract(text) or "", ending)
+        answer = None if ending in UNANSWERED else self.extract(text)
+        return Reply(text, answer or "", ending, reasoning)
 
     def answer(self, completion: str) -> str:
         """The answer in a completion that may run on past its stop string."""

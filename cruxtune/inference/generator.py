@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Generator as Stream
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol
 
@@ -56,7 +56,15 @@ class Sampling:
         return text[: min((text.find(s) for s in self.stop if s in text), default=len(text))]
 
 
-Ending = Literal["stop", "length", "prompt_too_long"]
+Ending = Literal["stop", "length", "prompt_too_long", "refused", "filtered", "empty"]
+
+UNANSWERED: Mapping[Ending, str] = {
+    "prompt_too_long": "the prompt does not fit in the model's context",
+    "refused": "the model refused to answer",
+    "filtered": "the server's content filter blocked it",
+    "empty": "the server sent no text",
+}
+"""The endings that leave no answer, whatever the text, each with its cause."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +75,8 @@ class Completion:
     leaves no room in the context gets an empty text and `prompt_too_long`."""
     tokens: tuple[int, ...] = field(default=(), compare=False, repr=False)
     """All that were drawn, with the one that ended the text. An endpoint gives none."""
+    reasoning: str | None = None
+    """What a server sent apart from the text. Empty if the model reasoned and the server hid it."""
 
 
 Completions = Stream[tuple[int, list[Completion]], None, None]

@@ -19,6 +19,8 @@ from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, Judgement, Scored
 FORMAT = 1
 CALIBRATED_K = (1, 5, 10, 100)
 
+_OF_THE_ASKING = ("endings", "request_fields")
+"""Stored in either layout, unless they are empty."""
 _STORED_AS = {"strict": "plain", CALIBRATED: CALIBRATED}
 _LEFT_OUT_AT = {"reported_k": Scored.reported_k, "details": {}, "unavailable": {}, "trimmed": 0}
 """Fields that the general layout stores only where they have another value."""
@@ -30,6 +32,7 @@ def write_scored(scored: Scored, path: Path) -> None:
     content = {
         "format": FORMAT,
         **headline,
+        **{key: value for key in _OF_THE_ASKING if (value := getattr(scored, key))},
         "task": scored.task,
         **scored.label.to_json(),
         "benchmark_hash": scored.benchmark_hash,
@@ -57,6 +60,7 @@ def scored_from_json(content: Any, path: Path) -> Scored:
     try:
         if content["format"] == FORMAT and content.get("rules", "strict") in RULES:
             return Scored(
+                **{key: content.get(key, {}) for key in _OF_THE_ASKING},
                 task=content["task"],
                 label=read_label(content),
                 benchmark_hash=content["benchmark_hash"],

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from cruxtune.core.label import Label
 from cruxtune.core.statistics import Estimate, estimate_mean, pass_at_k
@@ -26,6 +27,10 @@ class Scored:
     task: str
     rules: Rules = "strict"
     label: Label
+    endings: Mapping[str, int] = field(default_factory=dict)
+    """How many replies had each ending other than `stop`, where cruxtune asked for them."""
+    request_fields: Mapping[str, Any] = field(default_factory=dict)
+    """The `drop_fields` and `add_fields` with which an endpoint was asked."""
     benchmark: str = field(init=False)
     """The label's text."""
     benchmark_hash: str

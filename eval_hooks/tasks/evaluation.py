@@ -4,11 +4,12 @@
 """
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Generic
+from typing import Any, Generic
 
 from cruxtune.core.benchmark import Benchmark, Item
 from cruxtune.core.errors import name_ids
@@ -34,6 +35,8 @@ class Evaluation(Generic[Item]):
     folder: EvalFolder
     home: Path | None = None
     """Where the task keeps its records, if several evaluations are to share them."""
+    request_fields: Mapping[str, Any] = field(default_factory=dict)
+    """Those that the user dropped from an endpoint's requests or added to them."""
 
     def available(self, sandbox: Sandbox) -> list[str]:
         """The ids of the items to ask."""
@@ -53,7 +56,8 @@ class Evaluation(Generic[Item]):
         sampling = replace(self.sampling, stop=stops.pop() if len(stops) == 1 else (CLOSING_TAG,))
         with closing(generator.generate(prompts, sampling)) as stream:
             for index, completions in stream:
-                replies = {c: questions[index].reply(c.text, c.ending) for c in set(completions)}
+                read = questions[index].reply
+                replies = {c: read(c.text, c.ending, c.reasoning) for c in set(completions)}
                 yield ids[index], [replies[completion] for completion in completions]
 
     def keep(self, replies: Mapping[str, Sequence[Reply]]) -> None:
@@ -67,6 +71,9 @@ class Evaluation(Generic[Item]):
         unavailable = self.task.unavailable(self.benchmark, sandbox, self.home or self.folder.root)
         generations = read_json(self.folder.generations)
         scored = self.task.score(generations, self.benchmark, unavailable, sandbox)
+        replies = read_replies(self.folder.replies).values()
+        endings = Counter(r.ending for drawn in replies for r in drawn if r.ending != "stop")
+        scored = replace(scored, endings=dict(endings), request_fields=self.request_fields)
         scored.write(self.folder.scored)
         return scored
 

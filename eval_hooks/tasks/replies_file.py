@@ -33,4 +33,5 @@ def write_replies(path: Path, replies: Mapping[str, Sequence[Reply]]) -> None:
 
 
 def _row(item: str, replies: Sequence[Reply]) -> dict[str, Any]:
-    return {"id": item, "replies": [asdict(reply) for reply in replies]}
+    stated = [{k: v for k, v in asdict(reply).items() if v is not None} for reply in replies]
+    return {"id": item, "replies": stated}

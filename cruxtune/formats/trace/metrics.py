@@ -99,7 +99,7 @@ def _after_proposal(reply: Reply, sample: Sample) -> str:
 
 
 def _judge(reply: Reply, text: str, trace: Trace | None) -> Fidelity:
-    cut_off = reply.ending != "stop"
+    cut_off = reply.cut_off
     if trace is None or not (trace.steps or trace.ending == "returned"):
         unfinished = cut_off and not text
         return Fidelity(0, 1, "cut_off" if unfinished else "proposal", reply.answer)
@@ -121,6 +121,6 @@ def _estimates(
         values[WRONG + mistake if mistake else EXACT] = [
             100 * fmean(f.mistake == mistake for f in found) for found in judged.values()
         ]
-    values[CAPPED] = [100 * fmean(r.ending != "stop" for r in replies[item]) for item in judged]
+    values[CAPPED] = [100 * fmean(r.cut_off for r in replies[item]) for item in judged]
     clusters = [functions[item] for item in judged]
     return {name: estimate_mean(of_items, clusters) for name, of_items in values.items()}
