@@ -28,7 +28,7 @@ from cruxtune.core.run_folder.stages import (
     run_stage,
 )
 from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
-from cruxtune.data_prep.stage import build_data, build_shards, data_settings
+from cruxtune.data_prep.stage import build_data, build_shards, data_settings, log_rejections
 from cruxtune.eval_hooks.tasks.code_writing import tracked
 from cruxtune.inference.sources import find_model
 from cruxtune.runs.splitting import decontaminate_and_split, eval_settings
@@ -125,6 +125,7 @@ class _Pipeline:
             lambda: build_data(config.data, out, benchmark=self.benchmark, workers=config.workers),
             files=DATA_RESULTS,
         )
+        log_rejections(out)
 
     def decontam(self) -> None:
         run_stage(

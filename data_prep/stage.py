@@ -1,13 +1,18 @@
 """The data stage: samples from whichever source the config names."""
 
+import logging
 from pathlib import Path
 from typing import Any
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
+from cruxtune.core.files import read_json
+from cruxtune.core.run_folder.layout import REJECTED, SUMMARY
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.data_prep.sources.shards import Shards, write_synthesised
 from cruxtune.io.rows import hash_source
+
+log = logging.getLogger(__name__)
 
 
 def build_data(
@@ -27,6 +32,7 @@ def build_data(
             out,
             filters=filters,
             columns=config.columns,
+            correct_outputs=config.correct_outputs,
             benchmark=benchmark,
             workers=workers,
         )
@@ -57,6 +63,20 @@ def build_shards(
     if config.source == "synthesis" and not has_ended(out):
         shards = Shards(config, out, workers)
         shards.write(shards.planned[part::parts])
+
+
+def log_rejections(out: Path) -> None:
+    """Say what became of imported rows, before any time is spent on those that are left."""
+    summary = read_json(out / SUMMARY)
+    if summary["source"] != "import":
+        return
+    if summary["rejected"]:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in summary["reasons"].items())
+        counts = f"{summary['rejected']:,} of {summary['rows']:,}"
+        log.warning("Rejected %s imported rows: %s. See %s.", counts, reasons, out / REJECTED)
+    if summary["corrected"]:
+        counts = f"{summary['corrected']:,} of {summary['samples']:,}"
+        log.warning("Corrected the output of %s imported rows. See %s.", counts, out / SUMMARY)
 
 
 def data_settings(config: DataConfig) -> dict[str, Any]:

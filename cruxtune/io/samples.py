@@ -3,7 +3,6 @@
 import ast
 import re
 import textwrap
-import warnings
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -13,25 +12,20 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.filters import RejectedError
 from cruxtune.core.types import Rejection, Sample
+from cruxtune.io.cases import AS_ONE_PAIR, listed_cases, may_hold_cases, spread_arguments
 from cruxtune.io.columns import check_mapping, find_columns
+from cruxtune.io.definitions import MAX_SOURCE_CHARS, definitions, entry_function, statements
 from cruxtune.io.implied_imports import add_implied_imports
 from cruxtune.io.rows import Row, read_rows
 
-MAX_SOURCE_CHARS = 100_000
-"""For the code and for the input, each."""
+Candidate = tuple[Row, Sample] | Rejection
+Reading = list[Candidate]
+"""The pairs of one row."""
 
 _OWN_FIELDS = frozenset({"id", "code", "input", "output", "function_name"})
 _FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
 _LABEL = re.compile(r"[\w ./:#@+-]+")
 _SPREADSHEET_BOOLEANS = {"TRUE": "True", "FALSE": "False", "true": "True", "false": "False"}
-
-
-def entry_function(code: str) -> str:
-    """`f` if the code defines it or does not parse, else its last top-level function."""
-    if code.startswith("def f("):
-        return "f"
-    names = list(_definitions(code))
-    return "f" if "f" in names or not names else names[-1]
 
 
 def sample_from_row(row: Mapping[str, Any]) -> Sample:
@@ -63,26 +57,39 @@ def read_user_samples(
 
     `columns` maps a field to the column that holds it. With `code_only` a row needs no pair; what
     it lacks, or an input that cannot be read, is "". A row without an id is numbered from 0. A
-    source with no sample is an error.
+    source with no sample is an error. A row that lists several pairs comes once for each, and so,
+    without `need_output`, does a row whose inputs stand in its tests.
     """
-    check_mapping(columns := columns or {})
     required = () if code_only else ("input", "output") if need_output else ("input",)
+    for readings in read_user_readings(source, columns, required, split, id_prefix):
+        yield from readings[0]
+
+
+def read_user_readings(
+    source: str | Path,
+    columns: Mapping[str, str] | None = None,
+    required: Collection[str] = ("input",),
+    split: str = "train",
+    id_prefix: str = "row",
+) -> Iterator[list[Reading]]:
+    """For each row, the ways to read it, likeliest first. Running the code tells which is meant."""
+    check_mapping(columns := columns or {})
     layout: tuple[Collection[str], dict[str, str]] = ((), {})
     first_fault, found_any = None, False
     for number, row in enumerate(read_rows(source, columns=columns, split=split)):
+        readings: list[Reading]
         if isinstance(row, Row):
             if row.fields.keys() != layout[0]:
                 layout = row.fields.keys(), find_columns(row.fields, columns)
-            try:
-                sample = _user_sample(row.fields, layout[1], required, f"{id_prefix}_{number}")
-            except RejectedError as error:
-                row = row.rejected(error.reason, error.detail)
+            readings = _readings(row, layout[1], required, f"{id_prefix}_{number}")
+        else:
+            readings = [[row]]
+        for item in () if found_any else readings[0]:
+            if isinstance(item, Rejection):
+                first_fault = first_fault or item
             else:
                 found_any = True
-                yield row, sample
-                continue
-        first_fault = first_fault or row
-        yield row
+        yield readings
     if not found_any:
         raise _no_sample(source, first_fault)
 
@@ -133,6 +140,53 @@ class UniqueIds:
         return name
 
 
+def _readings(
+    row: Row, columns: dict[str, str], required: Collection[str], default_id: str
+) -> list[Reading]:
+    plain = [_candidate(row, columns, required, default_id)]
+    if not required or not may_hold_cases(row.fields, columns):
+        return [plain]
+    try:
+        code = _row_code(row.fields, columns)
+        listings = listed_cases(row.fields, columns, code, in_tests="output" not in required)
+    except RejectedError as error:
+        return [[row.rejected(error.reason, error.detail)]]
+    columns = {field: field for field in _OWN_FIELDS} | columns
+    if _is_label(columns["code"], row.fields.get(columns["code"])):
+        columns["code"] = "code"
+    name = row.fields.get(columns["id"])
+    name = default_id if name in (None, "") else name
+    readings = []
+    for listing in listings:
+        if listing is AS_ONE_PAIR:
+            if not isinstance(plain[0], Rejection):
+                readings.append(plain)
+            continue
+        others = {key: value for key, value in row.fields.items() if key not in listing.columns}
+        readings.append(reading := [])
+        for number, case in enumerate(listing.cases, start=1):
+            own = {"id": f"{name}:{number}" if len(listing.cases) > 1 else name, **case}
+            fields = others | {columns[field]: value for field, value in own.items()}
+            present = {field: column for field, column in columns.items() if column in fields}
+            reading.append(_candidate(row._replace(fields=fields, text=""), present, required, ""))
+    return readings or [plain]
+
+
+def _candidate(
+    row: Row, columns: dict[str, str], required: Collection[str], default_id: str
+) -> Candidate:
+    try:
+        return row, _user_sample(row.fields, columns, required, default_id)
+    except RejectedError as error:
+        return row.rejected(error.reason, error.detail)
+
+
+def _row_code(fields: dict[str, Any], columns: dict[str, str]) -> str:
+    code = fields.get(columns.get("code", ""))
+    is_code = code and not _is_label(columns["code"], code)
+    return _code(code if is_code else _completed_prompt(fields), fields)
+
+
 def _user_sample(
     fields: dict[str, Any], columns: dict[str, str], required: Collection[str], default_id: str
 ) -> Sample:
@@ -142,7 +196,7 @@ def _user_sample(
         extra[f"original_{field}"] = extra.pop(field)
     if _is_label(columns.get("code"), given.get("code")):
         extra[columns["code"]] = given.pop("code")
-    code = _code(given.get("code") or _completed_prompt(fields), fields)
+    code = _row_code(fields, columns)
     name = str(given.get("function_name") or "").strip() or entry_function(code)
     if not name.isidentifier():
         if required:
@@ -219,8 +273,8 @@ def _code(code: object, fields: Mapping[str, Any]) -> str:
     if code[0] in " \t\n`\ufeff":
         fenced = _FENCED.fullmatch(code.strip())
         code = fenced[1] if fenced else code.removeprefix("\ufeff")
-        code = (code if _parse(code.strip()) else textwrap.dedent(code)).strip()
-    if "\xa0" in code and not _parse(code):  # A web page's no-break spaces.
+        code = (code if statements(code.strip()) else textwrap.dedent(code)).strip()
+    if "\xa0" in code and not statements(code):  # A web page's no-break spaces.
         code = code.replace("\xa0", " ")
     return code
 
@@ -229,7 +283,7 @@ def _between_parentheses(text: str, name: str) -> str:
     """The arguments, if `text` is a whole call of the function; else `text`."""
     call = text.strip()
     if call.startswith(f"{name}(") and call.endswith(")"):
-        match _parse(call):
+        match statements(call):
             case [ast.Expr(ast.Call(ast.Name()))]:
                 return call[len(name) + 1 : -1]
     return text
@@ -239,7 +293,7 @@ def _typed_arguments(value: object, column: str, code: str, name: str) -> str:
     """The source text for an input that is given as JSON values."""
     if not isinstance(value, (list, dict)):
         return repr(value)
-    definition = _definitions(code).get(name)
+    definition = definitions(code).get(name)
     count = len(definition.args.posonlyargs + definition.args.args) if definition else 0
     if column.strip().lower() not in ("args", "arguments", "input_args"):
         is_texts = column.lower() == "inputs" and all(isinstance(item, str) for item in value)
@@ -248,24 +302,4 @@ def _typed_arguments(value: object, column: str, code: str, name: str) -> str:
             raise RejectedError("bad_input", detail)
         if count == 1:
             return repr(value)
-    if isinstance(value, dict):
-        return ", ".join(f"{key}={item!r}" for key, item in value.items())
-    return ", ".join(map(repr, value))
-
-
-@lru_cache(maxsize=64)
-def _definitions(code: str) -> dict[str, ast.FunctionDef]:
-    """Top-level functions by name, the one defined last at the end."""
-    functions = [node for node in _parse(code) if isinstance(node, ast.FunctionDef)]
-    last = {node.name: node for node in functions}
-    return {node.name: node for node in functions if last[node.name] is node}
-
-
-def _parse(source: str) -> list[ast.stmt]:
-    if len(source) > MAX_SOURCE_CHARS:
-        return []
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(source).body
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return []
+    return spread_arguments(value)

@@ -7,6 +7,7 @@ from types import CodeType
 from typing import Any
 
 from cruxtune.core.filters import RejectedError
+from cruxtune.data_prep.execution.chance import watching_chance
 from cruxtune.data_prep.execution.operator_limits import (
     OPERATOR_FILTERS,
     OperatorLimits,
@@ -15,6 +16,7 @@ from cruxtune.data_prep.execution.operator_limits import (
 from cruxtune.data_prep.execution.static_filters import (
     check_function,
     check_names,
+    imported_modules,
     may_depend_on_hashes,
 )
 from cruxtune.data_prep.execution.survey import Survey
@@ -43,6 +45,7 @@ class Function:
             tree = ast.parse(code)
             self.survey = Survey(tree)
             check_function(self.survey, name, filters)
+            self._watched = imported_modules(self.survey) if "nondeterminism" in filters else []
             self.features = self.survey.features(name)
             if not filters.isdisjoint(OPERATOR_FILTERS):
                 add_operator_checks(self.survey)
@@ -59,7 +62,10 @@ class Function:
         """The `repr` of the result, or `RejectedError`. Each call loads the code afresh."""
         self._limits.breach = None
         try:
-            value, output = _evaluate(self.compiled, self.name, arguments, self._builtins, seconds)
+            with watching_chance(self._watched):
+                value, output = _evaluate(
+                    self.compiled, self.name, arguments, self._builtins, seconds
+                )
         finally:
             if self._limits.breach:
                 raise self._limits.breach
@@ -100,6 +106,8 @@ def judge(payload: dict[str, Any]) -> dict[str, Any] | None:
                 raise call
             results.append(function.run(arguments, payload["seconds"]))
         except RejectedError as error:
+            if error.reason == "memory" and len(inputs) > 1:
+                return None  # What the inputs before it left behind may be the cause.
             results.append(error.args)
     suspect = any(map(may_depend_on_hashes, [function.survey, *surveys]))
     return {"results": results, "features": function.features, "suspect": suspect}

@@ -1,9 +1,9 @@
 """Send functions and their inputs to the sandbox, and collect each output or rejection."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.execution import driver
@@ -86,19 +86,19 @@ class Executor:
     def _judge(
         self, groups: list[list[int]], samples: Sequence[Sample], verdicts: list[Verdict]
     ) -> Iterator[_Job]:
-        payloads = (
-            {
+        def payload(group: list[int]) -> dict[str, Any]:
+            return {
                 "code": samples[group[0]].code,
                 "name": samples[group[0]].function_name,
                 "inputs": [samples[index].input for index in group],
                 "filters": sorted(self.filters),
                 "seconds": self.seconds,
             }
-            for group in groups
-        )
+
         alone: list[list[int]] = []
-        outcomes = self._boxes[0].map(driver.judge, payloads, _limits(groups, self.seconds))
-        for group, outcome in zip(groups, outcomes, strict=True):
+        for group, outcome in _outcomes(
+            self._boxes[0], driver.judge, payload, groups, self.seconds
+        ):
             if reply := outcome.value:
                 for index, result in zip(group, reply["results"], strict=True):
                     verdicts[index] = (
@@ -119,23 +119,40 @@ class Executor:
     ) -> None:
         passed = ([i for i in job.indices if verdicts[i].reason is None] for job in jobs)
         groups = [group for group in passed if group]
-        payloads = (
-            [(samples[g[0]].code, samples[g[0]].function_name, [samples[i].input for i in g])]
-            for g in groups
-        )
-        outcomes = box.map(driver.replay, payloads, _limits(groups, driver.SECONDS))
-        for group, outcome in zip(groups, outcomes, strict=True):
+
+        def payload(group: list[int]) -> object:
+            first = samples[group[0]]
+            return [(first.code, first.function_name, [samples[index].input for index in group])]
+
+        alone: list[_Job] = []
+        for group, outcome in _outcomes(box, driver.replay, payload, groups, driver.SECONDS):
             outputs = outcome.value[0] if outcome.value else [None] * len(group)
             for index, output in zip(group, outputs, strict=True):
-                if output != (first := verdicts[index].output):
+                if output is None and len(group) > 1:
+                    alone.append(_Job([index]))
+                elif output != (first := verdicts[index].output):
                     second = "failed" if output is None else f"gave {output[:80]}"
                     detail = f"gave {first[:80]}, but {second} under another hash seed"
                     verdicts[index] = Verdict("", "nondeterminism", detail)
+        if alone:
+            self._replay(box, alone, samples, verdicts)
 
 
-def _limits(groups: list[list[int]], seconds: float) -> Limits:
-    """A backstop for what the limit on each pair cannot interrupt."""
-    return Limits(cpu_seconds=seconds * max(map(len, groups), default=1) + 1)
+def _outcomes(
+    box: Sandbox,
+    call: Callable[[Any], object],
+    payload: Callable[[list[int]], object],
+    groups: list[list[int]],
+    seconds: float,
+) -> Iterator[tuple[list[int], Outcome]]:
+    """Run each group under a backstop for what the limit on each pair cannot interrupt.
+
+    A pair that runs alone always has the same backstop, so that other rows change no verdict.
+    """
+    for size in (PAIRS_PER_PROCESS, 1):
+        alike = [group for group in groups if (len(group) == 1) == (size == 1)]
+        limits = Limits(cpu_seconds=seconds * size + 1)
+        yield from zip(alike, box.map(call, map(payload, alike), limits), strict=True)
 
 
 def _failure(outcome: Outcome) -> Verdict:

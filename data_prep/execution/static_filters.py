@@ -38,6 +38,7 @@ _UNREPEATABLE = (
     "time.thread_time", "datetime.date.today", "datetime.datetime.now", "datetime.datetime.today",
     "datetime.datetime.utcnow",
 )  # fmt: skip
+_CLOCK_METHODS = frozenset({"now", "today", "utcnow"})
 _ARGUMENTS_TO_BE_REPEATABLE = {
     "time.asctime": 1,
     "time.ctime": 1,
@@ -51,7 +52,7 @@ _ARGUMENTS_TO_BE_REPEATABLE = {
 
 def check_function(code: Survey, function_name: str, filters: frozenset[str]) -> None:
     """Raise `RejectedError` for the first filter that the code fails."""
-    for module in _imported_modules(code):
+    for module in imported_modules(code):
         if module.partition(".")[0] not in sys.stdlib_module_names:
             raise RejectedError("import", f"imports {module}, which is not in the standard library")
         if "import" in filters:
@@ -81,11 +82,16 @@ def check_names(text: Survey, code: Survey, filters: frozenset[str]) -> None:
             raise RejectedError("side_effect", "declares a global variable")
     if "nondeterminism" in filters and library:
         _check_repeatable(library)
+        # These are methods too, so any date or another name for its class reaches them.
+        called = {getattr(call.func, "attr", "") for call in text.nodes(ast.Call)}
+        clocks = (called & _CLOCK_METHODS) - code.bound_names
+        if clocks and "datetime" in imported_modules(code):
+            raise RejectedError("nondeterminism", f"reads the clock through {min(clocks)}()")
 
 
 def may_depend_on_hashes(text: Survey) -> bool:
     """Whether the order of a set, a hash or an address could reach the result."""
-    if text.has(ast.Set, ast.SetComp) or not _ORDERLY_MODULES.issuperset(_imported_modules(text)):
+    if text.has(ast.Set, ast.SetComp) or not _ORDERLY_MODULES.issuperset(imported_modules(text)):
         return True
     if not text.read_names.isdisjoint(_HASH_BUILTINS | _REFLECTION):
         return True
@@ -95,7 +101,7 @@ def may_depend_on_hashes(text: Survey) -> bool:
     )
 
 
-def _imported_modules(code: Survey) -> list[str]:
+def imported_modules(code: Survey) -> list[str]:
     modules = [alias.name for node in code.nodes(ast.Import) for alias in node.names]
     return modules + ["." * n.level + (n.module or "") for n in code.nodes(ast.ImportFrom)]
 

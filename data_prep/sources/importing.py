@@ -1,6 +1,6 @@
 """Take in a user's functions: read them, run them, and keep those that pass the filters."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +11,10 @@ from cruxtune.core.filters import FILTER_SETS, PAPER
 from cruxtune.core.run_folder.layout import DATA_RESULTS, REJECTED, SAMPLES, SUMMARY
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.core.types import Rejection
-from cruxtune.data_prep.execution.verification import Candidate, verify_rows
+from cruxtune.data_prep.execution.verification import verify_rows
 from cruxtune.io.benchmarks import named_benchmark
 from cruxtune.io.rows import hash_source
-from cruxtune.io.samples import read_user_samples
+from cruxtune.io.samples import read_user_readings, read_user_samples
 
 
 def import_samples(
@@ -27,20 +27,23 @@ def import_samples(
     columns: Mapping[str, str] | None = None,
     benchmark: str | Path | None = None,
     workers: int | None = None,
+    correct_outputs: bool = False,
 ) -> dict[str, Any]:
     """Run the functions in a file, a folder or a hub data set, and return the summary.
 
     Each row lands in `samples.jsonl` or `rejected.jsonl` under `out`. Outputs are recomputed; a
-    row that stated another is kept, with that one as `stated_output`. `filters` is `paper` or
-    `runnable`, which `add` and `skip` adjust. `columns` maps a sample's fields to the source's
-    columns. A `benchmark`, or CRUXTUNE_BENCHMARK, is only set beside the data in the data card.
+    row that stated another is kept, with that one as `stated_output`. If most rows do, the source
+    is refused as misread, unless `correct_outputs` is set. `filters` is `paper` or `runnable`,
+    which `add` and `skip` adjust. `columns` maps a sample's fields to the source's columns. A
+    `benchmark`, or CRUXTUNE_BENCHMARK, is only set beside the data in the data card.
     """
     out, columns = Path(out), dict(columns or {})
     _refuse_overwriting(Path(source).expanduser(), out)
     chosen = _choose_filters(filters, add, skip)
     reference = named_benchmark(benchmark)
     # A source with no usable row is refused before `out` is tied to these settings.
-    next(item for item in _read(source, columns) if not isinstance(item, Rejection))
+    items = read_user_samples(source, columns, need_output=False)
+    next(item for item in items if not isinstance(item, Rejection))
     settings = {
         "source": hash_source(source),
         "filters": sorted(chosen),
@@ -51,7 +54,13 @@ def import_samples(
         out,
         settings,
         lambda: write_imported(
-            source, out, filters=chosen, columns=columns, benchmark=reference, workers=workers
+            source,
+            out,
+            filters=chosen,
+            columns=columns,
+            benchmark=reference,
+            workers=workers,
+            correct_outputs=correct_outputs,
         ),
         files=DATA_RESULTS,
     )
@@ -67,18 +76,20 @@ def write_imported(
     columns: Mapping[str, str],
     benchmark: Benchmark | None,
     workers: int | None,
+    correct_outputs: bool,
 ) -> dict[str, Any]:
     """The data stage for imported functions."""
     counts = verify_rows(
-        _read(source, columns), out, filters=filters, benchmark=benchmark, workers=workers
+        read_user_readings(source, columns),
+        out,
+        filters=filters,
+        benchmark=benchmark,
+        workers=workers,
+        correct_outputs=correct_outputs,
     )
     summary = {"source": "import", **counts}
     write_json(out / SUMMARY, summary)
     return summary
-
-
-def _read(source: str | Path, columns: Mapping[str, str]) -> Iterator[Candidate]:
-    return read_user_samples(source, columns, need_output=False)
 
 
 def _refuse_overwriting(source: Path, out: Path) -> None:

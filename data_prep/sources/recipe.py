@@ -13,12 +13,13 @@ from cruxtune.core.files import read_jsonl, write_json, write_jsonl
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import SUMMARY
 from cruxtune.core.types import Sample
-from cruxtune.data_prep.execution.verification import Candidate, verify_rows
+from cruxtune.data_prep.execution.verification import verify_rows
 from cruxtune.data_prep.sources import recipe_prompts as prompts
 from cruxtune.inference.backends import open_generator
 from cruxtune.inference.generator import Prompt, Sampling
 from cruxtune.io.file_types.python_rows import find_pair
 from cruxtune.io.rows import Row
+from cruxtune.io.samples import Candidate
 from cruxtune.programs.syntax import parse
 
 PROMPTS_AT_ONCE = 4096
@@ -47,7 +48,8 @@ def write_with_model(
             _record(_ask(config, missing, inputs, seed), folder, advance)
         texts = _saved_texts(folder)
     candidates = _candidates([texts[number] for number in range(functions)], inputs, seed)
-    counts = verify_rows(candidates, out, filters=filters, benchmark=benchmark, workers=workers)
+    rows = ([[candidate]] for candidate in candidates)
+    counts = verify_rows(rows, out, filters=filters, benchmark=benchmark, workers=workers)
     shares = {
         "functions": counts["functions"] / functions,
         "samples": counts["samples"] / (functions * inputs),

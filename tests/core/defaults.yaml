@@ -16,6 +16,7 @@ data:
   difficulty: medium
   file: null
   columns: {}
+  correct_outputs: false
   filters:
     base: null
     add: []

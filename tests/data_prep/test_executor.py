@@ -203,3 +203,38 @@ def test_a_pair_that_ends_its_process_costs_no_other(run):
 )
 def test_a_pair_with_no_output_gets_the_true_reason(run, code, arguments, reason):
     assert run(code, arguments) == [reason]
+
+
+@pytest.mark.parametrize(
+    ("body", "repeatable", "unrepeatable"),
+    [
+        ("random.seed(x); random.random()", "1", "None"),
+        ("random.Random(x).random()", "1", "None"),
+        ("random.Random(1).seed(a=x)", "1", "None"),
+        ("x and random.seed(1); random.random()", "1", "0"),
+        ("x and random.random(); random.seed(1)", "0", "1"),
+        (
+            "s = random.getstate(); random.seed(1); random.setstate(s); x and random.random()",
+            "0",
+            "1",
+        ),
+        ("statistics.NormalDist().samples(1, seed=x)", "1", "None"),
+        ("time.localtime(x)", "1", "None"),
+        ("try: random.seed(x)\n    except BaseException: pass", "1", "None"),
+    ],
+)
+def test_chance_and_the_clock_are_caught_by_the_values_met(run, body, repeatable, unrepeatable):
+    code = f"import random, statistics, time\ndef f(x):\n    {body}\n    return 0"
+    assert run(code, repeatable, unrepeatable) == ["0", "nondeterminism"]
+
+
+def test_the_clock_is_caught_through_any_date(run):
+    code = returning("date(1, a, b).today().year", "from datetime import date")
+    assert run(code, "1, 1") == ["nondeterminism"]
+
+
+def test_a_sleeper_is_a_timeout_whatever_runs_beside_it(shared_executor):
+    sleeper = Sample("", "import time\ndef f(x):\n    time.sleep(x)", "2.6", "")
+    others = [Sample("", "def f(x):\n    return x", str(n), "") for n in range(5)]
+    shared_executor.filters = RUNNABLE
+    assert shared_executor.run([sleeper, *others])[0].reason == "timeout"

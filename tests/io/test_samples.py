@@ -4,7 +4,8 @@ import pytest
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Sample
-from cruxtune.io.samples import UniqueIds, entry_function, read_user_samples
+from cruxtune.io.definitions import entry_function
+from cruxtune.io.samples import UniqueIds, read_user_samples
 
 ONE = "def f(a):\n    return a"
 TWO = "def f(a, b):\n    return a"

@@ -40,6 +40,10 @@ def command(
         ),
     ] = None,
     workers: Workers = None,
+    correct_outputs: Annotated[
+        bool,
+        typer.Option("--correct-outputs", help="Go on even if most stated outputs are wrong."),
+    ] = False,
 ) -> None:
     """Read your own functions, run them and filter them."""
     from cruxtune.data_prep.sources.importing import import_samples
@@ -54,6 +58,7 @@ def command(
         columns=parse_mapping(column or ()),
         benchmark=benchmark,
         workers=workers,
+        correct_outputs=correct_outputs,
     )
     counts = {
         "kept": summary["samples"],

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from cruxtune.core.config.filters import FilterConfig
 from cruxtune.core.config.recipe import RecipeConfig
-from cruxtune.core.config.section import Section
+from cruxtune.core.config.section import OPERATIONAL, Section
 
 Difficulty = Literal["easy", "medium", "hard"]
 
@@ -38,6 +38,11 @@ class DataConfig(Section):
 
     It is needed only for column names that are not recognised. The fields are `id`, `code`,
     `input`, `output` and `function_name`.
+    """
+    correct_outputs: Annotated[bool, OPERATIONAL] = False
+    """Import `data.file` even if most of its stated outputs are not what the code gives.
+
+    Without this, such a file is refused, because it has probably been misread.
     """
     filters: FilterConfig = FilterConfig()
     recipe: RecipeConfig = RecipeConfig()

@@ -10,6 +10,8 @@ from pathlib import Path
 from cruxtune.core.types import Rejection
 from cruxtune.io.file_types.records import MAX_ROW_CHARS, Record, broken, too_long
 from cruxtune.io.file_types.text import decoded, open_text
+from cruxtune.programs.embedded_tests import is_main_guard
+from cruxtune.programs.stated_calls import claims
 
 
 def read_python_rows(path: Path) -> Iterator[Record]:
@@ -31,7 +33,7 @@ def read_python_rows(path: Path) -> Iterator[Record]:
     names = {node.name for node in body if isinstance(node, ast.FunctionDef)}
     pairs, left_out = [], set[int]()
     for node in body:
-        guarded = node.body if isinstance(node, ast.If) and _is_main_guard(node) else None
+        guarded = node.body if isinstance(node, ast.If) and is_main_guard(node) else None
         found = [(s.lineno, p) for s in guarded or [node] if (p := find_pair(s, names, source))]
         if found or guarded:
             pairs += found
@@ -54,14 +56,9 @@ def _read_source(path: Path) -> str | Rejection:
     return decoded(path, 1, text)
 
 
-def _is_main_guard(node: ast.If) -> bool:
-    test = node.test
-    return isinstance(test, ast.Compare) and getattr(test.left, "id", None) == "__name__"
-
-
 def find_pair(statement: ast.stmt, names: set[str], source: str) -> dict[str, str | None] | None:
     """The fields of the call that `statement` makes to one of the functions in `names`."""
-    for call, result in _readings(statement):
+    for call, result in claims(statement):
         if isinstance(call, ast.Call) and (name := getattr(call.func, "id", None)) in names:
             return {
                 "function_name": name,
@@ -69,14 +66,3 @@ def find_pair(statement: ast.stmt, names: set[str], source: str) -> dict[str, st
                 "output": result and ast.get_source_segment(source, result),
             }
     return None
-
-
-def _readings(statement: ast.stmt) -> list[tuple[ast.expr, ast.expr | None]]:
-    """The ways in which a statement might hold a call and its result."""
-    match statement:
-        case ast.Assert(test=ast.Compare(left, [ast.Eq() | ast.Is()], [right])):
-            return [(left, right), (right, left)]
-        case ast.Expr(ast.Call(ast.Name("print"), [call])) | ast.Expr(call) | ast.Assert(call):
-            return [(call, None)]
-        case _:
-            return []
