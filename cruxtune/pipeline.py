@@ -147,8 +147,9 @@ class _Pipeline:
     @cached_property
     def train_settings(self) -> Settings:
         settings = self._settings("train", self.folder.train_samples, self.folder.heldout_samples)
-        model = find_model(self.config.model.name, self.config.model.revision)
-        settings["model.revision" if model.commit else "model weights"] = model.fingerprint()
+        if not self.config.model.from_scratch:
+            model = find_model(self.config.model.name, self.config.model.revision)
+            settings["model.revision" if model.commit else "model weights"] = model.fingerprint()
         return settings
 
     def _settings(self, stage: Stage, *inputs: Path) -> dict[str, Any]:
@@ -215,7 +216,8 @@ def check_training(config: Config) -> None:
     from cruxtune.train.planning.plan import check_plan
 
     check_plan(config)
-    check_model(config.model)
+    if not config.model.from_scratch:
+        check_model(config.model)
 
 
 def _train(config: Config, folder: RunFolder) -> None:

@@ -37,6 +37,8 @@ def fetch_model(config: ModelConfig) -> ModelConfig:
     """Return `config` pinned to the commit that was fetched: the hub may move on while it waits."""
     from cruxtune.inference.models import check_model, load_tokenizer
 
+    if config.from_scratch:
+        return config
     check_model(config)
     source = find_model(config.name, config.revision)
     _fetch(source)

@@ -93,8 +93,10 @@ def _write_tiny_run(config: Config, scratch: Path) -> None:
     from transformers import LlamaConfig, LlamaForCausalLM
 
     from cruxtune.inference.models import load_tokenizer
+    from cruxtune.train.lab.tokenizer import build_tokenizer
 
-    tokenizer, model = load_tokenizer(config.model), scratch / "model"
+    from_scratch, model = config.model.from_scratch, scratch / "model"
+    tokenizer = build_tokenizer([], 257) if from_scratch else load_tokenizer(config.model)
     architecture = LlamaConfig(
         vocab_size=len(tokenizer),
         hidden_size=64,
@@ -108,7 +110,7 @@ def _write_tiny_run(config: Config, scratch: Path) -> None:
     write_jsonl(benchmark, [{"code": "def f(x):\n    return x", "input": "0", "output": "0"}])
     tiny = Config(
         benchmark=str(benchmark),
-        model=config.model.model_copy(update={"name": str(model), "revision": None}),
+        model=config.model.saved_at(model),
         data=DataConfig(functions=32),
         train=config.train.model_copy(
             update={"max_steps": 1, "max_tokens": None, "batch_size": 64, "warmup_steps": 0}

@@ -16,6 +16,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.starting_model import starting_model
 from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.eval_hooks.reward import rank_sandbox
 from cruxtune.eval_hooks.training.collectives import from_first_rank
@@ -27,6 +28,7 @@ from cruxtune.train.distributed.devices import uses_bf16
 from cruxtune.train.distributed.stopping import SaveAndStop, pause_if_asked
 from cruxtune.train.distributed.zero import start_deepspeed, stop_deepspeed
 from cruxtune.train.hooks import run_callbacks, stopped_early
+from cruxtune.train.lab.model import write_initial_model
 from cruxtune.train.model import load_trainable
 from cruxtune.train.reward.questions import Questions, choose_questions
 from cruxtune.train.reward.rollouts import Rollouts
@@ -66,6 +68,9 @@ def train_rank(config: Config, folder: RunFolder) -> None:
 
 
 def _prepare(config: Config, folder: RunFolder) -> Config:
+    if config.model.from_scratch:
+        write_initial_model(config, folder)
+        config = config.model_copy(update={"model": starting_model(config, folder)})
     prepare_examples(config, folder)
     checkpoints.clear_leftovers(folder)
     return settle_steps(config, folder)

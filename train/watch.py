@@ -15,6 +15,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import exclusive, has_ended
+from cruxtune.core.run_folder.starting_model import starting_model
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints, rotate
 from cruxtune.train.hooks import protected_steps, run_evaluator, run_items, unevaluated_steps
 
@@ -78,7 +79,7 @@ def _evaluate(config: Config, folder: RunFolder, steps: Iterator[int]) -> list[i
     from cruxtune.eval_hooks.training.wandb_mirror import WandbMirror
     from cruxtune.inference.models import load_tokenizer
 
-    items, tokenizer = run_items(config, folder), load_tokenizer(config.model)
+    items, tokenizer = run_items(config, folder), load_tokenizer(starting_model(config, folder))
     evaluator = run_evaluator(config, folder, items)
     settings = config.model_dump(mode="json")
     done = []
@@ -107,7 +108,7 @@ def _load(config: Config, folder: RunFolder, step: int) -> Any:
     if step:
         return load_checkpoint(config, folder.checkpoint(step))
     return load_model(
-        config.model,
+        starting_model(config, folder),
         dtype=choose_dtype("bf16" if uses_bf16(config) else "fp32"),
         device_map="auto" if visible_gpus() and gpus_per_node(config.cluster) else None,
     )

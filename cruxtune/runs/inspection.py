@@ -7,15 +7,21 @@ from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
 
+from transformers import PreTrainedTokenizerBase
+
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.load import load_config
+from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.layout import SAMPLES, RunFolder
+from cruxtune.core.run_folder.starting_model import starting_model
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.data_prep.execution.executor import Executor
 from cruxtune.data_prep.stage import build_data
+from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.samples import read_samples, read_user_samples
 from cruxtune.train.data.marking import MarkedExample, mark_examples
+from cruxtune.train.lab.model import lab_tokenizer
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +46,14 @@ def inspect_examples(
         raise InputError(
             f"No row of {settings.data.file} passes the filters. `cruxtune import` says why."
         )
-    return mark_examples(settings, chosen)
+    return mark_examples(settings, chosen, _tokenizer(settings, run, chosen))
+
+
+def _tokenizer(config: Config, run: RunFolder, shown: list[Sample]) -> PreTrainedTokenizerBase:
+    if not config.model.from_scratch or run.initial_model.exists():
+        return load_tokenizer(starting_model(config, run))
+    log.info("A run builds its tokenizer from all its data. This one knows these examples' words.")
+    return lab_tokenizer(config, shown * 2)  # A word must occur twice.
 
 
 def _imported(file: str, data: DataConfig) -> Iterator[Sample]:

@@ -8,6 +8,8 @@ model:
   revision: null
   attention: null
   trust_remote_code: false
+  from_scratch: false
+  shape: {layers: 4, hidden: 128, heads: 4, mlp: 384, vocabulary: 1024}
 data:
   source: synthesis
   functions: 140000
@@ -59,6 +61,9 @@ train:
   schedule: cosine
   weight_decay: 0.0
   max_grad_norm: 1.0
+  optimizer: adamw
+  muon_learning_rate: 0.01
+  compile: false
   lora_rank: 0
   lora_alpha: 32.0
   precision: auto

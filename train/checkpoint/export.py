@@ -126,7 +126,7 @@ def load_checkpoint(config: Config, path: Path) -> "PreTrainedModel":
     from cruxtune.inference.models import choose_dtype, load_model
 
     return load_model(
-        config.model.model_copy(update={"name": str(path), "revision": None}),
+        config.model.saved_at(path),
         dtype=choose_dtype("bf16" if read_progress(path).bf16 else "fp32"),
         device_map="auto" if visible_gpus() and gpus_per_node(config.cluster) else None,
         merge_adapter=False,

@@ -20,6 +20,7 @@ from cruxtune.core.files import write_json
 from cruxtune.core.ranks import Ranks
 from cruxtune.train.checkpoint.checkpoints import SHARD_BYTES, flush_to_disk
 from cruxtune.train.distributed import zero
+from cruxtune.train.trainers.muon import Muon
 
 MOMENTS = ("exp_avg", "exp_avg_sq")
 
@@ -34,6 +35,7 @@ class TrainedState:
         self._model = model
         self._zero = None if isinstance(optimizer, torch.optim.AdamW) else optimizer
         self._adam = optimizer if self._zero is None else base_optimizer(optimizer)
+        self._muon_matrices = optimizer.matrices if isinstance(optimizer, Muon) else set()
         self._is_adapter = isinstance(model, PeftModel)
         self._parameters = {
             # PEFT's files leave out the adapter's name.
@@ -54,12 +56,18 @@ class TrainedState:
                 self._save_index(folder, weights)
         files: list[tuple[str, Shard, str | None]] = [(n, s, None) for n, s in weights.items()]
         files += [
-            (f"optimizer/{moment}-{number:05}.safetensors", shard, moment)
+            (f"optimizer/{moment}-{number:05}.safetensors", self._having(moment, shard), moment)
             for moment in MOMENTS
             for number, shard in enumerate(shards, 1)
         ]
         for first in range(0, len(files), ranks.world_size):
             self._save_one_each(folder, files[first : first + ranks.world_size], ranks.rank)
+
+    def _moments(self, tensor: Tensor) -> Sequence[str]:
+        return MOMENTS[:1] if tensor in self._muon_matrices else MOMENTS
+
+    def _having(self, moment: str | None, shard: Shard) -> Shard:
+        return {n: p for n, p in shard.items() if moment is None or moment in self._moments(p)}
 
     def _save_one_each(
         self, folder: Path, files: Sequence[tuple[str, Shard, str | None]], rank: int
@@ -94,7 +102,7 @@ class TrainedState:
 
     def restore(self, folder: Path, *, moments: bool) -> None:
         for moment in (None, *MOMENTS) if moments else (None,):
-            missing = dict(self._parameters)
+            missing = self._having(moment, self._parameters)
             for file in folder.glob(f"optimizer/{moment}-*" if moment else "*.safetensors"):
                 with safe_open(file, "pt") as tensors:
                     for name in missing.keys() & tensors.keys():
@@ -114,7 +122,7 @@ class TrainedState:
         for tensor in updated:
             self._adam.state[tensor] = {
                 "step": torch.tensor(float(step), device=tensor.device),
-                **{moment: torch.zeros_like(tensor) for moment in MOMENTS},
+                **{moment: torch.zeros_like(tensor) for moment in self._moments(tensor)},
             }
         if self._zero is not None:
             link_moments(self._zero)

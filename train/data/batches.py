@@ -1,15 +1,18 @@
 """Split a step's examples into one rank's micro-batches, and compute a micro-batch's loss."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import accumulate
+from functools import partial
+from itertools import accumulate, chain
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.ranks import Ranks
+from cruxtune.train.data.flex_attention import Descendants, filler
 from cruxtune.train.data.packing import (
     Encoded,
     Tree,
@@ -43,7 +46,12 @@ class Step:
 
 
 def split_step(
-    examples: Sequence[Encoded], train: TrainConfig, ranks: Ranks, *, packed: bool
+    examples: Sequence[Encoded],
+    train: TrainConfig,
+    ranks: Ranks,
+    *,
+    packed: bool,
+    flex: bool = False,
 ) -> Step:
     """Every rank splits the whole batch alike and keeps its share, with no communication."""
     limit = train.micro_batch_tokens
@@ -53,7 +61,7 @@ def split_step(
         trees = separate_trees(examples)
     dealt = (deal if packed else deal_padded)(trees, ranks.world_size, limit)
     dealt = dealt or [[] for _ in range(ranks.world_size)]
-    collate = _one_row if packed else _padded_rows
+    collate = partial(_flex_row, limit=limit) if flex else _block_row if packed else _padded_rows
     return Step(
         micro_batches=[
             MicroBatch(collate(share or [_IDLE]), [id for tree in share for id in tree.ids])
@@ -64,13 +72,21 @@ def split_step(
     )
 
 
+def _block_row(trees: Sequence[Tree]) -> dict[str, Any]:
+    return {**_one_row(trees), "blocks": arrange(trees)}
+
+
+def _flex_row(trees: Sequence[Tree], limit: int) -> dict[str, Any]:
+    filled = [*trees, filler(sum(map(len, trees)), limit)]
+    return {**_one_row(filled), "blocks": Descendants.of(filled)}
+
+
 def _one_row(trees: Sequence[Tree]) -> dict[str, Any]:
     placed = zip(trees, accumulate(map(len, trees), initial=0), strict=False)
     targets = [(0, start + node, label) for tree, start in placed for node, label in tree.targets]
     return {
-        "input_ids": torch.tensor([[token for tree in trees for token in tree.tokens]]),
-        "position_ids": torch.tensor([[place for tree in trees for place in tree.positions]]),
-        "blocks": arrange(trees),
+        "input_ids": _joined(tree.tokens for tree in trees)[None],
+        "position_ids": _joined(tree.positions for tree in trees)[None],
         **_labelled_columns(trees, targets),
     }
 
@@ -88,13 +104,18 @@ def _padded_rows(trees: Sequence[Tree]) -> dict[str, Any]:
 def _labelled_columns(
     trees: Sequence[Tree], targets: Sequence[tuple[int, int, int]]
 ) -> dict[str, Tensor]:
-    rows, columns, labels = torch.tensor(targets, dtype=torch.long).view(-1, 3).unbind(1)
+    rows, columns, labels = _joined(targets).view(-1, 3).unbind(1)
     kept, places = columns.unique(return_inverse=True)
     return {
         "logits_to_keep": kept if targets else torch.tensor([0]),
         "targets": torch.stack([rows, places, labels]),
         "advantages": torch.tensor([value for tree in trees for value in tree.advantages]),
     }
+
+
+def _joined(parts: Iterable[Iterable[int]]) -> Tensor:
+    """Several times as fast as `torch.tensor` on lists."""
+    return torch.from_numpy(np.fromiter(chain.from_iterable(parts), np.int64))
 
 
 def summed_loss(model: Any, inputs: dict[str, Any]) -> Tensor:
@@ -107,6 +128,8 @@ def label_log_probs(model: Any, inputs: dict[str, Any], temperature: float = 1.0
     arguments = dict(inputs)
     del arguments["advantages"]
     rows, columns, labels = arguments.pop("targets")
+    if "blocks" in arguments:
+        arguments["blocks"] = arguments["blocks"].to(labels.device)
     logits: Tensor = model(**arguments, use_cache=False).logits
     if logits.shape[1] != len(inputs["logits_to_keep"]):  # A few architectures ignore it.
         logits = logits[:, inputs["logits_to_keep"]]

@@ -9,7 +9,6 @@ from transformers import PreTrainedTokenizerBase
 from cruxtune.core.config.tree import Config
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.lookup import trained_format
-from cruxtune.inference.models import load_tokenizer
 from cruxtune.inference.tokens import decode_continuation
 from cruxtune.sandbox.pool import Sandbox
 
@@ -27,10 +26,11 @@ class MarkedExample:
     overlong: bool
 
 
-def mark_examples(config: Config, samples: Sequence[Sample]) -> list[MarkedExample]:
+def mark_examples(
+    config: Config, samples: Sequence[Sample], tokenizer: PreTrainedTokenizerBase
+) -> list[MarkedExample]:
     """`samples` in each trained format."""
-    tokenizer, marked = load_tokenizer(config.model), []
-    example_format = trained_format(config.train)
+    example_format, marked = trained_format(config.train), []
     with Sandbox(1) as sandbox:
         rendered = example_format.render(samples, config.train.formats, tokenizer, sandbox)
     for sample, one in zip(samples, rendered, strict=True):

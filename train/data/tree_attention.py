@@ -8,7 +8,8 @@ the length of a tree and not with that of the micro-batch.
 import math
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypedDict
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -18,6 +19,7 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 
 from cruxtune.adapters.transformers import attention_backend, using_attention_backend
 from cruxtune.core.errors import InputError
+from cruxtune.train.data import flex_attention
 from cruxtune.train.data.packing import Tree
 
 NAME = "cruxtune_tree"
@@ -30,7 +32,8 @@ LEAST_FILL = 0.75
 """A tree that fills less of a block's width starts a new block: a call more, but less padding."""
 
 
-class Blocks(TypedDict):
+@dataclass(frozen=True)
+class Blocks:
     """Trees of like length, one to a row of slots. All blocks' slots are numbered through."""
 
     nodes: Tensor
@@ -39,6 +42,10 @@ class Blocks(TypedDict):
     """For each node of the input, its slot."""
     masks: list[Tensor]
     """For each block, [trees, 1, width, width]: whether one slot attends to another."""
+
+    def to(self, device: torch.device) -> "Blocks":
+        masks = [mask.to(device) for mask in self.masks]
+        return Blocks(self.nodes.to(device), self.slots.to(device), masks)
 
 
 def arrange(trees: Sequence[Tree]) -> Blocks:
@@ -63,6 +70,7 @@ def arrange(trees: Sequence[Tree]) -> Blocks:
     return Blocks(nodes=(in_use.cumsum(0) - 1) * in_use, slots=in_use.nonzero()[:, 0], masks=masks)
 
 
+@torch.compiler.disable  # type: ignore[untyped-decorator]  # Its shapes are new in every call.
 def _attend(
     module: nn.Module,
     query: Tensor,
@@ -78,11 +86,11 @@ def _attend(
             "This model builds an attention mask of its own. Set model.attention=eager."
         )
 
-    masks = blocks["masks"]
+    masks = blocks.masks
     shapes = [(len(mask), mask.shape[-1]) for mask in masks]
 
     def regroup(states: Tensor) -> list[Tensor]:
-        by_slot = states.squeeze(0).transpose(0, 1).index_select(0, blocks["nodes"])
+        by_slot = states.squeeze(0).transpose(0, 1).index_select(0, blocks.nodes)
         parts = by_slot.split(list(map(math.prod, shapes)))
         return [
             p.unflatten(0, shape).transpose(1, 2) for p, shape in zip(parts, shapes, strict=True)
@@ -93,16 +101,16 @@ def _attend(
             sdpa_attention_forward(module, *block, **options)[0].flatten(0, 1)
             for block in zip(regroup(query), regroup(key), regroup(value), masks, strict=True)
         ]
-    return torch.cat(outputs).index_select(0, blocks["slots"]).unsqueeze(0), None
+    return torch.cat(outputs).index_select(0, blocks.slots).unsqueeze(0), None
 
 
 # With no mask function under this name, transformers builds no mask over the whole row.
 AttentionInterface.register(NAME, _attend)
 
 
-def tree_attention(model: Any) -> AbstractContextManager[None]:
+def tree_attention(model: Any, *, flex: bool = False) -> AbstractContextManager[None]:
     """Have `model` take `blocks=`. Checkpointed layers need it in the backward pass too."""
-    return using_attention_backend(model.config, NAME)
+    return using_attention_backend(model.config, flex_attention.NAME if flex else NAME)
 
 
 def packing_obstacle(model: Any, max_length: int) -> str | None:

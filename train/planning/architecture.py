@@ -56,6 +56,9 @@ PRESET_MODELS = {
 
 
 def find_architecture(model: ModelConfig) -> Architecture:
+    if model.from_scratch:
+        shape = model.shape
+        return _llama(key_values=shape.hidden, **shape.model_dump(exclude={"heads"}))
     if model.name in PRESET_MODELS and not Path(model.name).is_dir():
         return PRESET_MODELS[model.name]
 

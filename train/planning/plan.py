@@ -79,7 +79,7 @@ def plan(config: str | Path | Config, *, overrides: Iterable[str] = ()) -> Plan:
     saved = {*range(0, last, train.checkpoint_every), *evaluated, train.max_steps, last} - {0}
     on_disk = min(len(saved), train.keep_checkpoints + 2 + bool(config.reward.steps))
     return Plan(
-        model=config.model.name,
+        model=config.model.title,
         hardware=str(work.hardware),
         parameters=work.model.parameters,
         trainable_parameters=work.trained,
@@ -120,7 +120,7 @@ def check_plan(config: Config) -> None:
         if not is_hopeless(work):
             raise
         raise InputError(
-            f"{config.model.name} does not fit on the {work.hardware} here. "
+            f"{config.model.title} does not fit on the {work.hardware} here. "
             f"{' '.join(shortfalls(work))} {error} `cruxtune plan` shows what a cluster needs, "
             "and the quickstart preset runs anywhere."
         ) from None
@@ -135,7 +135,7 @@ def refuse_misfit(config: Config) -> None:
     work = _workload(config, described_hardware(config.cluster))
     if work.hardware.on_gpu and not is_hopeless(work) and (problems := shortfalls(work)):
         raise InputError(
-            f"{config.model.name} is unlikely to fit on {work.hardware}. "
+            f"{config.model.title} is unlikely to fit on {work.hardware}. "
             f"{' '.join([*problems, *remedies(work)])} To try it all the same, overstate "
             "cluster.gpu_memory_gib."
         )
@@ -145,7 +145,7 @@ def refuse_misfit(config: Config) -> None:
 def _refuse_if_hopeless(work: Workload) -> None:
     if not (problems := shortfalls(work)):
         return
-    name, details = work.config.model.name, " ".join([*problems, *remedies(work)])
+    name, details = work.config.model.title, " ".join([*problems, *remedies(work)])
     if is_hopeless(work):
         raise InputError(f"{name} does not fit on {work.hardware}. {details}")
     log.warning("%s may run out of memory on %s. %s", name, work.hardware, details)

@@ -28,6 +28,7 @@ from cruxtune.train.checkpoint.state import TrainedState
 from cruxtune.train.data.batches import Step
 from cruxtune.train.data.tree_attention import packing_obstacle, tree_attention
 from cruxtune.train.hooks import protected_steps
+from cruxtune.train.trainers.compiled import CompiledLayers, can_compile
 
 log = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         callbacks: list[TrainerCallback],
         first_step: int,
         longest: int,
+        compile_layers: bool = False,
         **trl_options: Any,
     ) -> None:
         super().__init__(
@@ -73,6 +75,10 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         self._packed = obstacle is None
         if obstacle:
             log.warning("Training on padded rows, with no shared prefixes, since %s.", obstacle)
+        compiles = compile_layers and self._packed and can_compile(arguments.device)
+        # FlexAttention has no backward pass on a CPU.
+        self._flex = compiles and arguments.device.type == "cuda"
+        self._compiled = CompiledLayers(model, dynamic=not self._flex) if compiles else None
 
     def restore(self) -> None:
         step = self.state.global_step = self._start.step
@@ -103,7 +109,9 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
             self.accelerator.sync_gradients = batch is step.micro_batches[-1]
             with ExitStack() as stack:
                 if self._packed:
-                    stack.enter_context(tree_attention(self.model))
+                    stack.enter_context(tree_attention(self.model, flex=self._flex))
+                if self._compiled:
+                    stack.enter_context(self._compiled.in_use())
                 if not (self.accelerator.sync_gradients or self.is_deepspeed_enabled):
                     stack.enter_context(self.accelerator.no_sync(model))
                 loss = super().training_step(model, batch.inputs, labels)

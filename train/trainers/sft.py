@@ -1,23 +1,30 @@
 """Supervised fine-tuning: TRL's `SFTTrainer`, on micro-batches of packed prefix trees."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from datasets import Dataset
 from torch import Tensor
+from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
+from torch.utils.data import DataLoader
 from transformers import PreTrainedTokenizerBase, TrainerCallback, default_data_collator
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.sandbox.pool import available_cores
 from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.data.batches import Step, split_step, summed_loss
 from cruxtune.train.data.dataset import read_batch, schedule_batches
 from cruxtune.train.data.schedule import rate_factor
 from cruxtune.train.trainers.arguments import run_arguments
 from cruxtune.train.trainers.base import RunTrainer
+from cruxtune.train.trainers.muon import with_muon
+
+LOADERS = 6
 
 
 def training_arguments(config: Config, folder: RunFolder) -> SFTConfig:
@@ -56,17 +63,30 @@ class PackedTrainer(RunTrainer, SFTTrainer):
             callbacks=callbacks,
             first_step=0,
             longest=config.train.max_length,
+            compile_layers=config.train.compile,
             # Unused, but TRL's own would give the tokenizer a pad token.
             data_collator=default_data_collator,
             train_dataset=examples,
         )
 
     def get_train_dataloader(self) -> Iterator[dict[str, Step]]:  # type: ignore[override]
-        train = self._config.train
-        schedule = schedule_batches(self.train_dataset, self._config)
-        for step in range(self._start.step, train.max_steps):
-            examples = read_batch(self.train_dataset, schedule.batch(step))
-            yield {"step": split_step(examples, train, self._ranks, packed=self._packed)}
+        train, examples = self._config.train, self.train_dataset
+        schedule = schedule_batches(examples, self._config)
+        split = partial(split_step, ranks=self._ranks, packed=self._packed, flex=self._flex)
+        # Compiled layers on a GPU get through a step sooner than one core lays it out.
+        yield from DataLoader(
+            range(self._start.step, train.max_steps),  # type: ignore[arg-type]
+            batch_size=None,
+            collate_fn=lambda n: {"step": split(read_batch(examples, schedule.batch(n)), train)},
+            num_workers=min(LOADERS, available_cores() - 1) if self._flex else 0,
+        )
+
+    def create_optimizer(self, model: Any = None) -> Optimizer:
+        is_new = self.optimizer is None
+        optimizer: Optimizer = super().create_optimizer(model)
+        if is_new and self._config.train.optimizer == "muon":
+            self.optimizer = optimizer = with_muon(optimizer, self.model, self._config.train)
+        return optimizer
 
     def create_scheduler(self, num_training_steps: int, optimizer: Any = None) -> LambdaLR:
         if not isinstance(self.lr_scheduler, LambdaLR):

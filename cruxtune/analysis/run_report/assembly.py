@@ -14,6 +14,7 @@ from cruxtune.analysis.run_report.accuracy import accuracy_section, training_sec
 from cruxtune.analysis.run_report.audit import audit_section, overlap_section, removal_sentence
 from cruxtune.analysis.run_report.data_card import data_section
 from cruxtune.analysis.run_report.items import items_section
+from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder
@@ -66,9 +67,9 @@ def _reward_begins(folder: RunFolder, provenance: dict[str, Any]) -> int | None:
 
 
 def _subtitle(curves: Sequence[Curve], config: dict[str, Any], provenance: dict[str, Any]) -> str:
-    model, evaluation = config["model"]["name"], config["eval"]
+    model, evaluation = ModelConfig.model_validate(config["model"]).title, config["eval"]
     if not curves:
-        return str(model)
+        return model
     tested = any(curve.split == "test" for curve in curves)
     where = f"tested on {provenance['benchmark']['name']}" if tested else "with no test split"
     samples, temperature = evaluation["samples"], evaluation["temperature"]

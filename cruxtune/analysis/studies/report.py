@@ -44,7 +44,7 @@ def study_page(study: StudyFolder, margin: float) -> Page:
 
 
 def _subject(arms: Sequence[Arm]) -> str:
-    models = dict.fromkeys(arm.config.model.name for arm in arms)
+    models = dict.fromkeys(arm.config.model.title for arm in arms)
     benchmarks = dict.fromkeys(read_provenance(arm.folder)["benchmark"]["name"] for arm in arms)
     return f"{', '.join(models)}, tested on {', '.join(benchmarks)}." if arms else ""
 

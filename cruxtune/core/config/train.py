@@ -56,6 +56,13 @@ class TrainConfig(Section):
     This is faster, but a batch then holds fewer distinct functions.
     """
 
+    optimizer: Literal["adamw", "muon"] = "adamw"
+    """`muon` updates the weight matrices of the layers with Muon, and the rest with AdamW.
+
+    It suits training from scratch, and needs `train.zero_stage` 0. The reward always uses AdamW.
+    """
+    muon_learning_rate: PositiveFloat = 0.01
+    """Muon's peak learning rate, which follows the same schedule. Its momentum is 0.95."""
     learning_rate: PositiveFloat = 1e-5
     """The peak learning rate of AdamW, whose betas are 0.9 and 0.999 and whose epsilon is 1e-8.
 
@@ -73,7 +80,7 @@ class TrainConfig(Section):
     accuracy curve, so choose `constant` to look for a plateau.
     """
     weight_decay: NonNegativeFloat = 0.0
-    """AdamW's weight decay. It is not applied to biases and normalisation layers."""
+    """The decoupled weight decay. It is not applied to biases and normalisation layers."""
     max_grad_norm: NonNegativeFloat = 1.0
     """Gradients are clipped to this norm. 0 turns clipping off."""
 
@@ -96,6 +103,13 @@ class TrainConfig(Section):
     """
     gradient_checkpointing: Annotated[bool, OPERATIONAL] = False
     """Recompute activations in the backward pass, which saves memory for a third more compute."""
+    compile: Annotated[bool, OPERATIONAL] = False
+    """Fine-tune with the model's layers compiled by `torch.compile`, which takes about a minute.
+
+    It pays for small models. It needs a C++ compiler and `train.zero_stage` 0. On a GPU every
+    micro-batch is then padded to `train.micro_batch_tokens`, so choose that just above a step's
+    tokens, or a whole fraction of them.
+    """
     zero_stage: Annotated[int, Field(ge=0, le=3), OPERATIONAL] = 0
     """The DeepSpeed ZeRO stage. With 0, DeepSpeed is not used and several ranks use plain DDP.
 
@@ -132,5 +146,15 @@ class TrainConfig(Section):
             raise ValueError(
                 f"train.offload={self.offload} needs train.zero_stage={needed}"
                 f"{'' if needed == 3 else ' or more'}, but it is {self.zero_stage}"
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _some_need_whole_weights(self) -> Self:
+        if self.zero_stage and (self.optimizer == "muon" or self.compile):
+            setting = "train.compile" if self.compile else "train.optimizer=muon"
+            raise ValueError(
+                f"{setting} does not work with DeepSpeed. Set train.zero_stage=0, with which "
+                "several ranks use DDP"
             )
         return self

@@ -21,7 +21,7 @@ class Config(Section):
     """The settings of a run. These keys stand at the top level, outside any section."""
 
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
-    """Seeds the order of examples, a LoRA adapter's initial weights and sampled answers.
+    """Seeds the order of examples, the random weights of an adapter or lab model, and sampling.
 
     The data has its own seeds: `data.seed`, `split.seed` and `plant.seed`.
     """
@@ -66,5 +66,14 @@ class Config(Section):
             raise ValueError(
                 "The reward begins at train.max_steps, which eval.patience may keep a run from "
                 "reaching. Set eval.patience=null or reward.steps=0."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _random_weights_are_all_trained(self) -> Self:
+        if self.model.from_scratch and self.train.lora_rank:
+            raise ValueError(
+                "With model.from_scratch, a LoRA adapter would leave the random weights as they "
+                "are. Set train.lora_rank=0."
             )
         return self

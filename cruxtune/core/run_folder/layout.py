@@ -123,6 +123,11 @@ class RunFolder:
         return self.root / "train"
 
     @property
+    def initial_model(self) -> Path:
+        """A lab model's tokenizer and random weights."""
+        return self.train / "initial-model"
+
+    @property
     def examples(self) -> Path:
         return self.train / "examples.arrow"
 

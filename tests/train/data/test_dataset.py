@@ -4,6 +4,7 @@ from transformers import AutoTokenizer
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.types import Sample
+from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.samples import read_samples
 from cruxtune.train.data import encoding
 from cruxtune.train.data.dataset import (
@@ -86,7 +87,8 @@ def test_the_train_split_was_seen_in_both_formats_by_the_first_evaluation(
 
 def test_marked_tokens_spell_the_example_even_where_they_split_a_character(tiny_model):
     sample = Sample("wide", "def f(s):\n    return s", "'\N{OTTER}'", "'\N{OTTER}'")
-    (marked,) = mark_examples(make_config(tiny_model, formats=["output"]), [sample])
+    config = make_config(tiny_model, formats=["output"])
+    (marked,) = mark_examples(config, [sample], load_tokenizer(config.model))
     assert "".join(marked.prompt) == "def f(s):\n    return s\n\nassert f('\N{OTTER}') =="
     assert "".join(marked.supervised) == " '\N{OTTER}'<|endoftext|>"
     assert marked.supervised[-1] == "<|endoftext|>"

@@ -1,0 +1,79 @@
+"""Make the lab model's random weights, from which a run then trains as from any other model."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+import torch
+from safetensors.torch import save_model
+from transformers import PreTrainedTokenizerBase, Qwen3Config, Qwen3ForCausalLM
+
+from cruxtune.core.config.model import ShapeConfig
+from cruxtune.core.config.tree import Config
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.types import Sample
+from cruxtune.formats.lookup import trained_format
+from cruxtune.io.samples import sample_from_row
+from cruxtune.sandbox.pool import Sandbox
+from cruxtune.train.checkpoint.checkpoints import flush_to_disk, writing
+from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
+from cruxtune.train.lab.tokenizer import build_tokenizer
+
+COUNTED_SAMPLES = 10_000
+"""The words of this many samples decide the vocabulary."""
+CONTEXT = 4096
+
+
+def write_initial_model(config: Config, folder: RunFolder) -> None:
+    """Write the run's `initial_model`, unless an earlier start did."""
+    if folder.initial_model.exists():
+        return
+    tokenizer = lab_tokenizer(config, _spread(folder.train_samples))
+    torch.manual_seed(config.seed)
+    model = random_model(config.model.shape, tokenizer)
+    staged = folder.initial_model.with_name(f".{folder.initial_model.name}.partial")
+    shutil.rmtree(staged, ignore_errors=True)
+    with writing(staged):
+        save_description(model, config.model, staged, bf16=False)
+        save_model(model, str(staged / "model.safetensors"), metadata={"format": "pt"})
+        save_tokenizer(tokenizer, staged)
+        for file in staged.iterdir():
+            flush_to_disk(file)
+        staged.rename(folder.initial_model)
+
+
+def lab_tokenizer(config: Config, samples: Sequence[Sample]) -> PreTrainedTokenizerBase:
+    """The tokenizer for `samples` in the trained format, which may have words of its own."""
+    train, size = config.train, config.model.shape.vocabulary
+    # A trace is cut to a number of tokens, so a first tokenizer is needed to write one.
+    first = build_tokenizer((sample.code for sample in samples), size)
+    with Sandbox(config.workers) as sandbox:
+        rendered = trained_format(train).render(samples, train.formats, first, sandbox)
+    examples = (example for one in rendered for example in one.examples.values())
+    return build_tokenizer((example.prompt + example.answer for example in examples), size)
+
+
+def random_model(shape: ShapeConfig, tokenizer: PreTrainedTokenizerBase) -> Qwen3ForCausalLM:
+    """Qwen3 is Llama with normalised queries and keys, which keeps high learning rates stable."""
+    architecture = Qwen3Config(
+        vocab_size=len(tokenizer),
+        num_hidden_layers=shape.layers,
+        hidden_size=shape.hidden,
+        intermediate_size=shape.mlp,
+        num_attention_heads=shape.heads,
+        num_key_value_heads=shape.heads,
+        head_dim=shape.hidden // shape.heads,
+        max_position_embeddings=CONTEXT,
+        eos_token_id=tokenizer.eos_token_id,
+    )
+    return Qwen3ForCausalLM(architecture)
+
+
+def _spread(path: Path) -> list[Sample]:
+    """Samples from all over the file, which may be sorted by their sources."""
+    with path.open("rb") as lines:
+        stride = max(sum(1 for _ in lines) // COUNTED_SAMPLES, 1)
+        lines.seek(0)
+        return [sample_from_row(json.loads(line)) for line in islice(lines, 0, None, stride)]
