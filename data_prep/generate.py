@@ -1,17 +1,18 @@
 """Generate functions with their inputs and outputs, apart from any run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from cruxtune.core.config.data import DataConfig, Difficulty
+from cruxtune.core.config.data import DataConfig, Difficulty, Grammar
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import DATA_RESULTS, SUMMARY
 from cruxtune.core.run_folder.stages import claim, exclusive, run_stage
+from cruxtune.data_prep.sources.shards import usual_filters
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 from cruxtune.io.benchmarks import named_benchmark
 
@@ -22,8 +23,9 @@ def generate(
     *,
     inputs: int = 5,
     seed: int = 0,
-    difficulty: Difficulty = "medium",
-    filters: FilterSet = "paper",
+    grammar: Grammar = "basic",
+    difficulty: Difficulty | Mapping[Difficulty, float] = "medium",
+    filters: FilterSet | None = None,
     skip_filters: Sequence[str] = (),
     model: str | None = None,
     endpoint: str | None = None,
@@ -37,17 +39,22 @@ def generate(
     interrupted call carries on where it stopped. `benchmark`, else `CRUXTUNE_BENCHMARK`, gives
     the data card a column to compare with; the samples never depend on it.
 
+    `difficulty` may map difficulties to their shares. `filters` is `runnable` by default for the
+    wide grammar, and otherwise `paper`.
+
     With `shard=(i, n)`, only share `i` of `n` is synthesised, counting from 0, and None is
     returned. Once all shares are there, the same call without `shard` merges them.
     """
-    _check_combination(difficulty, model, endpoint, shard)
+    _check_combination(grammar, difficulty, model, endpoint, shard)
+    base = None if filters == usual_filters(grammar) else filters
     config = _validated(
         source="recipe" if model else "synthesis",
         functions=functions,
         inputs=inputs,
         seed=seed,
+        grammar=grammar,
         difficulty=difficulty,
-        filters={"base": None if filters == "paper" else filters, "skip": sorted({*skip_filters})},
+        filters={"base": base, "skip": sorted({*skip_filters})},
         recipe={"model": model, "endpoint": endpoint} if model else {},
     )
     out, settings = Path(out), {"command": "generate", **data_settings(config)}
@@ -68,12 +75,18 @@ def generate(
 
 
 def _check_combination(
-    difficulty: str, model: str | None, endpoint: str | None, shard: tuple[int, int] | None
+    grammar: str,
+    difficulty: object,
+    model: str | None,
+    endpoint: str | None,
+    shard: tuple[int, int] | None,
 ) -> None:
     if endpoint and not model:
         raise InputError("--endpoint needs --model, the name that the server knows its model by.")
     if model and (shard or difficulty != "medium"):
         raise InputError("--shard and --difficulty are for the synthesiser. Drop them or --model.")
+    if model and grammar != "basic":
+        raise InputError("--grammar is for the synthesiser. Drop it or --model.")
     if shard and not 0 <= shard[0] < shard[1]:
         raise InputError(f"--shard is {shard[0]}/{shard[1]}. Give I/N with I from 0 to N - 1.")
 
@@ -83,5 +96,5 @@ def _validated(**settings: object) -> DataConfig:
         return DataConfig.model_validate(settings)
     except ValidationError as error:
         problem = error.errors()[0]
-    advice = problem["msg"].replace("Input should", "It should")
+    advice = problem["msg"].removeprefix("Value error, ").replace("Input should", "It should")
     raise InputError(f"{problem['loc'][0]}: {problem['input']!r} is not allowed. {advice}.")

@@ -14,6 +14,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
+from cruxtune.core.filters import FilterSet
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import DATA_RESULTS, SAMPLES, SUMMARY
 from cruxtune.data_prep.card import Profile, data_card
@@ -24,6 +25,11 @@ from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
 MAX_SHARD_FUNCTIONS = 1000
 """A few seconds of work, which is the most that a killed worker loses."""
 _LIMITS = Limits(cpu_seconds=600, output_bytes=64 << 20)
+
+
+def usual_filters(grammar: str) -> FilterSet:
+    """The paper's would reject much of what the wide grammar adds."""
+    return "runnable" if grammar == "wide" else "paper"
 
 
 @dataclass(frozen=True)
@@ -59,12 +65,16 @@ class Shards:
                 advance(self.size)
 
     def _synthesise(self, indices: Sequence[int]) -> Iterator[list[Synthesised]]:
-        filters = self.config.filters.resolve("paper")
-        settings = self.config.model_dump(include={"seed", "inputs", "difficulty"})
-        settings["filters"] = sorted(filters)
+        config, driver = self.config, synthesise
+        filters = config.filters.resolve(usual_filters(config.grammar))
+        settings = config.model_dump(include={"seed", "inputs", "grammar"})
+        settings |= {"filters": sorted(filters), "shares": config.difficulty_shares}
+        if config.grammar == "wide" or "drill" in config.difficulty_shares:
+            # Importing it compiles its rules, which the basic grammar need not wait for.
+            from cruxtune.data_prep.sources.synthesis.wide.batch import synthesise as driver
         payloads = ({**settings, "numbers": [i * self.size, (i + 1) * self.size]} for i in indices)
         with Sandbox(self.workers) as box:
-            outcomes = box.map(synthesise, payloads, _LIMITS, ahead=2 * box.workers)
+            outcomes = box.map(driver, payloads, _LIMITS, ahead=2 * box.workers)
             batches = ([Synthesised(*fields) for fields in _value(each)] for each in outcomes)
             yield from replayed(batches, box.workers) if "nondeterminism" in filters else batches
 
@@ -76,14 +86,17 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
         shutil.rmtree(shards.folder, ignore_errors=True)
         return dict(read_json(shards.out / SUMMARY))
     profile, reasons = Profile(), Counter[str]()
+    is_mixed = isinstance(shards.config.difficulty, dict)
 
     def rows(advance: Callable[[int], object]) -> Iterator[dict[str, str]]:
         for number, function in enumerate(_distinct(shards, reasons)):
             advance(1)
             profile.add(function.code, function.pairs, features=function.features)
+            label = {"difficulty": function.difficulty} if is_mixed else {}
             for index, (arguments, output) in enumerate(function.pairs):
                 name = f"synth_{shards.config.seed}_{number}_{index}"
-                yield {"id": name, "code": function.code, "input": arguments, "output": output}
+                row = {"id": name, "code": function.code, "input": arguments, "output": output}
+                yield row | label
 
     shards.write(shards.planned)
     with progress("Merging shards", shards.config.functions) as advance:

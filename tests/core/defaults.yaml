@@ -15,6 +15,7 @@ data:
   functions: 140000
   inputs: 5
   seed: 0
+  grammar: basic
   difficulty: medium
   file: null
   columns: {}

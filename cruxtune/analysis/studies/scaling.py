@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import cycle, product
-from typing import get_args
+from statistics import fmean
 
 from matplotlib.axes import Axes
 
@@ -20,7 +20,7 @@ from cruxtune.analysis.plateau.summary import Summary, summarise
 from cruxtune.analysis.plateau.verdict import schedule_caveats
 from cruxtune.analysis.studies.arms import Arm, families, group, last_difference, points, title_of
 from cruxtune.analysis.studies.drawing import draw_band, draw_whiskers
-from cruxtune.core.config.data import Difficulty
+from cruxtune.core.config.data import DIFFICULTIES
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.core.types import SPLITS, PredictionTask
@@ -38,8 +38,14 @@ class _Sized:
     summary: Summary
 
     @property
-    def difficulty(self) -> Difficulty:
-        return self.arm.config.data.difficulty
+    def difficulty(self) -> str:
+        given = self.arm.config.data.difficulty
+        return given if isinstance(given, str) else " + ".join(f"{given[n]:g} {n}" for n in given)
+
+    @property
+    def mean_level(self) -> float:
+        shares = self.arm.config.data.difficulty_shares
+        return fmean(map(DIFFICULTIES.index, shares), list(shares.values()))
 
     def epochs(self, task: PredictionTask) -> list[float]:
         evaluated = self.arm.histories["test", task].steps
@@ -91,7 +97,7 @@ def _by_difficulty(sized: Sequence[_Sized]) -> list[_Sized]:
         return config.data.functions, config.split.train_functions, config.train.max_steps
 
     alike = max(group(sized, asked_for), key=lambda s: (len(s), s[0].functions, s[0].steps))
-    return sorted(alike, key=lambda one: get_args(Difficulty).index(one.difficulty))
+    return sorted(alike, key=lambda one: one.mean_level)
 
 
 def _finding(sized: Sequence[_Sized], task: PredictionTask) -> str:

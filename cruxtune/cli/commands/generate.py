@@ -1,7 +1,7 @@
 """`cruxtune generate`."""
 
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,11 +15,21 @@ def command(
     out: Out,
     inputs: Annotated[int, typer.Option(metavar="K", help="Inputs for each function.")] = 5,
     seed: Annotated[int, typer.Option(metavar="S", help="Fixes the functions.")] = 0,
+    grammar: Annotated[
+        Literal["basic", "wide"],
+        typer.Option(help="wide has more of Python, and is as untidy as real code."),
+    ] = "basic",
     difficulty: Annotated[
-        Literal["easy", "medium", "hard"],
-        typer.Option(help="How many steps and loops a synthesised function has."),
+        str,
+        typer.Option(
+            metavar="LEVEL",
+            help="drill, easy, medium or hard; or a mix with shares, as in drill=0.3,easy=0.7.",
+        ),
     ] = "medium",
-    filters: Annotated[FilterSet, typer.Option(help="The filters to pass.")] = "paper",
+    filters: Annotated[
+        FilterSet | None,
+        typer.Option(help="The filters to pass. Default: runnable for --grammar wide, else paper."),
+    ] = None,
     skip_filter: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A filter to leave out; may repeat.")
     ] = None,
@@ -51,7 +61,8 @@ def command(
         out,
         inputs=inputs,
         seed=seed,
-        difficulty=difficulty,
+        grammar=grammar,
+        difficulty=_parse_difficulty(difficulty),
         filters=filters,
         skip_filters=skip_filter or (),
         model=model,
@@ -67,6 +78,18 @@ def command(
     print(
         f"Wrote {made['samples']:,} samples of {made['functions']:,} functions to {out / SAMPLES}"
     )
+
+
+def _parse_difficulty(text: str) -> Any:
+    """The name, or the shares by name. `generate` checks the names and the numbers."""
+    if "=" not in text and "," not in text:
+        return text
+    entries = [entry.partition("=") for entry in text.split(",")]
+    shares = {name.strip(): share.strip() for name, _, share in entries}
+    if len(shares) < len(entries) or not all(shares.values()):
+        advice = "Give each difficulty once with its share, as in drill=0.3,easy=0.7."
+        raise typer.BadParameter(advice, param_hint="--difficulty")
+    return shares
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

@@ -11,7 +11,7 @@ class FilterConfig(Section):
     """The set of filters to start from. `paper` has all of the CRUXEval paper's filters.
 
     `runnable` asks only for a repeatable, literal output and no access to the system. `null` takes
-    `runnable` for imported functions and `paper` for generated ones.
+    `runnable` for imported functions and the wide grammar, and `paper` for other generated ones.
     """
     add: tuple[Filter, ...] = ()
     """Filters to apply in addition to those of `data.filters.base`."""

@@ -23,6 +23,7 @@ ARM = "arm"
 _SHARED = ("benchmark", "cluster")
 _IDLE: dict[str, tuple[str, Callable[[Config], bool]]] = {
     "data.difficulty": ("data.source is not synthesis", lambda c: c.data.source != "synthesis"),
+    "data.grammar": ("data.source is not synthesis", lambda c: c.data.source != "synthesis"),
     "data.functions": ("data.source is import", lambda c: c.data.source == "import"),
     "train.max_steps": ("train.max_tokens is set", lambda c: c.train.max_tokens is not None),
 }

@@ -87,7 +87,7 @@ class Accumulator(NamedTuple):
             require(key.text != value.text and matches(key.kind, SCALARS))
         if "+ {x}" in feed or "{x} +" in feed:
             require(value.binding > SUM)
-        if walk.scope.draft.limited and any(form in feed for form in _ARITHMETIC):
+        if walk.scope.draft.limits and any(form in feed for form in _ARITHMETIC):
             sizes = map(abs, value.values) if value.kind == "int" else map(len, value.values)
             require(max(sizes) <= SMALL)
         return feed.format(a=self.name, x=value.text, k=key.text).split("\n")

@@ -17,6 +17,10 @@ class Odds(Generic[T]):
         self.options = [option for _, option in pairs]
         self.bounds = list(accumulate(weight for weight, _ in pairs))
 
+    def at(self, share: float) -> T:
+        """The option that lies this far through the weights, from 0 up to but not including 1."""
+        return self.options[bisect(self.bounds, share * self.bounds[-1])]
+
 
 class Dice:
     """Builds on `Random.random` alone, the one method whose sequence Python promises to keep."""

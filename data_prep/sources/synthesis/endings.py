@@ -17,11 +17,12 @@ from cruxtune.data_prep.sources.synthesis.scope import (
 from cruxtune.data_prep.sources.synthesis.statements import tested
 from cruxtune.data_prep.sources.synthesis.walks import for_walk
 
-_RESULTS = "str int any bytes list<* dict<*"
 _DEFAULTS: dict[str, tuple[Any, ...]] = {
     "int": (-1, -1, 0),
     "bool": (False, False, True),
+    "float": (0.0, 0, -1.0),
     "list": ([],),
+    "tuple": ((),),
     "dict": ({},),
 }
 
@@ -37,7 +38,7 @@ def as_it_is(scope: Scope) -> Ending:
 
 
 def derived(scope: Scope) -> Ending:
-    return _returning(chain(scope, scope.subject, _RESULTS))
+    return _returning(chain(scope, scope.subject, scope.grammar.results))
 
 
 def comprehended(scope: Scope) -> Ending:
@@ -59,7 +60,7 @@ def either(scope: Scope) -> Ending:
     """One of two results of the same kind."""
     dice = scope.dice
     test, holds, fails = fork(scope, tested(scope))
-    first = chain(holds, holds.subject, _RESULTS)
+    first = chain(holds, holds.subject, scope.grammar.results)
     second = alternative(fails, first.kind)
     require(first.text != second)
     if len(test + first.text + second) < 50 and dice.chance(0.3):

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from cruxtune.data_prep.sources.synthesis import container_rules, text_rules
 from cruxtune.data_prep.sources.synthesis.kinds import is_container, resolve
 from cruxtune.data_prep.sources.synthesis.rules import Rule, RuleBook
 from cruxtune.data_prep.sources.synthesis.scope import (
@@ -17,16 +16,13 @@ from cruxtune.data_prep.sources.synthesis.scope import (
     require_lively,
 )
 
-EXPRESSIONS = RuleBook(text_rules.EXPRESSIONS, container_rules.EXPRESSIONS)
-TESTS = RuleBook(text_rules.TESTS, container_rules.TESTS)
-
 SCALARS = "int char str"
 _TRIES = 6
 
 
 def derive(scope: Scope, subject: Term, wanted: str = "*") -> Term:
     """One rule applied to `subject`, with a result of a `wanted` kind."""
-    return scope.draft.attempt(_TRIES, _apply, EXPRESSIONS, scope, subject, wanted)
+    return scope.draft.attempt(_TRIES, _apply, scope.grammar.expressions, scope, subject, wanted)
 
 
 def chain(scope: Scope, subject: Term, wanted: str = "*") -> Term:
@@ -98,9 +94,9 @@ def _require_last_step_to_matter(
 
 def _test(scope: Scope, subject: Term) -> Term:
     if is_container(subject.kind) and scope.dice.chance(0.25):
-        subject = _apply(EXPRESSIONS, scope, subject, "int char")
+        subject = _apply(scope.grammar.expressions, scope, subject, "int char")
         require(subject.family != "length")  # The tests of a length are written out.
-    test = _apply(TESTS, scope, subject, "*")
+    test = _apply(scope.grammar.tests, scope, subject, "*")
     if test.binding == ATOM and scope.dice.chance(0.2):
         return Term(f"not {test.text}", "bool", [not value for value in test.values], NEGATION)
     return test

@@ -1,4 +1,7 @@
-"""The grammar's types, spelled `int`, `char`, `list<str>` or `dict<str,list<int>>`."""
+"""The grammar's types, spelled `int`, `char`, `list<str>` or `dict<str,list<int>>`.
+
+A `pair` has two items that may differ in kind, and a `tuple` any number of one kind.
+"""
 
 from fnmatch import fnmatchcase
 from functools import cache
@@ -12,7 +15,7 @@ def parts(kind: Kind) -> tuple[Kind, Kind]:
     if kind == "str":
         return "int", "char"
     base, _, inside = kind.removesuffix(">").partition("<")
-    if base == "list":
+    if base in ("list", "tuple", "set"):
         return "int", inside
     key, _, item = inside.partition(",")
     return key, item
@@ -35,13 +38,16 @@ def serves_as(kind: Kind, wanted: Kind) -> bool:
     return kind == wanted or (kind, wanted) == ("char", "str")
 
 
+@cache
 def is_sequence(kind: Kind) -> bool:
-    return matches(kind, "str list<*")
+    return matches(kind, "str list<* tuple<*")
 
 
+@cache
 def is_container(kind: Kind) -> bool:
-    return matches(kind, "str list<* dict<*")
+    return matches(kind, "str list<* dict<* tuple<* set<*")
 
 
+@cache
 def is_mutable(kind: Kind) -> bool:
-    return matches(kind, "list<* dict<*")
+    return matches(kind, "list<* dict<* set<*")

@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 from cruxtune.data_prep.sources.synthesis.kinds import Kind, is_sequence, parts, resolve, serves_as
 from cruxtune.data_prep.sources.synthesis.scope import (
     ATOM,
-    MAX_PARAMETERS,
     PRODUCT,
     DeadEndError,
     Scope,
@@ -29,24 +28,32 @@ _TAGS = ("ab", "xx", "--", "...", "end", "new", "ok", "id", "un", "re", "ing", "
 _LABELS = ("none", "empty", "invalid", "error", "unknown", "ok", "no", "yes", "n/a", "?", "-", "")
 
 
-def _like(p: Palette, example: Any) -> Any:
+def like(p: Palette, example: Any) -> Any:
     """A fresh value of the same sort as `example`."""
     if isinstance(example, int):
         return example + p.dice.between(-3, 6) if p.dice.chance(0.3) else p.number()
     if isinstance(example, str):
         return p.dice.pick(LOWER) if len(example) == 1 else p.word()
+    if isinstance(example, float):
+        return example + p.dice.between(-4, 4) / 2
+    if isinstance(example, dict):
+        return {key: like(p, item) for key, item in example.items()}
+    if example is None:
+        return p.number()
     if isinstance(example, tuple):
-        return tuple(_like(p, item) for item in example)
-    return [_like(p, item) for item in example[:3]]
+        return tuple(like(p, item) for item in example)
+    if isinstance(example, set):
+        return {like(p, item) for item in sorted(example)}
+    return [like(p, item) for item in example[:3]]
 
 
-def _member(p: Palette, container: Any) -> Any:
-    return p.dice.pick(list(container))
+def member(p: Palette, container: Any) -> Any:
+    return p.dice.pick(sorted(container) if type(container) is set else list(container))
 
 
-def _often(draw: Callable[[Palette, Any], Any]) -> Callable[[Palette, Any], Any]:
+def often(draw: Callable[[Palette, Any], Any]) -> Callable[[Palette, Any], Any]:
     """`draw`, but now and then something that the subject is unlikely to hold."""
-    return lambda p, x: _like(p, draw(p, x)) if p.dice.chance(_MISS_RATE) else draw(p, x)
+    return lambda p, x: like(p, draw(p, x)) if p.dice.chance(_MISS_RATE) else draw(p, x)
 
 
 def _part(p: Palette, text: str) -> str:
@@ -64,28 +71,30 @@ def _others(p: Palette, container: Any) -> Any:
     """A short container of the same sort, which overlaps with `container`."""
     if isinstance(container, str):
         return "".join(dict.fromkeys(p.dice.several(container, 2, 3)))
-    members = [_member(p, container), _like(p, _member(p, container)), _member(p, container)]
+    members = [member(p, container), like(p, member(p, container)), member(p, container)]
     members = members[p.dice.between(0, 1) : p.dice.between(2, 3)]
-    if isinstance(container, list):
+    if isinstance(container, (list, set)):
         return members
-    return {key: _like(p, _member(p, container.values())) for key in members}
+    if isinstance(container, tuple):
+        return tuple(members)
+    return {key: like(p, member(p, container.values())) for key in members}
 
 
 def _peer(p: Palette, item: Any) -> Any:
     if p.dice.chance(0.75):
         return item
-    return item + p.dice.pick((1, 2)) if isinstance(item, int) else _like(p, item)
+    return item + p.dice.pick((1, 2)) if isinstance(item, int) else like(p, item)
 
 
 def _around(p: Palette, item: Any) -> Any:
     """A container that may well hold `item`."""
     if isinstance(item, str) and len(item) == 1:
         return p.dice.pick(_CLASSES) if p.dice.chance(0.3) else p.run(p.letters, 1, 2) + item
-    return [_like(p, item), item, _like(p, item)][p.dice.between(0, 1) :]
+    return [like(p, item), item, like(p, item)][p.dice.between(0, 1) :]
 
 
 def _field(p: Palette, mapping: dict[str, Any]) -> str:
-    return p.dice.pick(("<%s>", "%s!", "got %s", "#%s", "(%s)")) % f"{{{_member(p, mapping)}}}"
+    return p.dice.pick(("<%s>", "%s!", "got %s", "#%s", "(%s)")) % f"{{{member(p, mapping)}}}"
 
 
 class Role(NamedTuple):
@@ -106,8 +115,8 @@ _LEAST, _MOST = ("min({})", min, ATOM), ("max({})", max, ATOM)
 
 # fmt: off
 ROLES = {
-    "char": Role("char", "char char ch c letter target", _often(_member), 0.4, (_FIRST, _LAST)),
-    "part": Role("str", "sub old pattern target search part", _often(_part), 0.35, (_FIRST,)),
+    "char": Role("char", "char char ch c letter target", often(member), 0.4, (_FIRST, _LAST)),
+    "part": Role("str", "sub old pattern target search part", often(_part), 0.35, (_FIRST,)),
     "sep": Role("str", "sep sep delimiter separator delim", _separator, 0.65),
     "prefix": Role("str", "prefix prefix start head",
         lambda p, x: x[: p.dice.between(1, 3)] if p.dice.chance(0.7) else p.word()[:2], 0.15),
@@ -137,20 +146,20 @@ ROLES = {
     "bound": Role("int", "limit threshold target bound k",
         lambda p, x: x + p.dice.between(-1, 1), 0.55),
     "peer": Role("S", "target value other wanted", _peer, 0.35),
-    "unlike": Role("S", "default new_value replacement other", _like, 0.6),
+    "unlike": Role("S", "default new_value replacement other", like, 0.6),
     "around": Role("list<S>", "allowed keep banned targets known", _around, 0.2),
     "among": Role("str", "chars letters allowed symbols", _around, 0.5),
-    "member": Role("T", "value target item x elem", _often(_member), 0.15, (_FIRST, _LAST)),
-    "extreme": Role("T", "value target item x", _member, 0.1, (_LEAST, _MOST)),
+    "member": Role("T", "value target item x elem", often(member), 0.15, (_FIRST, _LAST)),
+    "extreme": Role("T", "value target item x", member, 0.1, (_LEAST, _MOST)),
     "item": Role("T", "value item elem x new_item",
-        lambda p, x: _like(p, _member(p, x)), 0.4, (_FIRST, _LAST)),
+        lambda p, x: like(p, member(p, x)), 0.4, (_FIRST, _LAST)),
     "other": Role("S", "other extra others more", _others, 0.12),
-    "key": Role("K", "key key k name target", _often(_member), 0.2, (_LEAST, _MOST)),
+    "key": Role("K", "key key k name target", often(member), 0.2, (_LEAST, _MOST)),
     "anykey": Role("K", "key key k name new_key",
-        lambda p, x: _member(p, x) if p.dice.chance(0.4) else _like(p, _member(p, x)), 0.3),
+        lambda p, x: member(p, x) if p.dice.chance(0.4) else like(p, member(p, x)), 0.3),
     "field": Role("str", "template fmt pattern", _field, 0.4),
     "value": Role("T", "value value default val v",
-        lambda p, x: _like(p, _member(p, x.values())), 0.5),
+        lambda p, x: like(p, member(p, x.values())), 0.5),
 }
 # fmt: on
 _AKIN = {"part": "char", "extreme": "member", "item": "member", "anykey": "key", "cut": "index"}
@@ -161,7 +170,7 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
     """An operand for a rule on `subject`. Without `computed`, it is a literal or a parameter."""
     if role_name in ("twin", "whole"):
         return _relative(scope, subject, same_kind=role_name == "twin")
-    role, dice = ROLES[role_name], scope.dice
+    role, dice = scope.grammar.roles[role_name], scope.dice
     kind = resolve(role.kind, subject.kind)
     if computed:
         for name in scope.unread:
@@ -180,10 +189,12 @@ def fill(scope: Scope, role_name: str, subject: Term, *, computed: bool = True) 
             return Term(form.format(subject.text), kind, values, binding)
         # Each parameter makes another less likely.
         arity = len(scope.draft.parameters)
-        if arity < MAX_PARAMETERS and not dice.chance(role.literal ** (0.8 / arity**2)):
+        if arity < scope.grammar.max_parameters and not dice.chance(
+            role.literal ** (0.8 / arity**2)
+        ):
             return _parameter(scope, role_name, subject, kind)
         value = role.draw(scope.draft.palette, dice.pick(subject.values))
-    except (IndexError, ValueError):
+    except (IndexError, TypeError, ValueError):
         raise DeadEndError from None
     require(len(text := repr(value)) <= 20)
     return Term(text, kind, [value] * len(subject.values), ATOM)
@@ -208,7 +219,7 @@ def _relative(scope: Scope, subject: Term, *, same_kind: bool) -> Term:
 
 
 def _parameter(scope: Scope, role_name: str, subject: Term, kind: Kind) -> Term:
-    draft, role, dice = scope.draft, ROLES[role_name], scope.dice
+    draft, role, dice = scope.draft, scope.grammar.roles[role_name], scope.dice
     seen: list[list[Any]] = [[] for _ in range(draft.inputs)]
     usable = []
     for origin, value in zip(scope.origins, subject.values, strict=True):

@@ -7,21 +7,25 @@ or gives every input the same result.
 import re
 from collections.abc import Callable, Iterable, Sequence
 from operator import ne
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
+from cruxtune.data_prep.execution.operator_limits import OPERATOR_FILTERS
 from cruxtune.data_prep.sources.synthesis.dice import Dice
 from cruxtune.data_prep.sources.synthesis.kinds import Kind, is_mutable
-from cruxtune.data_prep.sources.synthesis.themes import Palette
+from cruxtune.data_prep.sources.synthesis.library import MODULES
+from cruxtune.data_prep.sources.synthesis.themes import Palette, Theme
 from cruxtune.data_prep.sources.synthesis.vocabulary import names_for
+
+if TYPE_CHECKING:
+    from cruxtune.data_prep.sources.synthesis.grammar import Grammar
 
 T = TypeVar("T")
 
-MAX_PARAMETERS = 3
 LOOSEST, NEGATION, COMPARISON, SUM, PRODUCT, ATOM, NAME = 1, 4, 5, 6, 7, 9, 10
 """Operator precedence, from `a or b` to a call or subscript and a bare variable."""
 
 _BLANKS: tuple[Any, ...] = ("", [], {}, 0, -1, None)
-_MAX_ITEMS, _MAX_NUMBER = 40, 99_999
+_MAX_ITEMS, _MAX_NUMBER, _MAX_FLOAT_CHARS = 40, 99_999, 8
 _VARIABLE = re.compile(r"(?<![\w.'])[a-z_]+")
 
 
@@ -49,13 +53,22 @@ class Term(NamedTuple):
 class Draft:
     """What all scopes of one function share. Parameters are added as steps come to need them."""
 
-    def __init__(self, palette: Palette, inputs: int, favours: str, limited: bool) -> None:
+    def __init__(
+        self,
+        grammar: "Grammar",
+        theme: Theme,
+        palette: Palette,
+        inputs: int,
+        filters: frozenset[str],
+    ) -> None:
+        self.grammar = grammar
+        self.theme = theme
         self.dice = palette.dice
         self.palette = palette
         self.inputs = inputs
-        self.favours = favours
-        self.limited = limited
-        """Whether operators must keep to the paper's limits."""
+        self.filters = filters
+        self.limits = filters & OPERATOR_FILTERS
+        """Those of the filters that operators must keep to."""
         self.parameters: list[tuple[str, Term]] = []
         """Each with the role that it was made for, and a value for every input."""
         self.taken: list[str] = []
@@ -97,6 +110,10 @@ class Scope(NamedTuple):
         return self.draft.dice
 
     @property
+    def grammar(self) -> "Grammar":
+        return self.draft.grammar
+
+    @property
     def subject(self) -> Term:
         return self.variables[self.focus]
 
@@ -135,7 +152,7 @@ class Scope(NamedTuple):
         """Execute `lines` in every row, on copies of the variables, and evaluate `results`."""
         variables = self.visible()
         body = "\n ".join([*lines, f"return [{', '.join(results)}]"])
-        namespace: dict[str, Any] = {}
+        namespace: dict[str, Any] = dict(MODULES)
         exec(f"def step({', '.join(variables)}):\n {body}", namespace)
         rows = evaluate(namespace["step"], [copies(term) for term in variables.values()])
         return [list(column) for column in zip(*rows, strict=True)]
@@ -150,7 +167,8 @@ class Step(NamedTuple):
 
 
 def mentions(text: str, name: str) -> bool:
-    return name in text and name in _VARIABLE.findall(text)
+    """A name with a digit or a capital is unusual enough to be told by its spelling alone."""
+    return name in text and (name in _VARIABLE.findall(text) or not _VARIABLE.fullmatch(name))
 
 
 def take(term: Term, rows: Sequence[int]) -> Term:
@@ -163,19 +181,23 @@ def copies(term: Term) -> list[Any]:
 
 
 def copy(value: Any) -> Any:
-    """A deep copy of nested lists and dicts, many times quicker than `copy.deepcopy`."""
+    """A deep copy of nested lists, dicts and sets, many times quicker than `copy.deepcopy`."""
     if type(value) is list:
         return [copy(item) for item in value] if value and type(value[0]) is list else value[:]
     if type(value) is dict:
         return {key: item[:] if type(item) is list else item for key, item in value.items()}
-    return value
+    return set(value) if type(value) is set else value
 
 
 def evaluate(function: Callable[..., Any], columns: Sequence[Sequence[Any]]) -> list[Any]:
     try:
-        return list(map(function, *columns))
+        values = list(map(function, *columns))
     except Exception:
         raise DeadEndError from None
+    # A `StopIteration` in the function only cuts the list short.
+    if len(values) < len(columns[0]):
+        raise DeadEndError
+    return values
 
 
 def indent(lines: Iterable[str]) -> list[str]:
@@ -201,6 +223,8 @@ def require_lively(values: list[Any], kind: Kind) -> None:
     require(5 * sum(map(_BLANKS.__contains__, values)) <= (3 if kind == "int" else 2) * rows)
     if kind == "int":
         require(max(map(abs, values)) <= _MAX_NUMBER)
+    elif kind == "float":
+        require(5 * sum(len(repr(value)) > _MAX_FLOAT_CHARS for value in values) <= rows)
     elif kind != "any":
         require(max(map(len, values)) <= _MAX_ITEMS)
 

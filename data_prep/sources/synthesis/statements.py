@@ -5,7 +5,7 @@ from cruxtune.data_prep.sources.synthesis.comprehensions import comprehension
 from cruxtune.data_prep.sources.synthesis.expressions import chain, derive, fork
 from cruxtune.data_prep.sources.synthesis.kinds import is_container, is_mutable, matches, resolve
 from cruxtune.data_prep.sources.synthesis.roles import fill
-from cruxtune.data_prep.sources.synthesis.rules import RuleBook
+from cruxtune.data_prep.sources.synthesis.rules import GROWTH, RuleBook
 from cruxtune.data_prep.sources.synthesis.scope import (
     Scope,
     Step,
@@ -15,10 +15,6 @@ from cruxtune.data_prep.sources.synthesis.scope import (
     require_change,
     require_lively,
 )
-
-UPDATES = RuleBook(statement_rules.UPDATES)
-WHILE_LOOPS = RuleBook(statement_rules.WHILE_LOOPS)
-UNPACKINGS = RuleBook(statement_rules.UNPACKINGS)
 
 _MEASURES = {
     "length": "width size index cut bound item value number twin",
@@ -33,13 +29,13 @@ _PIECE_ROLES = "new word item member other anykey value index few twin"
 
 def assign(scope: Scope) -> Step:
     """Carry on with something made from the subject, under its name or a new one."""
-    return _name(scope, chain(scope, scope.subject, "str bytes list<* dict<*"))
+    return carry_on(scope, chain(scope, scope.subject, "str bytes list<* dict<*"))
 
 
 def assign_comprehension(scope: Scope) -> Step:
     term = comprehension(scope, scope.subject)
     require(term.kind != "bool")
-    return _name(scope, term)
+    return carry_on(scope, term)
 
 
 def measure(scope: Scope) -> Step:
@@ -56,12 +52,13 @@ def update(scope: Scope) -> Step:
     """One line that changes the subject and leaves its kind."""
     subject = scope.subject
     if scope.dice.chance(0.15 if subject.kind == "str" else 0.85):
-        return _apply(UPDATES, scope)
+        return _apply(scope.grammar.updates, scope)
     term = derive(scope, subject, subject.kind)
+    require(term.family != GROWTH)  # A loop may repeat the line.
     line = f"{subject.text} = {term.text}"
     if term.text.startswith(f"{subject.text} ") and term.text.count(" ") == 2:
         name, operator, operand = term.text.split(" ")
-        line = f"{name} {operator}= {operand}"
+        line = line if operator.isalpha() else f"{name} {operator}= {operand}"
     return Step([line], scope.bind(subject.text, term))
 
 
@@ -70,18 +67,18 @@ def update_copy(scope: Scope) -> Step:
     require(is_mutable(scope.subject.kind))
     name = scope.draft.name("result copy new out updated")
     after = scope.bind(name, scope.subject, focus=True)
-    lines, after, _ = _apply(UPDATES, after)
+    lines, after, _ = _apply(scope.grammar.updates, after)
     after = after.owing(scope.focus) if scope.dice.chance(0.4) else after
     return Step([f"{name} = {scope.focus}.copy()", *lines], after)
 
 
 def unpack(scope: Scope) -> Step:
     require(not scope.unread)
-    return _apply(UNPACKINGS, scope)
+    return _apply(scope.grammar.unpackings, scope)
 
 
 def while_update(scope: Scope) -> Step:
-    return _apply(WHILE_LOOPS, scope)
+    return _apply(scope.grammar.while_loops, scope)
 
 
 def branch(scope: Scope) -> Step:
@@ -137,7 +134,8 @@ def _arm(scope: Scope) -> list[str]:
     return step.lines
 
 
-def _name(scope: Scope, term: Term) -> Step:
+def carry_on(scope: Scope, term: Term) -> Step:
+    """Assign `term` to the subject's name or a new one, and make it the subject."""
     same = term.kind == scope.subject.kind and scope.dice.chance(0.55)
     name = scope.focus if same else scope.draft.name(term.names, term.kind)
     return Step([f"{name} = {term.text}"], scope.bind(name, term, focus=True))

@@ -7,7 +7,7 @@ share the separators and words that the function's literals search for.
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from cruxtune.data_prep.sources.synthesis.dice import Dice, Odds
+from cruxtune.data_prep.sources.synthesis.dice import Dice
 from cruxtune.data_prep.sources.synthesis.kinds import Kind
 from cruxtune.data_prep.sources.synthesis.vocabulary import (
     DIGITS,
@@ -121,29 +121,29 @@ class Theme(NamedTuple):
     """Families of rules that have something to do on these values and seldom on others."""
 
 
-_TEXT = "text text text s string"
-_NUMS = "nums nums numbers lst arr array values data items"
-_DICT = "d d data dictionary mapping table"
+TEXT = "text text text s string"
+NUMS = "nums nums numbers lst arr array values data items"
+DICT = "d d data dictionary mapping table"
 
 # fmt: off
-_THEMES = (
-    Theme(7, "str", f"{_TEXT} word", lambda p: p.word() + p.dice.pick(("", "", p.word()))),
-    Theme(7, "str", f"{_TEXT} sentence phrase message", lambda p: p.joined(" ", p.word), "split"),
-    Theme(6, "str", f"{_TEXT} title line", lambda p: p.joined(" ", p.cased_word), "case split"),
-    Theme(4, "str", f"{_TEXT} line", lambda p: p.joined(" ", p.token), "split"),
-    Theme(5, "str", f"{_TEXT} letters", lambda p: p.run(p.letters)),
-    Theme(5, "str", _TEXT, lambda p: p.run([*p.letters, *"".join(p.letters).upper()]), "case"),
-    Theme(5, "str", f"{_TEXT} code password",
+THEMES = (
+    Theme(7, "str", f"{TEXT} word", lambda p: p.word() + p.dice.pick(("", "", p.word()))),
+    Theme(7, "str", f"{TEXT} sentence phrase message", lambda p: p.joined(" ", p.word), "split"),
+    Theme(6, "str", f"{TEXT} title line", lambda p: p.joined(" ", p.cased_word), "case split"),
+    Theme(4, "str", f"{TEXT} line", lambda p: p.joined(" ", p.token), "split"),
+    Theme(5, "str", f"{TEXT} letters", lambda p: p.run(p.letters)),
+    Theme(5, "str", TEXT, lambda p: p.run([*p.letters, *"".join(p.letters).upper()]), "case"),
+    Theme(5, "str", f"{TEXT} code password",
         lambda p: p.run([*p.letters, *"0127XYZ", p.separator])),
-    Theme(2, "str", _TEXT, lambda p: p.run(LOWER + UPPER + DIGITS + MARKS + "   ")),
-    Theme(6, "str", f"{_TEXT} line record", lambda p: p.joined(p.separator, p.token), "split"),
-    Theme(2, "str", f"{_TEXT} digits number code",
+    Theme(2, "str", TEXT, lambda p: p.run(LOWER + UPPER + DIGITS + MARKS + "   ")),
+    Theme(6, "str", f"{TEXT} line record", lambda p: p.joined(p.separator, p.token), "split"),
+    Theme(2, "str", f"{TEXT} digits number code",
         lambda p: p.run(DIGITS + "00", 2, p.size), "pad"),
-    Theme(3, "str", f"{_TEXT} line label", _padded, "strip"),
-    Theme(6, "str", f"{_TEXT} value token", _assorted, "class"),
-    Theme(2.5, "str", f"{_TEXT} name word",
+    Theme(3, "str", f"{TEXT} line label", _padded, "strip"),
+    Theme(6, "str", f"{TEXT} value token", _assorted, "class"),
+    Theme(2.5, "str", f"{TEXT} name word",
         lambda p: p.dice.pick((p.foreign, p.cased_word))(), "ascii"),
-    Theme(2.5, "str", f"{_TEXT} line", _spaced, "blank"),
+    Theme(2.5, "str", f"{TEXT} line", _spaced, "blank"),
     Theme(2, "str", "text text content lines", lambda p: p.joined("\n", p.token), "lines"),
     Theme(1.5, "str", "text line row", lambda p: p.joined("\t", p.token), "tabs"),
     Theme(1, "str", "name full_name person",
@@ -154,7 +154,7 @@ _THEMES = (
         lambda p: f"{p.dice.pick(PEOPLE).lower()}@{p.word()}.{p.dice.pick(DOMAINS)}", "split"),
     Theme(0.7, "str", "template fmt pattern text", lambda p: _template(p, "{}"), "fill"),
     Theme(1, "str", "template fmt pattern text", lambda p: _template(p, "{name}"), "fill"),
-    Theme(22, "list<int>", _NUMS, Palette.numbers),
+    Theme(22, "list<int>", NUMS, Palette.numbers),
     Theme(5, "list<str>", "words words items strings lst", lambda p: p.many(p.word, 1)),
     Theme(3, "list<str>", "tokens items values parts", lambda p: p.many(p.token, 1)),
     Theme(1, "list<str>", "names people users", lambda p: p.dice.several(PEOPLE, 2, p.size - 1)),
@@ -162,14 +162,13 @@ _THEMES = (
     Theme(3, "list<list<int>>", "matrix rows grid lists groups", lambda p: p.many(p.row, 3)),
     Theme(1.5, "list<pair<str,int>>", "pairs items entries records",
         lambda p: p.many(lambda: (p.key(), p.number()), 3)),
-    Theme(8, "dict<str,int>", f"{_DICT} scores counts stock", lambda p: p.mapping(p.key, p.number)),
-    Theme(2.5, "dict<str,str>", f"{_DICT} config info", lambda p: p.mapping(p.key, p.token, 3)),
-    Theme(1.5, "dict<int,str>", _DICT, lambda p: p.mapping(p.number, p.word, 3)),
-    Theme(1.5, "dict<int,int>", _DICT, lambda p: p.mapping(p.number, p.number)),
-    Theme(1.5, "dict<str,list<int>>", f"{_DICT} groups", lambda p: p.mapping(p.key, p.row, 4)),
+    Theme(8, "dict<str,int>", f"{DICT} scores counts stock", lambda p: p.mapping(p.key, p.number)),
+    Theme(2.5, "dict<str,str>", f"{DICT} config info", lambda p: p.mapping(p.key, p.token, 3)),
+    Theme(1.5, "dict<int,str>", DICT, lambda p: p.mapping(p.number, p.word, 3)),
+    Theme(1.5, "dict<int,int>", DICT, lambda p: p.mapping(p.number, p.number)),
+    Theme(1.5, "dict<str,list<int>>", f"{DICT} groups", lambda p: p.mapping(p.key, p.row, 4)),
     Theme(1.5, "int", "n n num count size", lambda p: p.dice.between(1, p.size + 4)),
     Theme(1.5, "int", "n n num number value",
         lambda p: p.dice.between(5, p.dice.pick((99, 999, 9999)))),
 )
 # fmt: on
-THEMES = Odds((theme.weight, theme) for theme in _THEMES)

@@ -49,6 +49,23 @@ UPPER = LOWER.upper()
 DIGITS = "0123456789"
 MARKS = ".,:;!?-_+*#@/=&$%|"
 
+FRESH_NAMES = {
+    "@i": "i i j idx", "@k": "k key", "@v": "v value val", "@e": "e x item el",
+    "@head": "head left before first start", "@tail": "tail right after rest end",
+    "@mark": "sep mid found", "@taken": "last item removed top value",
+    "@front": "first head front item", "@map": "table trans",
+    "@j": "j j k m", "@a": "a x p u prev", "@b": "b y q w cur", "@c": "c z t third",
+    "@n": "n size length m", "@lo": "lo left low start l", "@hi": "hi right high end r",
+    "@out": "result res out output ans", "@acc": "total acc s current running",
+    "@best": "best top largest record", "@count": "count cnt counter hits",
+    "@seen": "seen visited used known", "@buf": "buf stack queue pending temp",
+    "@grid": "dp table memo cache", "@flag": "flag found ok done valid", "@m": "m match hit",
+    "@fn": "helper g inner func process step go transform", "@gn": "h wrapper make outer build",
+    "@error": "e err exc", "@class": "Box Node Item Holder Tracker Stack Store",
+    "@self": "obj box inst holder state", "@field": "value data items total content",
+}  # fmt: skip
+"""Names for the variables that a rule defines, by their hole."""
+
 _NAMES = {
     "char": "char ch c letter symbol",
     "bool": "flag ok found valid check",
@@ -61,6 +78,9 @@ _NAMES = {
     "list<list<*": "rows groups result chunks",
     "list<*": "result items values out",
     "dict<*": "result d mapping table new_dict out",
+    "float": "x avg ratio mean result value",
+    "set<*": "seen unique found distinct pool",
+    "tuple<*": "t tup parts result values",
     "*": "result value res item",
 }
 _ITEM_NAMES = {
