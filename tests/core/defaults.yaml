@@ -62,6 +62,8 @@ train:
   schedule: cosine
   weight_decay: 0.0
   max_grad_norm: 1.0
+  curriculum: 0.0
+  decay_share: 0.5
   optimizer: adamw
   muon_learning_rate: 0.01
   compile: false

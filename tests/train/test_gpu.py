@@ -30,6 +30,7 @@ pytestmark = [
     [
         {"precision": "fp32"},
         {},
+        {"compile": True, "optimizer": "muon"},
         {"lora_rank": 4, "gradient_checkpointing": True},
         {"zero_stage": 2, "offload": "optimizer"},
         {"zero_stage": 3, "gradient_checkpointing": True},
@@ -39,10 +40,11 @@ pytestmark = [
     ids=str,
 )
 def test_a_gpu_trains_as_the_cpu_does_and_resumes(tmp_path, settings):
-    model = save_model(tmp_path / "model")
+    model = save_model(tmp_path / "model", head_dim=16)  # The least that FlexAttention takes.
     on_cpu = make_run(tmp_path / "cpu")
     # Two ranks, since a process keeps to the device that it first trained on.
-    train(make_config(model, ranks=2, lora_rank=settings.get("lora_rank", 0)), on_cpu)
+    alike = {key: settings[key] for key in settings.keys() & {"lora_rank", "optimizer"}}
+    train(make_config(model, ranks=2, **alike), on_cpu)
 
     config = make_config(
         model, evaluation=SOME_EVALUATION, gpus=1, micro_batch_tokens=150, **settings

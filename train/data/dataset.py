@@ -84,8 +84,14 @@ def read_batch(examples: Dataset, indices: Indices) -> list[Encoded]:
 
 def schedule_batches(examples: Dataset, config: Config) -> BatchSchedule:
     """A sample's formats always stay together, so that one seen in either is seen in both."""
-    groups = examples.data["function" if config.train.shared_prefix else "sample"].to_numpy()
-    return BatchSchedule(groups, config.train.batch_size, config.seed)
+    train = config.train
+    return BatchSchedule(
+        examples.data["function" if train.shared_prefix else "sample"].to_numpy(),
+        train.batch_size,
+        config.seed,
+        difficulties=examples.data["difficulty"].to_numpy() if train.curriculum else None,
+        curriculum=train.curriculum,
+    )
 
 
 def _seen_samples(config: Config, folder: RunFolder) -> Iterator[Sample]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from cruxtune.core.config.data import DIFFICULTIES
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
@@ -29,6 +30,7 @@ SCHEMA = pa.schema(
         "function": pa.int64(),
         "input_ids": pa.list_(pa.int32()),
         "prompt_length": pa.int32(),
+        "difficulty": pa.int64(),
     }
 )
 """`sample` and `function` number the samples and the distinct codes in the order of the file."""
@@ -59,6 +61,7 @@ def write_examples(
                     "function": functions.setdefault(chunk[place].code, len(functions)),
                     "input_ids": prompt + answer,
                     "prompt_length": len(prompt),
+                    "difficulty": _difficulty(chunk[place]),
                 }
                 for (place, _), (prompt, answer) in zip(pairs, encoded, strict=True)
                 if len(prompt) + len(answer) <= train.max_length
@@ -78,6 +81,13 @@ def write_examples(
     flush_to_disk(partial)
     partial.replace(path)
     return counts
+
+
+def _difficulty(sample: Sample) -> int:
+    """A number that sorts by the sample's stated difficulty, and then by the length of its code."""
+    stated = sample.extra.get("difficulty")
+    level = DIFFICULTIES.index(stated if stated in DIFFICULTIES else "medium")
+    return (level << 32) + len(sample.code)
 
 
 def report_dropped(counts: Counter[str], train: TrainConfig) -> None:

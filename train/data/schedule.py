@@ -15,12 +15,25 @@ class BatchSchedule:
 
     Examples with the same number in `groups` follow one another. Nothing here knows of ranks or
     micro-batches, so a run may change those and still see the same batches.
+
+    In the first epoch a group's place is a weighted mean: its rank in `difficulties` has the weight
+    `curriculum`, and its shuffled place the rest.
     """
 
-    def __init__(self, groups: Indices, batch_size: int, seed: int) -> None:
+    def __init__(
+        self,
+        groups: Indices,
+        batch_size: int,
+        seed: int,
+        *,
+        difficulties: Indices | None = None,
+        curriculum: float = 0.0,
+    ) -> None:
         self._groups = groups
         self._batch_size = batch_size
         self._seed = seed
+        self._difficulties = difficulties
+        self._curriculum = curriculum
         self._shuffled: tuple[int, Indices] | None = None
 
     def batch(self, step: int) -> Indices:
@@ -42,8 +55,17 @@ class BatchSchedule:
         if self._shuffled is None or self._shuffled[0] != epoch:
             # NumPy promises the same numbers in every version for RandomState alone.
             places = np.random.RandomState([self._seed, epoch]).permutation(self._groups.max() + 1)
+            if epoch == 0 and self._difficulties is not None:
+                places = self._easy_first(places, self._difficulties)
             self._shuffled = epoch, np.argsort(places[self._groups], kind="stable")
         return self._shuffled[1]
+
+    def _easy_first(self, places: Indices, difficulties: Indices) -> Indices:
+        of_groups = np.zeros_like(places)
+        of_groups[self._groups] = difficulties
+        ranks = np.lexsort([places, of_groups]).argsort()
+        means = self._curriculum * ranks + (1 - self._curriculum) * places
+        return means.argsort(kind="stable").argsort()
 
 
 def rate_factor(train: TrainConfig, step: int) -> float:
@@ -56,4 +78,6 @@ def rate_factor(train: TrainConfig, step: int) -> float:
     done = (step - train.warmup_steps) / max(train.max_steps - train.warmup_steps, 1)
     if train.schedule == "cosine":
         return (1 + math.cos(math.pi * done)) / 2
+    if train.schedule == "wsd":
+        return min((1 - done) / train.decay_share, 1.0)
     return 1 - done if train.schedule == "linear" else 1.0

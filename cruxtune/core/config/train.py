@@ -55,6 +55,12 @@ class TrainConfig(Section):
 
     This is faster, but a batch then holds fewer distinct functions.
     """
+    curriculum: Annotated[float, Field(ge=0, le=1)] = 0.0
+    """How strictly the first epoch goes from easy functions to hard ones. 0 shuffles, 1 sorts.
+
+    Functions are ranked by their `difficulty` field if they have one, and then by the length of
+    their code. Later epochs are shuffled.
+    """
 
     optimizer: Literal["adamw", "muon"] = "adamw"
     """`muon` updates the weight matrices of the layers with Muon, and the rest with AdamW.
@@ -73,12 +79,15 @@ class TrainConfig(Section):
 
     Step i, counted from 1, runs at i / `warmup_steps` of the peak.
     """
-    schedule: Literal["cosine", "linear", "constant"] = "cosine"
+    schedule: Literal["cosine", "linear", "constant", "wsd"] = "cosine"
     """How the learning rate changes after the warm-up.
 
     With `cosine` or `linear` it would reach zero one step after the last. That flattens any
-    accuracy curve, so choose `constant` to look for a plateau.
+    accuracy curve, so choose `constant` to look for a plateau. `wsd` (warmup-stable-decay) stays at
+    the peak, and falls linearly over the last `train.decay_share` of the steps.
     """
+    decay_share: Annotated[float, Field(gt=0, le=1)] = 0.5
+    """With `train.schedule=wsd`, the share of the steps after the warm-up in which the rate falls."""
     weight_decay: NonNegativeFloat = 0.0
     """The decoupled weight decay. It is not applied to biases and normalisation layers."""
     max_grad_norm: NonNegativeFloat = 1.0

@@ -5,6 +5,8 @@ from contextlib import nullcontext
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from transformers import AutoConfig, AutoModelForCausalLM
 
 from cruxtune.core.config.train import TrainConfig
@@ -105,6 +107,31 @@ def test_other_transformers_share_prefixes_too(family):
     model, examples = make_model(family), make_examples()
     assert packing_obstacle(model, max_length=1024) is None
     assert_same(in_micro_batches(model, examples), one_at_a_time(model, examples))
+
+
+@pytest.mark.filterwarnings("ignore:flex_attention called without torch.compile")
+@pytest.mark.parametrize("limit", [1, 100, 300])
+def test_flex_attention_gives_the_loss_of_separate_examples_on_rows_of_one_length(limit):
+    """Its backward pass needs a GPU, where `test_gpu.py` checks it."""
+    model, examples = make_model("llama"), make_examples() * 2
+    train = TrainConfig(micro_batch_tokens=limit)
+    step = split_step(examples, train, Ranks(), packed=True, flex=True)
+    assert len({batch.inputs["input_ids"].shape for batch in step.micro_batches}) == 1
+    with torch.no_grad(), tree_attention(model, flex=True):
+        loss = sum(summed_loss(model, batch.inputs) for batch in step.micro_batches) / step.labels
+    assert loss == pytest.approx(one_at_a_time(model, examples)[0], abs=1e-5)
+
+
+@given(st.lists(st.integers(2, 400), min_size=1, max_size=6))
+def test_flex_attention_visits_just_the_tiles_in_which_a_node_sees_another(lengths):
+    examples = [Encoded("id", n, [1] * length, 1) for n, length in enumerate(lengths)]
+    step = split_step(
+        examples, TrainConfig(micro_batch_tokens=1024), Ranks(), packed=True, flex=True
+    )
+    row = step.micro_batches[0].inputs
+    tree_of = (row["position_ids"][0] == 0).cumsum(0)
+    sees = (tree_of == tree_of[:, None]).tril().view(8, 128, 8, 128).any(3).any(1)
+    assert row["blocks"].to("cpu").to_dense()[0, 0].tolist() == sees.int().tolist()
 
 
 def test_checkpointed_layers_recompute_with_the_same_attention():

@@ -53,8 +53,37 @@ def test_each_seed_and_each_epoch_has_its_own_order():
 
 @pytest.mark.parametrize(
     ("schedule", "after_warmup"),
-    [("constant", [1, 1, 1]), ("linear", [1, 2 / 3, 1 / 3]), ("cosine", [1, 0.75, 0.25])],
+    [
+        ("constant", [1, 1, 1]),
+        ("linear", [1, 2 / 3, 1 / 3]),
+        ("cosine", [1, 0.75, 0.25]),
+        ("wsd", [1, 1, 2 / 3]),
+    ],
 )
 def test_the_rate_rises_then_follows_its_schedule(schedule, after_warmup):
     train = TrainConfig(max_steps=5, warmup_steps=2, schedule=schedule)
     assert [rate_factor(train, step) for step in range(5)] == pytest.approx([0.5, 1, *after_warmup])
+
+
+@given(groups, st.floats(0, 1))
+def test_a_curriculum_keeps_each_example_once_and_each_group_together(groups, strength):
+    schedule = BatchSchedule(groups, len(groups), 0, difficulties=groups % 3, curriculum=strength)
+    order = schedule.batch(0)
+    assert sorted(order) == list(range(len(groups)))
+    assert np.count_nonzero(np.diff(groups[order])) == len(set(groups)) - 1
+
+
+def test_a_curriculum_goes_from_easy_to_hard_in_the_first_epoch_alone():
+    groups = np.arange(3000)
+    levels = groups % 3
+
+    def epochs(strength):
+        schedule = BatchSchedule(groups, 3000, 0, difficulties=levels, curriculum=strength)
+        return levels[schedule.batch(0)], schedule.batch(1).tolist()
+
+    strict, second = epochs(1)
+    assert strict.tolist() == sorted(levels)
+    assert second == BatchSchedule(groups, 3000, 0).batch(1).tolist()
+    thirds = epochs(0.5)[0].reshape(3, -1)
+    assert thirds[0].mean() < thirds[1].mean() < thirds[2].mean()
+    assert set(thirds[1]) == {0, 1, 2}
