@@ -87,7 +87,7 @@ class TrainConfig(Section):
     the peak, and falls linearly over the last `train.decay_share` of the steps.
     """
     decay_share: Annotated[float, Field(gt=0, le=1)] = 0.5
-    """With `train.schedule=wsd`, the share of the steps after the warm-up in which the rate falls."""
+    """The share of the steps after the warm-up in which the rate of the `wsd` schedule falls."""
     weight_decay: NonNegativeFloat = 0.0
     """The decoupled weight decay. It is not applied to biases and normalisation layers."""
     max_grad_norm: NonNegativeFloat = 1.0

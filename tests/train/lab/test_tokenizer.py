@@ -8,7 +8,7 @@ from cruxtune.inference.tokens import decode_continuation, encode_example, encod
 from cruxtune.train.lab.tokenizer import build_tokenizer
 
 CODE = (
-    "def f(text, sep):\n    if sep in text:\n        return text.split(sep)\n    return len(text)"
+    "def f(text, sep):\n    if sep in text:\n        return text.split(sep)\n    return len(sep)"
 )
 
 
@@ -29,7 +29,7 @@ def test_strings_and_numbers_are_spelt_out_even_if_they_are_frequent_words(token
 
 
 def test_a_frequent_name_is_one_token_wherever_it_stands_and_a_new_one_is_spelt(tokenizer):
-    assert pieces(tokenizer, CODE).count("text") == 4
+    assert pieces(tokenizer, CODE).count("text") == 3
     assert pieces(tokenizer, "return len(words)") == ["return ", "len(", *"words)"]
 
 
