@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from io import BufferedReader
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -61,10 +62,19 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path} is damaged ({error}). Restore it or delete it.") from None
 
 
-def read_jsonl(path: Path) -> Iterator[dict[str, Any]]:
-    """Stream a JSON Lines file that cruxtune wrote. Users' files go through `io.rows`."""
+def line_starts(path: Path, stride: int = 1) -> list[tuple[int, int]]:
+    """The number and the byte offset of every `stride`th line, for `read_jsonl` to start at."""
     with _open(path) as file:
-        for number, line in enumerate(file, start=1):
+        starts = (start for start, _ in pairwise(accumulate(map(len, file), initial=0)))
+        return list(islice(enumerate(starts, start=1), 0, None, stride))
+
+
+def read_jsonl(path: Path, start: tuple[int, int] = (1, 0)) -> Iterator[dict[str, Any]]:
+    """Stream a JSON Lines file that cruxtune wrote. Users' files go through `io.rows`."""
+    first, offset = start
+    with _open(path) as file:
+        file.seek(offset)
+        for number, line in enumerate(file, start=first):
             try:
                 yield json.loads(line)
             except ValueError as error:

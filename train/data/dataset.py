@@ -28,13 +28,12 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
     """Write `examples.arrow`, `seen.jsonl` and `summary.json`, unless an earlier start did."""
     if folder.train_summary.exists() and folder.examples.exists():
         return
-    samples = read_samples(folder.train_samples)
     with folder.train_samples.open("rb") as lines:
         total = sum(1 for _ in lines)
     if not total:
         raise InputError(f"{folder.train_samples} is empty. Give the run more functions.")
     with progress("Encoding samples", total) as advance:
-        counts = write_examples(samples, config, folder.examples, advance)
+        counts = write_examples(folder.train_samples, config, folder.examples, advance)
     report_dropped(counts, config.train)
     summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
     summary |= trained_format(config.train).summary(counts)

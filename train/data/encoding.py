@@ -1,27 +1,35 @@
 """Render and tokenize samples into an Arrow file, counting those that are dropped."""
 
 import logging
+import os
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
+from torch.utils.data import DataLoader
+from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.data import DIFFICULTIES
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.config.tree import Config
-from cruxtune.core.errors import InputError
-from cruxtune.core.files import make_folder
+from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.core.files import line_starts, make_folder, read_jsonl
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.models import load_tokenizer
-from cruxtune.sandbox.pool import Sandbox
+from cruxtune.io.samples import sample_from_row
+from cruxtune.sandbox.pool import Sandbox, available_cores
 from cruxtune.train.checkpoint.checkpoints import flush_to_disk
 
 log = logging.getLogger(__name__)
 
 SAMPLES_AT_ONCE = 2048
+CHUNKS_PER_WORKER = 4
+"""With fewer, a process of their own is not worth starting."""
 
 SCHEMA = pa.schema(
     {
@@ -36,51 +44,94 @@ SCHEMA = pa.schema(
 """`sample` and `function` number the samples and the distinct codes in the order of the file."""
 
 
+@dataclass(frozen=True)
+class _Chunk:
+    examples: pa.RecordBatch
+    """Its `function` column numbers the `codes`."""
+    codes: list[str]
+    counts: Counter[str]
+
+
 def write_examples(
-    samples: Iterable[Sample], config: Config, path: Path, advance: Callable[[int], object]
+    source: Path, config: Config, path: Path, advance: Callable[[int], object]
 ) -> Counter[str]:
-    train, tokenizer = config.train, load_tokenizer(config.model)
-    example_format = trained_format(train)
+    """Encode the samples in `source`. The result does not depend on the number of workers."""
     counts: Counter[str] = Counter()
     functions: dict[str, int] = {}
-    samples = iter(samples)
     partial = make_folder(path.parent) / f".{path.name}.partial"
-    with (
-        Sandbox(config.workers) as sandbox,
-        pa.OSFile(str(partial), "wb") as file,
-        pa.ipc.new_stream(file, SCHEMA) as writer,
-    ):
-        while chunk := list(islice(samples, SAMPLES_AT_ONCE)):
-            rendered = example_format.render(chunk, train.formats, tokenizer, sandbox)
-            pairs = [(n, e) for n, one in enumerate(rendered) for e in one.examples.values()]
-            encoded = example_format.encode(tokenizer, [example for _, example in pairs])
-            rows = [
-                {
-                    "id": chunk[place].id,
-                    "sample": counts["samples"] + place,
-                    "function": functions.setdefault(chunk[place].code, len(functions)),
-                    "input_ids": prompt + answer,
-                    "prompt_length": len(prompt),
-                    "difficulty": _difficulty(chunk[place]),
-                }
-                for (place, _), (prompt, answer) in zip(pairs, encoded, strict=True)
-                if len(prompt) + len(answer) <= train.max_length
-            ]
-            batch = pa.RecordBatch.from_pylist(rows, SCHEMA)
-            writer.write_batch(batch)
-            tokens = len(batch["input_ids"].flatten())
-            counts.update(one.status for one in rendered)
-            counts.update(
-                samples=len(chunk),
-                examples=len(rows),
-                overlong=len(pairs) - len(rows),
-                tokens=tokens,
-                supervised_tokens=tokens - int(batch["prompt_length"].to_numpy().sum()),
-            )
-            advance(len(chunk))
+    with pa.OSFile(str(partial), "wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
+        for chunk in _encoded_chunks(source, config):
+            numbers = [functions.setdefault(code, len(functions)) for code in chunk.codes]
+            column = pa.array(numbers, pa.int64()).take(chunk.examples["function"])
+            place = SCHEMA.get_field_index("function")
+            writer.write_batch(chunk.examples.set_column(place, "function", column))
+            counts.update(chunk.counts)
+            advance(chunk.counts["samples"])
     flush_to_disk(partial)
     partial.replace(path)
     return counts
+
+
+def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
+    """In order. torch's loader has workers that end with this process, however it ends."""
+    tokenizer, cores = load_tokenizer(config.model), config.workers or available_cores()
+    starts = line_starts(source, SAMPLES_AT_ONCE)
+    workers = min(cores, len(starts) // CHUNKS_PER_WORKER)
+    workers *= workers > 1
+
+    def encode(number: int) -> _Chunk | CruxtuneError:
+        if workers:
+            os.environ["TOKENIZERS_PARALLELISM"] = "false"
+        try:
+            rows = islice(read_jsonl(source, starts[number]), SAMPLES_AT_ONCE)
+            samples = list(map(sample_from_row, rows))
+            with Sandbox(1 if workers else cores) as sandbox:
+                return _encode(samples, number * SAMPLES_AT_ONCE, config.train, tokenizer, sandbox)
+        except CruxtuneError as error:
+            return error  # Raised in a worker, it would gain a traceback.
+
+    numbers: Any = range(len(starts))
+    for chunk in DataLoader(numbers, batch_size=None, collate_fn=encode, num_workers=workers):
+        if isinstance(chunk, CruxtuneError):
+            raise chunk
+        yield chunk
+
+
+def _encode(
+    samples: Sequence[Sample],
+    first: int,
+    train: TrainConfig,
+    tokenizer: PreTrainedTokenizerBase,
+    sandbox: Sandbox,
+) -> _Chunk:
+    example_format = trained_format(train)
+    rendered = example_format.render(samples, train.formats, tokenizer, sandbox)
+    pairs = [(n, e) for n, one in enumerate(rendered) for e in one.examples.values()]
+    encoded = example_format.encode(tokenizer, [example for _, example in pairs])
+    codes: dict[str, int] = {}
+    rows = [
+        {
+            "id": samples[place].id,
+            "sample": first + place,
+            "function": codes.setdefault(samples[place].code, len(codes)),
+            "input_ids": prompt + answer,
+            "prompt_length": len(prompt),
+            "difficulty": _difficulty(samples[place]),
+        }
+        for (place, _), (prompt, answer) in zip(pairs, encoded, strict=True)
+        if len(prompt) + len(answer) <= train.max_length
+    ]
+    batch = pa.RecordBatch.from_pylist(rows, SCHEMA)
+    tokens = len(batch["input_ids"].flatten())
+    counts = Counter(one.status for one in rendered)
+    counts.update(
+        samples=len(samples),
+        examples=len(rows),
+        overlong=len(pairs) - len(rows),
+        tokens=tokens,
+        supervised_tokens=tokens - int(batch["prompt_length"].to_numpy().sum()),
+    )
+    return _Chunk(batch, list(codes), counts)
 
 
 def _difficulty(sample: Sample) -> int:

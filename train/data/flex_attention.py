@@ -47,6 +47,13 @@ class Descendants:
         )
 
 
+def can_flex(model: Any, device: torch.device) -> bool:
+    """FlexAttention has no backward pass on a CPU, and no kernel for narrow heads."""
+    config = model.config.get_text_config()
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+    return device.type == "cuda" and width >= 16 and not getattr(config, "attention_dropout", 0)
+
+
 def filler(nodes: int, limit: int) -> Tree:
     """Lone nodes that bring a row of `nodes` to one fixed length, so that it is compiled once.
 

@@ -1,9 +1,7 @@
 """Make the lab model's random weights, from which a run then trains as from any other model."""
 
-import json
 import shutil
 from collections.abc import Sequence
-from itertools import islice
 from pathlib import Path
 
 import torch
@@ -12,6 +10,7 @@ from transformers import PreTrainedTokenizerBase, Qwen3Config, Qwen3ForCausalLM
 
 from cruxtune.core.config.model import ShapeConfig
 from cruxtune.core.config.tree import Config
+from cruxtune.core.files import line_starts, read_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
@@ -73,7 +72,6 @@ def random_model(shape: ShapeConfig, tokenizer: PreTrainedTokenizerBase) -> Qwen
 
 def _spread(path: Path) -> list[Sample]:
     """Samples from all over the file, which may be sorted by their sources."""
-    with path.open("rb") as lines:
-        stride = max(sum(1 for _ in lines) // COUNTED_SAMPLES, 1)
-        lines.seek(0)
-        return [sample_from_row(json.loads(line)) for line in islice(lines, 0, None, stride)]
+    starts = line_starts(path)
+    stride = max(len(starts) // COUNTED_SAMPLES, 1)
+    return [sample_from_row(next(read_jsonl(path, start))) for start in starts[::stride]]

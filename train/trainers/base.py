@@ -26,6 +26,7 @@ from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
 from cruxtune.train.checkpoint.state import TrainedState
 from cruxtune.train.data.batches import Step
+from cruxtune.train.data.flex_attention import can_flex
 from cruxtune.train.data.tree_attention import packing_obstacle, tree_attention
 from cruxtune.train.hooks import protected_steps
 from cruxtune.train.trainers.compiled import CompiledLayers, can_compile
@@ -76,8 +77,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         if obstacle:
             log.warning("Training on padded rows, with no shared prefixes, since %s.", obstacle)
         compiles = compile_layers and self._packed and can_compile(arguments.device)
-        # FlexAttention has no backward pass on a CPU.
-        self._flex = compiles and arguments.device.type == "cuda"
+        self._flex = compiles and can_flex(model, arguments.device)
         self._compiled = CompiledLayers(model, dynamic=not self._flex) if compiles else None
 
     def restore(self) -> None:

@@ -92,3 +92,22 @@ def test_marked_tokens_spell_the_example_even_where_they_split_a_character(tiny_
     assert "".join(marked.prompt) == "def f(s):\n    return s\n\nassert f('\N{OTTER}') =="
     assert "".join(marked.supervised) == " '\N{OTTER}'<|endoftext|>"
     assert marked.supervised[-1] == "<|endoftext|>"
+
+
+def test_examples_are_the_same_from_one_process_and_from_two(tiny_model, tmp_path, monkeypatch):
+    config = make_config(tiny_model, prompt="trace")
+    prepare_examples(config, alone := make_run(tmp_path / "alone"))
+    monkeypatch.setattr(encoding, "SAMPLES_AT_ONCE", 5)
+    shared = make_run(tmp_path / "shared")
+    prepare_examples(config.model_copy(update={"workers": 2}), shared)
+    assert load_examples(shared).to_list() == load_examples(alone).to_list()
+    assert read_json(shared.train_summary) == read_json(alone.train_summary)
+
+
+def test_a_worker_names_the_damaged_line_with_no_traceback(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(encoding, "SAMPLES_AT_ONCE", 5)
+    folder = make_run(tmp_path)
+    with folder.train_samples.open("a") as file:
+        file.write("{")
+    with pytest.raises(InputError, match=r"^\S+train.jsonl, line 46 is damaged"):
+        prepare_examples(make_config(tiny_model).model_copy(update={"workers": 2}), folder)

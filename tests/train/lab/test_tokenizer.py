@@ -7,9 +7,7 @@ from cruxtune.formats.assertion import assertion_example
 from cruxtune.inference.tokens import decode_continuation, encode_example, encode_prompt
 from cruxtune.train.lab.tokenizer import build_tokenizer
 
-CODE = (
-    "def f(text, sep):\n    if sep in text:\n        return text.split(sep)\n    return len(sep)"
-)
+CODE = "def f(text, sep):\n    if sep in text:\n        return text.split(sep)\n    return len(sep)"
 
 
 @pytest.fixture(scope="module")
