@@ -54,8 +54,9 @@ def export_examples(
     chosen = example_format(prompt, TrainConfig(trace_tokens=trace_tokens))
     if chosen.counts_tokens != bool(tokenizer):
         raise InputError(
-            "--prompt trace and --tokenizer go together: a trace's budget is counted in the tokens "
-            "of the model that you will train. Give both or neither."
+            f"--prompt {prompt if chosen.counts_tokens else 'trace'} and --tokenizer go together: "
+            "a trace's budget is counted in the tokens of the model that you will train. Give both "
+            "or neither."
         )
     out = Path(out)
     next(item for item in read_user_samples(source) if not isinstance(item, Rejection))

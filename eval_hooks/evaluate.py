@@ -61,9 +61,9 @@ def evaluate(
 
     `model` is a hub id, or the folder of a model, LoRA adapter or checkpoint; with `endpoint`, the
     name that the server knows it by. `prompt` is `assertion` (the default), `few-shot`, `cot`,
-    `trace` or a template file. The task `code` takes HumanEval or BigCodeBench as its `benchmark`,
-    and `complete` (the default) or `instruct` as its `prompt`. `samples` is 10 by default, or 1 at
-    temperature 0. Called again, it resumes.
+    `trace`, `fine-trace` or a template file. The task `code` takes HumanEval or BigCodeBench as its
+    `benchmark`, and `complete` (the default) or `instruct` as its `prompt`. `samples` is 10 by
+    default, or 1 at temperature 0. Called again, it resumes.
     """
     tasks: Sequence[Task[Any]] = (
         both_predictions(prompt, chat, rules)

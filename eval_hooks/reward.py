@@ -98,7 +98,7 @@ def _items(columns: Mapping[str, Any], count: int) -> Iterator[tuple[Sample, Pre
 
 def _answer(prompt: Text, completion: Text, sample: Sample, task: PredictionTask) -> str:
     asked, reply, chat = _last_text(prompt), _last_text(completion), not isinstance(prompt, str)
-    matching = (name for name in FORMATS if asked.endswith(_format(name).prompt(sample, task)))
+    matching = (name for name in FORMATS if _format(name).recognises(asked, sample, task))
     style = _format(next(matching, DEFAULT_FORMAT), chat=chat)
     # In the chat examples, the reply to `assert 3 == f` is `(1, 2)`.
     unfinished = chat and task == "input" and asked.endswith(unfinished_assertion(sample, task))

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Literal
 FORMATS = {
     "assertion": "cruxtune.formats.assertion:AssertionFormat",
     "trace": "cruxtune.formats.trace.format:TraceFormat",
+    "fine-trace": "cruxtune.formats.trace.fine:FineTraceFormat",
 }
 
 SAMPLE_TASKS = {

@@ -71,6 +71,10 @@ class PromptStyle(ABC):
         line = unfinished_assertion(sample, task)
         return line if not self.chat and prompt.endswith(line) else ""
 
+    def recognises(self, prompt: str, sample: Sample, task: PredictionTask) -> bool:
+        """Whether `prompt`, which may have more before it, asks in this style."""
+        return prompt.endswith(self.prompt(sample, task))
+
     def stop(self, *, continued: bool) -> str:
         """What ends a reply. It is `continued` if it has a prefill."""
         return "\n" if continued else CLOSING_TAG
@@ -130,7 +134,7 @@ class ExampleFormat(PromptStyle):
         tokenizer: "PreTrainedTokenizerBase | None",
         sandbox: Sandbox,
     ) -> list[Rendered]:
-        """Each sample's examples, whose prompts are those of `prompt` without `chat`."""
+        """Each sample's examples, whose prompts begin as those of `prompt` without `chat` do."""
 
     @property
     @abstractmethod

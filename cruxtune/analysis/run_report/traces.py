@@ -38,7 +38,7 @@ def section(folder: RunFolder) -> Section | None:
         [
             [label, *(_interval(last[*part, name]) for part in parts)]
             for name, label in LABELS.items()
-            if name in (PROGRESS, EXACT) or any(last[*part, name].value for part in parts)
+            if name in (PROGRESS, EXACT) or any(m.value for m in last.values() if m.metric == name)
         ],
         f"Step {step:,}, in percent. All rows but the first are shares of the replies.",
     )

@@ -38,7 +38,7 @@ def command(
         str | None,
         _option(
             "Questions",
-            "assertion (default), few-shot, cot, trace or a template. "
+            "assertion (default), few-shot, cot, trace, fine-trace or a template. "
             "For code: complete (default) or instruct.",
             metavar="NAME|FILE",
         ),
@@ -57,7 +57,7 @@ def command(
         int | None,
         _option(
             "Sampling",
-            "Default: 128; 256 with --chat; 1024 for cot, trace or a template; 1280 for code.",
+            "Default: 128; 256 with --chat; 1024 for cot, traces or a template; 1280 for code.",
             min=1,
         ),
     ] = None,

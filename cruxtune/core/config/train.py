@@ -37,7 +37,8 @@ class TrainConfig(Section):
     prompt: FormatName = "assertion"
     """The example format. With `assertion`, the model gives its answer at once.
 
-    With `trace`, it first writes out the execution of the call line by line. See docs/traces.md.
+    With `trace`, it first writes out the execution of the call line by line, and with
+    `fine-trace` operation by operation. See docs/traces.md.
     """
     trace_tokens: PositiveInt = 256
     """The most tokens in the steps of one trace, counted with the model's own tokenizer.

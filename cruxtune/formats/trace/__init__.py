@@ -1,1 +1,1 @@
-"""The `trace` format: a call's execution line by line, and how far a model's stays true."""
+"""The trace formats: a call's execution step by step, and how far a model's stays true."""

@@ -11,12 +11,20 @@ from cruxtune.programs.tracing.steps import SKIP, Step, Trace, skips, variables
 from cruxtune.programs.tracing.values import show
 
 Mistake = Literal[
-    "proposal", "format", "line", "exception", "variables", "value", "skip", "result", "stopped",
-    "cut_off",
+    "proposal", "format", "line", "operand", "exception", "variables", "value", "skip", "result",
+    "stopped", "cut_off",
 ]  # fmt: skip
 MISTAKES: tuple[Mistake, ...] = get_args(Mistake)
+ONLY_IN_FINE_TRACES: tuple[Mistake, ...] = ("operand",)
 
 _HEAD = re.compile(r"\d+(?: raises \w+)?|\.\.\.|> \w+|<|return")
+_SHARED_HEAD = re.compile(r"(?:\.\.\.|>|<|return)(?: |$)")
+"""Of the steps that a fine trace writes as any other does."""
+_LABEL = re.compile(r"\d+(?=#|$| (?![-+*/%<>=!&|^]+ |in |not in |is ))")
+"""The line's number, as opposed to a number that is the first operand."""
+_WORD = re.compile(r"(?!True|False|None)\b[^\W\d]\w*| [-+*/%<>=!&|^]+ ")
+_RAISES = re.compile(r" raises \w+")
+_NAMED = re.compile(r" (\w+)=")
 _MARK = re.compile(r"[(\[{]|[)\]}]| (?P<name>[^\W\d]\w*)=")
 
 
@@ -52,7 +60,8 @@ def follow(lines: Sequence[str], trace: Trace, *, cut_off: bool = False) -> Fide
     # Turns that leave the same values behind cannot be told apart, so several places can fit.
     places = {0}
     for line in lines:
-        claim = _parse(line)
+        operation = trace.fine and not _SHARED_HEAD.match(line)
+        claim = None if operation else _parse(line)
         reached = {
             end
             for place in places
@@ -63,8 +72,9 @@ def follow(lines: Sequence[str], trace: Trace, *, cut_off: bool = False) -> Fide
         }
         if not reached:
             place = min(places)
-            mistake = _mistake(claim, steps[place])
-            return Fidelity(place, len(steps), mistake, line, step_line(steps[place]))
+            step = steps[place]
+            mistake = _fine_mistake(line, step) if operation else _mistake(claim, step)
+            return Fidelity(place, len(steps), mistake, line, step_line(step))
         if len(steps) in reached:
             return Fidelity(len(steps), len(steps))
         places = reached
@@ -113,6 +123,22 @@ def _mistake(claim: Step | None, step: Step) -> Mistake:
     if mark.isdigit() and claim.head != step.head:
         return "exception"
     return "value" if claim.changes.keys() == step.changes.keys() else "variables"
+
+
+def _fine_mistake(line: str, step: Step) -> Mistake:
+    """Of a line that reads as an operation. It is wrong unless it is the true one to the letter."""
+    claimed, true = mask_strings(line), mask_strings(step_line(step))
+    if _SHARED_HEAD.match(true):
+        return "line"
+    rest = line.removeprefix(step.head)
+    if not line.startswith(step.head) or rest[:1] not in ("", " "):
+        words = _WORD.findall(mask_strings(step.head))
+        labels = [label and label[0] for label in map(_LABEL.match, (claimed, true))]
+        same = labels[0] == labels[1] and _WORD.findall(claimed)[: len(words)] == words
+        return "operand" if same else "line"
+    if _RAISES.findall(claimed) != _RAISES.findall(true):
+        return "exception"
+    return "value" if _NAMED.findall(claimed) == _NAMED.findall(true) else "variables"
 
 
 def _parse(line: str) -> Step | None:

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar, TypeVar
 
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import Example, PredictionTask, Sample
@@ -19,27 +19,29 @@ from cruxtune.formats.trace.text import (
     trace_example,
     trace_prompt,
 )
-from cruxtune.programs.tracing.steps import Step, Trace, shortenings
+from cruxtune.programs.tracing.steps import Trace, shortenings
 from cruxtune.programs.tracing.tracer import trace_samples
 from cruxtune.sandbox.pool import Sandbox
 
 if TYPE_CHECKING:
     from transformers import PreTrainedTokenizerBase
 
-_LENGTHS = {
-    64: Lengths(67, 47, 62),
-    96: Lengths(69, 54, 70),
-    128: Lengths(69, 58, 74),
-    256: Lengths(69, 63, 80),
-    512: Lengths(69, 65, 82),
-}
-"""By `train.trace_tokens`."""
+Form = TypeVar("Form")
 
 
 class TraceFormat(ExampleFormat):
     title = "traces"
     counts_tokens = True
     max_new_tokens = 1024
+    fine: ClassVar[bool] = False
+    """Whether a step is an operation, and not a statement."""
+    lengths_by_budget: ClassVar[Mapping[int, Lengths]] = {
+        64: Lengths(67, 47, 62),
+        96: Lengths(69, 54, 70),
+        128: Lengths(69, 58, 74),
+        256: Lengths(69, 63, 80),
+        512: Lengths(69, 65, 82),
+    }
 
     def prompt(self, sample: Sample, task: PredictionTask) -> str:
         """A chat message is the bare prompt too, as in the file that `cruxtune examples` writes."""
@@ -73,7 +75,7 @@ class TraceFormat(ExampleFormat):
         sandbox: Sandbox,
         folder: Path,
     ) -> dict[str, Estimate]:
-        return measure_traces(replies, task, may_run, sandbox, folder)
+        return measure_traces(replies, task, may_run, sandbox, folder, fine=self.fine)
 
     def render(
         self,
@@ -84,27 +86,41 @@ class TraceFormat(ExampleFormat):
     ) -> list[Rendered]:
         """Each with the fullest form of its trace that keeps to `train.trace_tokens`."""
         assert tokenizer is not None
-        traces, budget = trace_samples(samples, sandbox), self.train.trace_tokens
+        traces = trace_samples(samples, sandbox, fine=self.fine)
         rendered = [Rendered({}, _failure(*pair)) for pair in zip(samples, traces, strict=True)]
+        budget = self.train.trace_tokens
         forms = {
-            index: shortenings(trace.steps)
+            # A step takes a token at the least, which spares counting those of a long trace.
+            index: ((steps_text(s), s) for s in shortenings(trace.steps) if len(s) <= budget)
             for index, trace in enumerate(traces)
             if trace.ending == "returned" and rendered[index].status != "untraceable"
         }
-        # In rounds, since a tokenizer is many times faster on a batch.
-        while tried := {i: s for i in forms if (s := _next_form(forms[i], budget)) is not None}:
-            encoded = self.encode(tokenizer, [Example(")", steps_text(s)) for s in tried.values()])
-            for (index, steps), (_, tokens) in zip(tried.items(), encoded, strict=True):
-                if len(tokens) - 1 <= budget:  # The stop token is no part of the steps.
-                    examples = {task: trace_example(samples[index], task, steps) for task in tasks}
-                    whole = steps is traces[index].steps
-                    rendered[index] = Rendered(examples, "whole" if whole else "shortened")
-                    del forms[index]
+        for index, steps in self.first_within_budget(forms, tokenizer).items():
+            examples = {task: trace_example(samples[index], task, steps) for task in tasks}
+            whole = steps is traces[index].steps
+            rendered[index] = Rendered(examples, "whole" if whole else "shortened")
         return rendered
+
+    def first_within_budget(
+        self, forms: Mapping[int, Iterator[tuple[str, Form]]], tokenizer: "PreTrainedTokenizerBase"
+    ) -> dict[int, Form]:
+        """For each key, the first form whose text keeps to `train.trace_tokens`, if any does."""
+        budget, waiting = self.train.trace_tokens, list(forms)
+        found: dict[int, Form] = {}
+        # In rounds, since a tokenizer is many times faster on a batch.
+        while tried := {key: form for key in waiting if (form := next(forms[key], None))}:
+            # An ASCII character takes a token at the most.
+            long = {k: t for k, (t, _) in tried.items() if len(t) >= budget or not t.isascii()}
+            encoded = self.encode(tokenizer, [Example(")", text) for text in long.values()])
+            # The stop token is no part of the steps.
+            waiting = [k for k, (_, t) in zip(long, encoded, strict=True) if len(t) - 1 > budget]
+            found |= {key: tried[key][1] for key in tried.keys() - waiting}
+        return found
 
     @property
     def lengths(self) -> Lengths:
-        return _LENGTHS[min(_LENGTHS, key=lambda budget: abs(budget - self.train.trace_tokens))]
+        known = self.lengths_by_budget
+        return known[min(known, key=lambda budget: abs(budget - self.train.trace_tokens))]
 
     @property
     def reasoning_tokens(self) -> int:
@@ -126,11 +142,6 @@ class TraceFormat(ExampleFormat):
     def summary(self, statuses: Mapping[str, int]) -> dict[str, object]:
         names = ("whole", "shortened", *self.drop_reasons)
         return {"traces": {name: statuses.get(name, 0) for name in names}}
-
-
-def _next_form(forms: Iterator[Sequence[Step]], budget: int) -> Sequence[Step] | None:
-    """A step takes a token at the least, which spares counting those of a long trace."""
-    return next((steps for steps in forms if len(steps) <= budget), None)
 
 
 def _failure(sample: Sample, trace: Trace) -> str:

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 
@@ -12,7 +13,7 @@ from cruxtune.core.run_folder.layout import TRACES
 from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.question import Reply
-from cruxtune.formats.trace.fidelity import MISTAKES, Fidelity, follow
+from cruxtune.formats.trace.fidelity import MISTAKES, ONLY_IN_FINE_TRACES, Fidelity, follow
 from cruxtune.formats.trace.text import CALL
 from cruxtune.programs.tracing.steps import Trace
 from cruxtune.programs.tracing.tracer import trace_samples
@@ -37,17 +38,20 @@ def measure_traces(
     may_run: Callable[[str, Sample], bool],
     sandbox: Sandbox,
     folder: Path,
+    *,
+    fine: bool = False,
 ) -> dict[str, Estimate]:
     """The metrics, in percent. They are worked out once, and kept in `folder`."""
     if not (folder / TRACES).exists():
-        judged = judge_traces(replies, task, may_run, sandbox)
+        judged = judge_traces(replies, task, may_run, sandbox, fine=fine)
         if left_out := [sample.id for sample in replies if sample not in judged]:
             log.warning("No trace can be made of %s. Only the answers count.", name_ids(left_out))
         by_id = {sample.id: found for sample, found in judged.items()}
         said = {sample.id: found for sample, found in replies.items()}
-        figures = _estimates(by_id, said, {sample.id: sample.code for sample in judged})
+        figures = _estimates(by_id, said, {sample.id: sample.code for sample in judged}, fine)
         content = {
             "format": FORMAT,
+            **({"fine": True} if fine else {}),
             "figures": {name: asdict(estimate) for name, estimate in figures.items()},
             "untraceable": left_out,
             "replies": {item: list(map(asdict, found)) for item, found in by_id.items()},
@@ -62,9 +66,10 @@ def recompute_trace_metrics(
     folder: Path, replies: Mapping[str, Sequence[Reply]], functions: Mapping[str, str]
 ) -> dict[str, Estimate]:
     """From the stored verdict on each reply. The stored figures may have a bootstrap's bounds."""
-    rows = read_json(folder / TRACES)["replies"]
+    stored = read_json(folder / TRACES)
+    rows = stored["replies"]
     judged = {item: [Fidelity(**row) for row in found] for item, found in rows.items()}
-    return _estimates(judged, replies, functions)
+    return _estimates(judged, replies, functions, stored.get("fine", False))
 
 
 def judge_traces(
@@ -72,12 +77,15 @@ def judge_traces(
     task: PredictionTask,
     may_run: Callable[[str, Sample], bool],
     sandbox: Sandbox,
+    *,
+    fine: bool = False,
 ) -> dict[Sample, list[Fidelity]]:
     """Each reply against the true trace of its call, which for an input is the one it proposes.
 
     An item whose own call cannot be traced to its end is left out, whatever the model said.
     """
-    own = dict(zip(replies, trace_samples(list(replies), sandbox), strict=True))
+    trace = partial(trace_samples, sandbox=sandbox, fine=fine)
+    own = dict(zip(replies, trace(list(replies)), strict=True))
     samples = [sample for sample in replies if own[sample].ending == "returned"]
     if task == "output":
         return {s: [_judge(r, r.text, own[s]) for r in replies[s]] for s in samples}
@@ -87,7 +95,7 @@ def judge_traces(
         for answer in dict.fromkeys(reply.answer for reply in replies[s])
         if may_run(answer, s)
     }
-    proposed = dict(zip(calls, trace_samples(list(calls.values()), sandbox), strict=True))
+    proposed = dict(zip(calls, trace(list(calls.values())), strict=True))
     return {
         s: [_judge(r, _after_proposal(r, s), proposed.get((s, r.answer))) for r in replies[s]]
         for s in samples
@@ -113,11 +121,12 @@ def _estimates(
     judged: Mapping[str, Sequence[Fidelity]],
     replies: Mapping[str, Sequence[Reply]],
     functions: Mapping[str, str],
+    fine: bool,
 ) -> dict[str, Estimate]:
     if not judged:
         return {}
     values = {PROGRESS: [fmean(f.progress for f in found) for found in judged.values()]}
-    for mistake in (None, *MISTAKES):
+    for mistake in (None, *(m for m in MISTAKES if fine or m not in ONLY_IN_FINE_TRACES)):
         values[WRONG + mistake if mistake else EXACT] = [
             100 * fmean(f.mistake == mistake for f in found) for found in judged.values()
         ]

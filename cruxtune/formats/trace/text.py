@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from cruxtune.core.types import Example, PredictionTask, Sample
 from cruxtune.programs.tracing.steps import Step
 
-CALL, RETURN, CONFIRMED = "call ", "return ", "ok"
-"""What opens a trace, what gives its result, and what says that this is the wanted one."""
+CALL, RETURN, CONFIRMED, REFUTED = "call ", "return ", "ok", "no"
+"""What opens a trace, what gives its result, and what says whether this is the wanted one."""
 TRACE_STOP = "\n\n"
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
@@ -27,7 +27,7 @@ def trace_prompt(sample: Sample, task: PredictionTask) -> str:
 def trace_example(sample: Sample, task: PredictionTask, steps: Iterable[Step]) -> Example:
     """The steps, then the result. An input is proposed before any step can give it away."""
     traced = f"{steps_text(steps)}\n{RETURN}{sample.output}"
-    answer = traced if task == "output" else f"{_proposal(sample)}{traced}\n{CONFIRMED}"
+    answer = traced if task == "output" else f"{proposal(sample)}{traced}\n{CONFIRMED}"
     return Example(trace_prompt(sample, task), answer)
 
 
@@ -36,10 +36,11 @@ def steps_text(steps: Iterable[Step]) -> str:
 
 
 def step_line(step: Step) -> str:
-    return step.head + "".join([f" {name}={value}" for name, value in step.changes.items()])
+    changes = "".join([f" {name}={value}" for name, value in step.changes.items()])
+    return step.head + step.outcome + changes
 
 
-def _proposal(sample: Sample) -> str:
+def proposal(sample: Sample) -> str:
     """On one line, since the next is the first step."""
     if not _LINE_BREAK.search(sample.input):
         return f"({sample.input})"

@@ -1,1 +1,1 @@
-"""Record each line that a function executes, and the variables that it changes."""
+"""Record each statement or operation that a function executes, and what it changes."""

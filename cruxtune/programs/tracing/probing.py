@@ -21,21 +21,21 @@ def compile_with_probes(code: str, tree: ast.Module) -> CodeType:
     Lambdas, comprehensions, coroutines and generators that `yield from` get no probes.
     """
     may_yield = "yield" in code
-    for function in list(_functions(tree)):
+    for function in list(functions(tree)):
         yields = list(_yields(function)) if may_yield else []
         if not any(isinstance(node, ast.YieldFrom) for node in yields):
             for node in yields:
-                node.value = _probe(node, "yields", node.value)
+                node.value = probe(node, "yields", node.value)
             _probe_function(function)
     return compile(tree, "<function>", "exec", dont_inherit=True, optimize=0)
 
 
-def _functions(node: ast.AST) -> Iterator[ast.FunctionDef]:
+def functions(node: ast.AST) -> Iterator[ast.FunctionDef]:
     if isinstance(node, ast.FunctionDef):
         yield node
     for name in ("body", "orelse", "handlers", "finalbody", "cases"):
         for child in getattr(node, name, ()):
-            yield from _functions(child)
+            yield from functions(child)
 
 
 def _yields(node: ast.AST) -> Iterator[ast.Yield | ast.YieldFrom]:
@@ -63,11 +63,11 @@ def _statement(node: ast.stmt) -> list[ast.stmt]:
         case ast.Global() | ast.Nonlocal():
             return [node]
         case ast.For():
-            node.iter = _probe(node, "turns", line, node.iter)
+            node.iter = probe(node, "turns", line, node.iter)
             node.body, node.orelse = _block(node.body), _block(node.orelse)
             return [_report(node, "loops", line), node]
         case ast.While():
-            node.test = ast.BoolOp(ast.And(), [_probe(node, "turn", line), node.test], **_at(node))
+            node.test = ast.BoolOp(ast.And(), [probe(node, "turn", line), node.test], **at(node))
             node.body, node.orelse = _block(node.body), _block(node.orelse)
             return [_report(node, "loops", line), node]
         case ast.Try() | ast.TryStar():
@@ -86,28 +86,28 @@ def _statement(node: ast.stmt) -> list[ast.stmt]:
             for case in node.cases:
                 case.body = _block(case.body)
         case ast.Return():
-            node.value = _probe(node, "returns", node.value)
+            node.value = probe(node, "returns", node.value)
     return [_report(node, "begins", line), node]
 
 
 def _watched(node: ast.stmt, body: list[ast.stmt]) -> ast.Try:
     """`body`, reporting an exception before anything else can handle it."""
-    at = _at(node)
-    handler = ast.ExceptHandler(None, None, [_report(node, "raises"), ast.Raise(**at)], **at)
-    return ast.Try(body or [ast.Pass(**at)], [handler], [], [], **at)
+    place = at(node)
+    handler = ast.ExceptHandler(None, None, [_report(node, "raises"), ast.Raise(**place)], **place)
+    return ast.Try(body or [ast.Pass(**place)], [handler], [], [], **place)
 
 
 def _report(node: ast.stmt | ast.ExceptHandler, event: str, *arguments: int) -> ast.stmt:
-    return ast.Expr(_probe(node, event, *arguments), **_at(node))
+    return ast.Expr(probe(node, event, *arguments), **at(node))
 
 
-def _probe(node: Any, event: str, *arguments: ast.expr | int | None) -> ast.expr:
-    at = _at(node)
-    method = ast.Attribute(ast.Name(RECORDER, ast.Load(), **at), event, ast.Load(), **at)
-    values = [a if isinstance(a, ast.expr) else ast.Constant(a, **at) for a in arguments]
-    return ast.Call(method, values, [], **at)
+def probe(node: Any, event: str, *arguments: ast.expr | int | None) -> ast.expr:
+    place = at(node)
+    method = ast.Attribute(ast.Name(RECORDER, ast.Load(), **place), event, ast.Load(), **place)
+    values = [a if isinstance(a, ast.expr) else ast.Constant(a, **place) for a in arguments]
+    return ast.Call(method, values, [], **place)
 
 
-def _at(node: Any) -> dict[str, Any]:
+def at(node: Any) -> dict[str, Any]:
     """Given here, since `ast.fix_missing_locations` would take longer than all the rest."""
     return {"lineno": node.lineno, "col_offset": 0, "end_lineno": node.lineno, "end_col_offset": 0}

@@ -1,36 +1,28 @@
-"""The sandbox's side of tracing: run an instrumented program, and turn its reports into steps."""
+"""The sandbox's side of tracing: turn an instrumented program's reports into steps."""
 
-import ast
-import builtins
 import sys
-import warnings
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Iterable
 from functools import partial
 from operator import itemgetter
-from types import CodeType, FrameType, ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
-from cruxtune.programs.containment import is_self_contained, may_share_process
-from cruxtune.programs.syntax import PARSE_ERRORS, parse
-from cruxtune.programs.tracing.probing import RECORDER, compile_with_probes
 from cruxtune.programs.tracing.values import SCALARS, abridge, show
-from cruxtune.sandbox.guest import OutOfTime, cpu_limit
+from cruxtune.sandbox.guest import OutOfTime
 
 MAX_STEPS = 10_000
 MAX_CHARACTERS = 5_000_000
 """Of all the values shown. Unlike a time limit, these two limits are the same on any machine."""
-SECONDS = 5
 
 _VARIADIC = (0x04, 0x08)
 """The flags of code that takes `*args` and `**kwargs`."""
 
 
-class _TooLong(BaseException):
+class TooLong(BaseException):
     """Raised by every probe from then on, so that no handler of the program's can swallow it."""
 
 
-class _Call:
+class Call:
     """One call of a function, with its variables as they were last seen."""
 
     def __init__(self, number: int) -> None:
@@ -39,6 +31,12 @@ class _Call:
         self.loops: dict[int, int] = {}
         self.line = self.loop = 0
         """Of the statement under way."""
+        self.statement = 0
+        """Numbers this execution of it."""
+        self.label = ""
+        """What its step begins with."""
+        self.assigns: tuple[str, ...] = ()
+        """The variables that it sets, where its expressions have probes."""
         self.paused = False
         self.error: BaseException | None = None
         self.result: object = None
@@ -49,13 +47,17 @@ class Recorder:
 
     def __init__(self) -> None:
         self.steps: list[list[Any]] = []
-        self._calls: dict[FrameType, _Call] = {}
-        self._numbered = self._characters = 0
+        self._calls: dict[FrameType, Call] = {}
+        self._numbered = self._statements = self._characters = 0
+
+    def restart(self) -> None:
+        """No probe: forget the steps so far."""
+        self.steps.clear()
 
     def enters(self) -> None:
         frame = sys._getframe(1)
         self._numbered += 1
-        call = self._calls[frame] = _Call(self._numbered)
+        call = self._calls[frame] = Call(self._numbered)
         code, values = frame.f_code, self._changes(frame, call)
         count = code.co_argcount + code.co_kwonlyargcount
         count += sum(bool(code.co_flags & flag) for flag in _VARIADIC)
@@ -86,10 +88,10 @@ class Recorder:
     def catches(self, line: int) -> None:
         self._advance(sys._getframe(1), line).error = None
 
-    def raises(self) -> None:
-        frame, error = sys._getframe(1), sys.exception()
+    def raises(self, frame: FrameType | None = None) -> None:
+        frame, error = frame or sys._getframe(1), sys.exception()
         call = self._calls[frame]
-        ours = isinstance(error, _TooLong | OutOfTime)
+        ours = isinstance(error, TooLong | OutOfTime)
         if not (ours or error is call.error or (call.paused and type(error) is GeneratorExit)):
             self._finish(frame, call, f" raises {type(error).__name__}")
         call.error = error
@@ -114,21 +116,25 @@ class Recorder:
             self._finish(frame, call)
             self._write(call, "<" if call.error else f"< {abridge(self._show(call.result))}", {})
 
-    def _advance(self, frame: FrameType, line: int) -> _Call:
+    def _advance(self, frame: FrameType, line: int) -> Call:
         call = self._calls[frame]
         self._finish(frame, call)
-        call.line = line
+        self._statements += 1
+        call.line, call.statement, call.label = line, self._statements, str(line)
         return call
 
-    def _finish(self, frame: FrameType, call: _Call, note: str = "") -> None:
+    def _finish(self, frame: FrameType, call: Call, note: str = "") -> None:
         if call.paused:
             call.paused = False
             self._write(call, f"> {frame.f_code.co_name}", self._changes(frame, call))
         elif call.line:
-            self._write(call, f"{call.line}{note}", self._changes(frame, call), call.loop)
+            self._write_statement(frame, call, note)
         call.line = call.loop = 0
 
-    def _changes(self, frame: FrameType, call: _Call) -> dict[str, str]:
+    def _write_statement(self, frame: FrameType, call: Call, note: str) -> None:
+        self._write(call, call.label + note, self._changes(frame, call), call.loop)
+
+    def _changes(self, frame: FrameType, call: Call) -> dict[str, str]:
         variables, module = dict(frame.f_locals), frame.f_globals
         for name in frame.f_code.co_names:
             if name in module and not (callable(v := module[name]) or isinstance(v, ModuleType)):
@@ -149,70 +155,12 @@ class Recorder:
 
     def _show(self, value: object) -> str:
         if self._characters > MAX_CHARACTERS:
-            raise _TooLong
+            raise TooLong
         text = show(value)
         self._characters += len(text)
         return text
 
-    def _write(self, call: _Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
+    def _write(self, call: Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
         if len(self.steps) >= MAX_STEPS or self._characters > MAX_CHARACTERS:
-            raise _TooLong
+            raise TooLong
         self.steps.append([head, changes, call.number, loop])
-
-
-def record(programs: list[tuple[str, str, list[str]]]) -> list[list[Any]]:
-    """A driver: for each input of each (code, function name, inputs), [ending, result, steps]."""
-    warnings.simplefilter("ignore")
-    traces = []
-    for code, name, inputs in programs:
-        try:
-            compiled = compile_with_probes(code, ast.parse(code))
-        except (SyntaxError, ValueError, RecursionError):
-            traces += [["failed", "", []]] * len(inputs)
-        else:
-            traces += [_record_call(compiled, name, arguments) for arguments in inputs]
-    return traces
-
-
-def record_together(programs: list[tuple[str, str, list[str]]]) -> list[list[Any] | None]:
-    """A driver like `record`, with None for each call that needs a process to itself."""
-    warnings.simplefilter("ignore")
-    traces: list[list[Any] | None] = []
-    for code, name, inputs in programs:
-        tree, compiled = parse(code), None
-        if tree and is_self_contained(tree):
-            with suppress(*PARSE_ERRORS):
-                compiled = compile_with_probes(code, tree)
-        for arguments in inputs:
-            trace = None
-            if compiled and may_share_process(f"{name}({arguments})"):
-                trace = _record_call(compiled, name, arguments)
-            # It may have failed for want of memory that an earlier call still holds.
-            traces.append(trace if trace and trace[0] != "failed" else None)
-    return traces
-
-
-def _record_call(compiled: CodeType, name: str, arguments: str) -> list[Any]:
-    recorder, steps = Recorder(), []
-
-    def call(function: Callable[..., object], /, *positional: object, **named: object) -> object:
-        """What the module and the arguments execute is no part of the call."""
-        recorder.steps.clear()
-        try:
-            return function(*positional, **named)
-        finally:
-            steps.extend(recorder.steps)
-
-    names = {**vars(builtins), RECORDER: recorder, "__traced__": lambda f: partial(call, f)}
-    namespace = {"__name__": "program", "__builtins__": names}
-    try:
-        with cpu_limit(SECONDS):
-            exec(compiled, namespace)
-            ending, result = "returned", repr(eval(f"__traced__({name})({arguments})", namespace))
-    except _TooLong:
-        ending, result = "too_long", ""
-    except (OutOfTime, MemoryError):
-        return ["failed", "", []]
-    except BaseException:
-        ending, result = "raised", ""
-    return [ending, result, steps]

@@ -21,6 +21,8 @@ class Step(NamedTuple):
     """Numbers the call whose variables these are."""
     loop: int = 0
     """Where the line is a loop's header, numbers that run of the loop."""
+    outcome: str = ""
+    """In a fine trace the head is an operation, and this is what came of it, such as ` -> 3`."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,8 @@ class Trace:
     steps: tuple[Step, ...]
     entry: Step = Step("", {})  # noqa: RUF009 (a tuple)
     """The step into the outermost call, which is left out of `steps`: the question gives it."""
+    fine: bool = False
+    """Whether a step is an operation, and not a statement."""
 
 
 def shortenings(steps: Sequence[Step]) -> Iterator[Sequence[Step]]:

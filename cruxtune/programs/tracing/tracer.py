@@ -1,11 +1,12 @@
 """Trace samples in the sandbox, many to a process where they cannot affect one another."""
 
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
+from dataclasses import replace
+from itertools import groupby, starmap
 from typing import Any
 
 from cruxtune.core.types import Sample
-from cruxtune.programs.tracing.recording import SECONDS, record, record_together
+from cruxtune.programs.tracing.drivers import SECONDS, Request, record, record_together
 from cruxtune.programs.tracing.steps import Step, Trace
 from cruxtune.sandbox.pool import Limits, Sandbox
 
@@ -13,13 +14,18 @@ _BATCH = 128
 _LIMITS = Limits(cpu_seconds=2 * SECONDS, output_bytes=32 << 20)
 
 
-def trace_samples(samples: Sequence[Sample], sandbox: Sandbox) -> list[Trace]:
-    """The trace of each sample's call. Its stated output is not looked at."""
+def trace_samples(
+    samples: Sequence[Sample], sandbox: Sandbox, *, fine: bool = False
+) -> list[Trace]:
+    """The trace of each sample's call. Its stated output is not looked at.
+
+    A step is a statement, or in a `fine` trace an operation.
+    """
     indices = range(len(samples))
     batches = [indices[start : start + _BATCH] for start in indices[::_BATCH]]
-    traces = dict(_run(record_together, samples, batches, sandbox))
+    traces = dict(_run(record_together, samples, batches, sandbox, fine))
     alone = [[index] for index in indices if index not in traces]
-    traces.update(_run(record, samples, alone, sandbox))
+    traces.update(_run(record, samples, alone, sandbox, fine))
     return [traces.get(index, Trace("failed", "", ())) for index in range(len(samples))]
 
 
@@ -28,20 +34,22 @@ def _run(
     samples: Sequence[Sample],
     batches: Sequence[Sequence[int]],
     sandbox: Sandbox,
+    fine: bool,
 ) -> Iterator[tuple[int, Trace]]:
     """Leaves out the calls that the driver declined, and the batches whose process failed."""
 
-    def programs(batch: Sequence[int]) -> list[object]:
+    def request(batch: Sequence[int]) -> Request:
         functions = groupby((samples[i] for i in batch), lambda s: (s.code, s.function_name))
-        return [[*function, [s.input for s in calls]] for function, calls in functions]
+        programs = [(*function, [s.input for s in calls]) for function, calls in functions]
+        return Request(programs=programs, fine=fine)
 
-    outcomes = sandbox.map(driver, map(programs, batches), _LIMITS)
+    outcomes = sandbox.map(driver, map(request, batches), _LIMITS)
     for batch, outcome in zip(batches, outcomes, strict=True):
         if outcome.status == "ok":
             for index, reply in zip(batch, outcome.value, strict=True):
                 if reply is not None:
                     ending, result, steps = reply
-                    trace = Trace(ending, result, tuple(map(Step._make, steps)))
+                    trace = Trace(ending, result, tuple(starmap(Step, steps)), fine=fine)
                     yield index, _without_outer_call(trace, samples[index].function_name)
 
 
@@ -51,4 +59,4 @@ def _without_outer_call(trace: Trace, name: str) -> Trace:
         return trace
     entry, last = trace.steps[0], trace.steps[-1]
     left = last.call == entry.call and last.head.startswith("<")
-    return Trace(trace.ending, trace.result, trace.steps[1 : -1 if left else None], entry)
+    return replace(trace, steps=trace.steps[1 : -1 if left else None], entry=entry)

@@ -9,10 +9,13 @@ from typing import Any
 LONGEST = 200
 """Characters of a value in a trace. A longer one keeps its two ends."""
 DEEPEST = 12
+INDEXED = "#"
+"""Opens a value that is written with the position of each item."""
 
 SCALARS = frozenset({type(None), bool, int, float, complex, str, bytes})
-_VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
-_CONTAINERS: tuple[Any, ...] = (list, dict, tuple, set, frozenset, deque, *_VIEWS)
+SEQUENCES = frozenset({str, list, tuple})
+VIEWS: tuple[type, ...] = (type({}.keys()), type({}.values()), type({}.items()))
+_CONTAINERS: tuple[Any, ...] = (list, dict, tuple, set, frozenset, deque, *VIEWS)
 _ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
@@ -36,6 +39,19 @@ def show(value: Any, inside: tuple[int, ...] = ()) -> str:
 
 def abridge(text: str) -> str:
     return text if len(text) <= LONGEST else f"{text[:40]} ... {text[-20:]}"
+
+
+def indexed(value: Any, text: str) -> str:
+    """`value` with its positions, or else empty. `text` is what `show` made of it.
+
+    The numbers in a string stand between its characters, as a slice counts: `#'0a1b2'`.
+    """
+    if type(value) not in SEQUENCES or len(text) > LONGEST:
+        return ""
+    if type(value) is str:
+        return INDEXED + repr("".join([f"{i}{c}" for i, c in enumerate(value)]) + str(len(value)))
+    items = ", ".join([f"{i}:{show(item, (id(value),))}" for i, item in enumerate(value)])
+    return f"{INDEXED}{text[0]}{items}{text[-1]}"
 
 
 def _contents(value: Any, base: Any, inside: tuple[int, ...]) -> str:
