@@ -29,6 +29,8 @@ def generate(
     skip_filters: Sequence[str] = (),
     model: str | None = None,
     endpoint: str | None = None,
+    drop_fields: Sequence[str] = (),
+    add_fields: Mapping[str, Any] | None = None,
     shard: tuple[int, int] | None = None,
     benchmark: str | Path | None = None,
     workers: int | None = None,
@@ -37,7 +39,8 @@ def generate(
 
     The functions come from the synthesiser, or with `model` from the paper's recipe. An
     interrupted call carries on where it stopped. `benchmark`, else `CRUXTUNE_BENCHMARK`, gives
-    the data card a column to compare with; the samples never depend on it.
+    the data card a column to compare with; the samples never depend on it. `drop_fields` and
+    `add_fields` change every request to `endpoint`.
 
     `difficulty` may map difficulties to their shares. `filters` is `runnable` by default for the
     wide grammar, and otherwise `paper`.
@@ -46,6 +49,9 @@ def generate(
     returned. Once all shares are there, the same call without `shard` merges them.
     """
     _check_combination(grammar, difficulty, model, endpoint, shard)
+    if (drop_fields or add_fields) and not endpoint:
+        raise InputError("--drop-field and --add-field need --endpoint. Give it, or drop them.")
+    fields = {"drop_fields": drop_fields, "add_fields": add_fields or {}}
     base = None if filters == usual_filters(grammar) else filters
     config = _validated(
         source="recipe" if model else "synthesis",
@@ -55,7 +61,7 @@ def generate(
         grammar=grammar,
         difficulty=difficulty,
         filters={"base": base, "skip": sorted({*skip_filters})},
-        recipe={"model": model, "endpoint": endpoint} if model else {},
+        recipe={"model": model, "endpoint": endpoint, **fields} if model else {},
     )
     out, settings = Path(out), {"command": "generate", **data_settings(config)}
     if shard:

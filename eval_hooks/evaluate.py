@@ -1,9 +1,11 @@
 """`evaluate`: ask a model a benchmark's items and score its answers, resuming where it stopped."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import asdict
 from functools import cache, partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,16 +16,24 @@ from cruxtune.core.progress import progress
 from cruxtune.core.registry import TaskName
 from cruxtune.core.run_folder.layout import SETTINGS, EvalFolder
 from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
+from cruxtune.eval_hooks.reasoning_cap import (
+    REASONING_CAP,
+    CapTooLowError,
+    check_cap,
+    raise_cap,
+    with_stored_cap,
+)
 from cruxtune.eval_hooks.scoring.rules import Rules
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored
-from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unasked
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unanswered
 from cruxtune.eval_hooks.tasks.prediction import both_predictions
 from cruxtune.eval_hooks.tasks.protocol import Task, task_class
 from cruxtune.eval_hooks.tasks.replies_file import append_replies, read_replies
 from cruxtune.formats.question import Reply
 from cruxtune.inference.backends import identify_model, open_generator
 from cruxtune.inference.generator import Generator, Sampling
+from cruxtune.inference.openai_api.request_fields import RequestFields
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
@@ -55,6 +65,8 @@ def evaluate(
     trust_remote_code: bool = False,
     endpoint: str | None = None,
     concurrency: int = 8,
+    drop_fields: Sequence[str] = (),
+    add_fields: Mapping[str, Any] | None = None,
     workers: int | None = None,
 ) -> dict[str, Scored]:
     """Evaluate `model` on `task`, or on both, writing each task's files in `out/<task>`.
@@ -63,7 +75,8 @@ def evaluate(
     name that the server knows it by. `prompt` is `assertion` (the default), `few-shot`, `cot`,
     `trace`, `fine-trace` or a template file. The task `code` takes HumanEval or BigCodeBench as its
     `benchmark`, and `complete` (the default) or `instruct` as its `prompt`. `samples` is 10 by
-    default, or 1 at temperature 0. Called again, it resumes.
+    default, or 1 at temperature 0. `drop_fields` and `add_fields` change every request to the
+    endpoint. Called again, it resumes.
     """
     tasks: Sequence[Task[Any]] = (
         both_predictions(prompt, chat, rules)
@@ -75,12 +88,18 @@ def evaluate(
     if not str(model).strip():
         raise InputError("The model's name is empty. Give a hub id or a folder.")
     config = ModelConfig(name=str(model), revision=revision, trust_remote_code=trust_remote_code)
+    fields = RequestFields(drop_fields, add_fields or {})
 
     @cache
     def generator() -> Generator:
         """Loaded once, and only if some item is still to be answered."""
         return open_generator(
-            config, endpoint=endpoint, concurrency=concurrency, dtype=dtype, batch_size=batch_size
+            config,
+            endpoint=endpoint,
+            concurrency=concurrency,
+            fields=fields,
+            dtype=dtype,
+            batch_size=batch_size,
         )
 
     first = tasks[0]  # Its companions have the same items and token cap.
@@ -96,21 +115,27 @@ def evaluate(
     if rename_variables:
         items = first.rename_variables(items)
     evaluations = [
-        Evaluation(one, items, sampling, EvalFolder(Path(out, one.name))) for one in tasks
+        Evaluation(one, items, sampling, EvalFolder(Path(out, one.name)), None, fields.settings)
+        for one in tasks
     ]
     # A template that fails on any task is refused before the first is asked.
     settings = [_settings(evaluation) for evaluation in evaluations]
-    identity = identify_model(config, endpoint=endpoint, dtype=dtype)
-    _refuse_other_work(Path(out), first.companions, identity | settings[0])
+    identity = identify_model(config, endpoint=endpoint, fields=fields, dtype=dtype)
+    cap_may_rise = endpoint is not None and max_new_tokens is None
+    _refuse_other_work(Path(out), first.companions, identity | settings[0], cap_may_rise)
     results = {}
     with first.sandbox(workers) as sandbox:
-        for evaluation, own in zip(evaluations, settings, strict=True):
+        run = partial(_run, identity=identity, generator=generator, sandbox=sandbox)
+        for planned in evaluations:
+            evaluation = with_stored_cap(planned) if cap_may_rise else planned
+            try:
+                run(evaluation, watch_cap=cap_may_rise and evaluation is planned)
+            except CapTooLowError:
+                evaluation = raise_cap(evaluation)
+                run(evaluation, watch_cap=False)
             folder, name = evaluation.folder, evaluation.task.name
-            files = (folder.generations.name, folder.scored.name, *first.records)
-            work = partial(_ask_and_score, evaluation, generator, sandbox)
-            run_stage(folder.root, identity | own, work, files=files)
             replies, results[name] = read_replies(folder.replies), read_scored(folder.scored)
-            _report_endings(replies, name, sampling)
+            _report_endings(replies, name, evaluation.sampling)
             if endpoint is not None:
                 _report_sameness(replies, sampling)
             evaluation.task.review(results[name])
@@ -129,10 +154,14 @@ def _settings(evaluation: Evaluation[Any]) -> dict[str, Any]:
     }
 
 
-def _refuse_other_work(out: Path, companions: Sequence[str], settings: Settings) -> None:
+def _refuse_other_work(
+    out: Path, companions: Sequence[str], settings: Settings, cap_may_rise: bool
+) -> None:
     """Both prediction tasks are one evaluation, even when they are asked for one at a time."""
 
     def shared(own: Settings) -> Settings:
+        if cap_may_rise and own.get("max_new_tokens") == REASONING_CAP:
+            own = {**own, "max_new_tokens": settings["max_new_tokens"]}
         return {key: own[key] for key in own if key not in ("task", "prompts")}
 
     for folder in (EvalFolder(out / name) for name in companions):
@@ -142,42 +171,60 @@ def _refuse_other_work(out: Path, companions: Sequence[str], settings: Settings)
             raise InputError(f"{folder.root} holds results from elsewhere. Choose another --out.")
 
 
-def _ask_and_score(
-    evaluation: Evaluation[Any], generator: Callable[[], Generator], sandbox: Sandbox
+def _run(
+    evaluation: Evaluation[Any],
+    *,
+    identity: Settings,
+    generator: Callable[[], Generator],
+    sandbox: Sandbox,
+    watch_cap: bool,
 ) -> None:
-    ids = evaluation.available(sandbox)
-    try:
-        replies = _collect_replies(evaluation, generator, ids)
-    finally:
-        # If nothing was made, a corrected command may have the folder.
-        if not evaluation.folder.replies.exists():
-            for name in evaluation.task.records:
-                (evaluation.folder.root / name).unlink()
-    evaluation.keep(replies)
-    evaluation.score(sandbox)
-    evaluation.measure(sandbox)
+    folder, records = evaluation.folder, evaluation.task.records
+
+    def ask_and_score() -> None:
+        ids = evaluation.available(sandbox)
+        try:
+            replies = _collect_replies(evaluation, generator, ids, watch_cap)
+        finally:
+            # If nothing was made, a corrected command may have the folder.
+            if not folder.replies.exists():
+                for name in records:
+                    (folder.root / name).unlink()
+        evaluation.keep(replies)
+        evaluation.score(sandbox)
+        evaluation.measure(sandbox)
+
+    files = (folder.generations.name, folder.scored.name, *records)
+    run_stage(folder.root, {**identity, **_settings(evaluation)}, ask_and_score, files=files)
 
 
 def _collect_replies(
-    evaluation: Evaluation[Any], generator: Callable[[], Generator], ids: Sequence[str]
+    evaluation: Evaluation[Any],
+    generator: Callable[[], Generator],
+    ids: Sequence[str],
+    watch_cap: bool,
 ) -> dict[str, list[Reply]]:
     """The model is asked only for the items that the folder has no replies to."""
     file, title = evaluation.folder.replies, evaluation.task.title
     replies = read_replies(file)
+    if watch_cap:
+        check_cap(chain.from_iterable(replies.values()))
     if left := [item for item in ids if item not in replies]:
         if replies:
             log.info("Resuming %s with %d items to go.", title, len(left))
         stream = evaluation.ask(generator(), left)
-        with progress(title, len(ids), done=len(replies)) as advance:
+        with closing(stream), progress(title, len(ids), done=len(replies)) as advance:
             for item, drawn in stream:
                 replies[item] = drawn
                 append_replies(file, item, drawn)
                 advance(1)
+                if watch_cap:
+                    check_cap(drawn)
     if all(drawn[0].ending == "prompt_too_long" for drawn in replies.values()):
         file.unlink()
         raise InputError(
             "No prompt fits in the model's context. Choose a shorter --prompt or, for an "
-            "endpoint, a lower --max-new-tokens."
+            "endpoint, start the server with a longer context."
         )
     return {item: replies[item] for item in ids}
 
@@ -189,7 +236,7 @@ def _check_counts(**arguments: int | None) -> None:
 
 
 def _report_endings(replies: dict[str, list[Reply]], task: str, sampling: Sampling) -> None:
-    warn_of_unasked(replies)
+    warn_of_unanswered(replies, task)
     endings = [reply.ending for drawn in replies.values() for reply in drawn]
     if cut_off := endings.count("length"):
         log.warning(

@@ -38,6 +38,24 @@ BenchmarkSource = Annotated[
 Workers = Annotated[
     int | None, typer.Option("--workers", min=1, help="Processes to use. Default: all cores.")
 ]
+DropFields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--drop-field",
+        metavar="NAME",
+        help="Leave this out of every request, such as temperature. Repeatable.",
+        rich_help_panel="Endpoint",
+    ),
+]
+AddFields = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--add-field",
+        metavar="NAME=VALUE",
+        help="Send this in every request, such as top_k=0. VALUE may be JSON. Repeatable.",
+        rich_help_panel="Endpoint",
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
 Submitted = Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a `submit`.")]
 

@@ -3,6 +3,9 @@
 from collections.abc import Collection, Iterable
 from difflib import get_close_matches
 from itertools import islice
+from typing import TypeVar
+
+_Value = TypeVar("_Value")
 
 _MOST_NAMED = 10
 
@@ -42,3 +45,15 @@ def name_ids(ids: Collection[str]) -> str:
 def check_choice(name: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"{name} cannot be '{value}'. {suggest(str(value), choices)}")
+
+
+def one_value_each(pairs: Iterable[tuple[str, _Value]], option: str = "") -> dict[str, _Value]:
+    """Like `dict`, but a name with two different values is refused. `option` goes before it."""
+    values: dict[str, _Value] = {}
+    for name, value in pairs:
+        if (first := values.setdefault(name, value)) is not value and first != value:
+            raise InputError(
+                f"{f'{option} {name}'.strip()} is given twice, as '{first}' and as '{value}', but "
+                "only one can be used. Keep one."
+            )
+    return values

@@ -1,7 +1,11 @@
 """Make the generator for a model's name, importing torch only if the model is to run here."""
 
+from typing import Any
+
 from cruxtune.core.config.model import Dtype, ModelConfig
+from cruxtune.core.errors import InputError
 from cruxtune.inference.generator import Generator
+from cruxtune.inference.openai_api.request_fields import AS_USUAL, RequestFields
 from cruxtune.inference.sources import find_model
 
 
@@ -10,6 +14,7 @@ def open_generator(
     *,
     endpoint: str | None = None,
     concurrency: int = 8,
+    fields: RequestFields = AS_USUAL,
     dtype: Dtype = "auto",
     batch_size: int | None = None,
 ) -> Generator:
@@ -17,7 +22,9 @@ def open_generator(
     if endpoint is not None:
         from cruxtune.inference.endpoint import EndpointGenerator
 
-        return EndpointGenerator(endpoint, model.name, concurrency=concurrency)
+        return EndpointGenerator(endpoint, model.name, concurrency=concurrency, fields=fields)
+
+    _refuse_fields(fields)
 
     import torch
 
@@ -35,16 +42,29 @@ def open_generator(
 
 
 def identify_model(
-    model: ModelConfig, *, endpoint: str | None = None, dtype: Dtype = "auto"
-) -> dict[str, str]:
+    model: ModelConfig,
+    *,
+    endpoint: str | None = None,
+    fields: RequestFields = AS_USUAL,
+    dtype: Dtype = "auto",
+) -> dict[str, Any]:
     """What tells this generator's answers from another's, found without loading any weights."""
     if endpoint is not None:
         from cruxtune.inference.endpoint import parse_endpoint
 
-        return {"model": model.name, "endpoint": str(parse_endpoint(endpoint))}
+        return {"model": model.name, "endpoint": str(parse_endpoint(endpoint)), **fields.settings}
 
+    _refuse_fields(fields)
     weights = find_model(model.name, model.revision).fingerprint()
 
     from cruxtune.inference.models import choose_dtype
 
     return {"weights": weights[:16], "dtype": str(choose_dtype(dtype)).removeprefix("torch.")}
+
+
+def _refuse_fields(fields: RequestFields) -> None:
+    if fields.settings:
+        raise InputError(
+            "Fields are dropped from or added to the requests to an endpoint, but none is given. "
+            "Give one, or leave the fields out."
+        )

@@ -14,15 +14,25 @@ import openai
 
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.inference.generator import Completion, Completions, Prompt, Sampling
+from cruxtune.inference.openai_api.context import Overflow, complete_within_context
+from cruxtune.inference.openai_api.errors import (
+    is_transient,
+    outcome_of,
+    refused_fields,
+    wants_max_completion_tokens,
+)
+from cruxtune.inference.openai_api.request_fields import AS_USUAL, RequestFields
+from cruxtune.inference.openai_api.responses import read_completion
 
 KEY_VARIABLES = ("CRUXTUNE_API_KEY", "OPENAI_API_KEY")
 RETRIES = 11
 """With the client's pauses, about a minute: time enough for a server to restart."""
 FIRST_CONTACT_RETRIES = 2
 """A server that has never answered is more likely a wrong address than a restart."""
-TIMEOUT = httpx2.Timeout(600.0, connect=10.0)
-
-_TOO_LONG = ("context length", "context_length", "context size", "context window", "model length")
+SECONDS_TO_CONNECT = 10.0
+SECONDS_TO_ANSWER = 600.0
+SLOWEST_TOKENS_PER_SECOND = 5
+"""A request with a large token cap is given longer to answer."""
 
 
 def parse_endpoint(endpoint: str) -> httpx2.URL:
@@ -45,17 +55,22 @@ def parse_endpoint(endpoint: str) -> httpx2.URL:
 class EndpointGenerator:
     """Asks for each sample apart, with a seed of its own, since not all servers honour `n`."""
 
-    def __init__(self, endpoint: str, model: str, *, concurrency: int = 8) -> None:
+    def __init__(
+        self, endpoint: str, model: str, *, concurrency: int = 8, fields: RequestFields = AS_USUAL
+    ) -> None:
         if not 1 <= concurrency <= 1024:
             raise InputError(f"concurrency is {concurrency}; it must be from 1 to 1,024.")
         self._url = parse_endpoint(endpoint)
         self._model = model
         self._concurrency = concurrency
         self._key = _read_key()
-        self._has_answered = False
+        self._fields = fields
+        self._cap_field = "max_tokens"
+        self._has_answered = self._has_completed = False
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Completions:
-        distinct = 1 if sampling.temperature == 0 else sampling.samples
+        greedy = sampling.temperature == 0 and "temperature" not in self._fields.dropped
+        distinct = 1 if greedy else sampling.samples
         jobs: queue.SimpleQueue[tuple[int, int] | None] = queue.SimpleQueue()
         results: queue.SimpleQueue[tuple[int, int, Completion] | Exception] = queue.SimpleQueue()
         for index in range(len(prompts)):
@@ -96,14 +111,16 @@ class EndpointGenerator:
         return openai.OpenAI(
             base_url=self._url,
             api_key="unused",  # The client wants one; `_headers` decides what is sent.
-            timeout=TIMEOUT,
             max_retries=RETRIES,
             on_retry=self._give_up_on_a_wrong_address,
-            http_client=httpx2.Client(limits=limits, follow_redirects=False),
+            http_client=httpx2.Client(
+                limits=limits,
+                follow_redirects=False,
+                event_hooks={"response": [self._check_response]},
+            ),
         )
 
     def _give_up_on_a_wrong_address(self, retry: openai.RetryEvent) -> None:
-        self._has_answered |= retry.status_code is not None
         error = sys.exception()
         unreached = isinstance(error, httpx2.ConnectError | httpx2.ConnectTimeout)
         if unreached and not self._has_answered and retry.attempt > FIRST_CONTACT_RETRIES:
@@ -120,27 +137,46 @@ class EndpointGenerator:
     def _complete(
         self, client: openai.OpenAI, prompt: Prompt, sample: int, sampling: Sampling
     ) -> Completion:
+        def ask(cap: int) -> Completion | Overflow:
+            body = self._body(prompt, sample, sampling, cap)
+            response = self._post(client, body, cap)
+            if response.is_success and (found := read_completion(response, sampling)):
+                return found
+            if outcome := outcome_of(response):
+                return outcome
+            if "max_tokens" in body and wants_max_completion_tokens(response):
+                self._cap_field = "max_completion_tokens"
+                return ask(cap)
+            raise self._refusal(response, body)
+
+        return complete_within_context(ask, sampling.max_new_tokens)
+
+    def _body(self, prompt: Prompt, sample: int, sampling: Sampling, cap: int) -> dict[str, Any]:
         text = prompt.text.encode(errors="backslashreplace").decode()
-        body: dict[str, Any] = {
+        message = {"role": "user", "content": text}
+        usual = {
             "model": self._model,
-            "max_tokens": sampling.max_new_tokens,
+            self._cap_field: cap,
             "temperature": sampling.temperature,
             "top_p": sampling.top_p,
             "seed": sampling.seed_of(prompt, sample) % 2**31,
             **({"stop": list(sampling.stop)} if sampling.stop else {}),
-            **(
-                {"messages": [{"role": "user", "content": text}]}
-                if prompt.chat
-                else {"prompt": text}
-            ),
+            **({"messages": [message]} if prompt.chat else {"prompt": text}),
         }
-        route = "chat/completions" if prompt.chat else "completions"
+        return self._fields.apply(usual)
+
+    def _post(self, client: openai.OpenAI, body: dict[str, Any], cap: int) -> httpx2.Response:
+        """A response that asking again would not change."""
+        seconds = max(SECONDS_TO_ANSWER, cap / SLOWEST_TOKENS_PER_SECOND)
         try:
-            response = client.post(
-                route,
+            return client.post(
+                "chat/completions" if "messages" in body else "completions",
                 body=body,
                 cast_to=httpx2.Response,
-                options={"headers": self._headers(client)},
+                options={
+                    "headers": self._headers(client),
+                    "timeout": httpx2.Timeout(seconds, connect=SECONDS_TO_CONNECT),
+                },
             )
         except CancelledError as error:
             raise InputError(
@@ -150,31 +186,21 @@ class EndpointGenerator:
             cause = str(error.__cause__) or type(error.__cause__).__name__
             raise self._lasting_failure(error, self._hide_key(cause)) from None
         except openai.APIStatusError as error:
-            response = error.response
-            if error.status_code in (408, 409, 429) or error.status_code >= 500:
-                raise self._lasting_failure(error, self._describe(response)) from None
-        self._has_answered = True
-        if response.status_code in (400, 413, 422) and any(
-            phrase in response.text.lower() for phrase in _TOO_LONG
-        ):
-            return Completion("", "prompt_too_long")
-        if not response.is_success:
-            raise self._refusal(response, prompt.chat)
-        return self._read(response, prompt.chat, sampling)
+            if is_transient(error.status_code):
+                raise self._lasting_failure(error, self._describe(error.response)) from None
+            return error.response
 
-    def _read(self, response: httpx2.Response, chat: bool, sampling: Sampling) -> Completion:
-        try:
-            choice = response.json()["choices"][0]
-            # A reasoning model that spends all its tokens on thought has no content.
-            text = (choice["message"].get("content") or "") if chat else choice["text"]
-            kept = sampling.cut(text)  # Some servers keep the stop string, and some ignore it.
-        except (ValueError, LookupError, TypeError, AttributeError):
-            raise InputError(
-                f"{response.url} did not answer in OpenAI's format ({self._describe(response)}). "
-                "Check the address; it usually ends in /v1."
-            ) from None
-        cut_off = kept == text and choice.get("finish_reason") == "length"
-        return Completion(kept, "length" if cut_off else "stop")
+    def _check_response(self, response: httpx2.Response) -> None:
+        """Have the client retry a failure that has the status 200, as it does a lost connection."""
+        self._has_answered = True
+        if not response.is_success:
+            return
+        opening = response.read().lstrip()[:1]
+        if read_completion(response, Sampling()):
+            self._has_completed = True
+        # A web page from a server that has never given a completion is a wrong address.
+        elif not outcome_of(response) and (self._has_completed or opening in (b"{", b"")):
+            raise httpx2.RemoteProtocolError(f"no completion in {self._describe(response)}")
 
     def _lasting_failure(self, error: openai.APIError, cause: str) -> CruxtuneError:
         tries = int(error.request.headers.get("x-stainless-retry-count", RETRIES)) + 1
@@ -183,12 +209,20 @@ class EndpointGenerator:
             f"{self._url} {failed} with: {cause}. Run the command again to carry on."
         )
 
-    def _refusal(self, response: httpx2.Response, chat: bool) -> InputError:
+    def _refusal(self, response: httpx2.Response, body: dict[str, Any]) -> InputError:
+        if response.is_success:
+            return InputError(
+                f"{response.url} did not answer in OpenAI's format ({self._describe(response)}). "
+                "Check the address; it usually ends in /v1."
+            )
         if response.status_code in (401, 403):
             advice = f"Put a key that it accepts in {KEY_VARIABLES[0]}."
+        elif refused := refused_fields(response, body):
+            advice = " ".join(self._fields.advice(name, body[name]) for name in refused)
         else:
             advice = f"Check the address, and that it serves the model '{self._model}'."
-            advice += "" if chat else " A server that offers only chat needs chat turned on."
+            if "prompt" in body:
+                advice += " A server that offers only chat needs chat turned on."
         return InputError(f"{response.url} answered {self._describe(response)}. {advice}")
 
     def _describe(self, response: httpx2.Response) -> str:

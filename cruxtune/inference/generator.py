@@ -61,7 +61,7 @@ Ending = Literal["stop", "length", "prompt_too_long", "refused", "filtered", "em
 UNANSWERED: Mapping[Ending, str] = {
     "prompt_too_long": "the prompt does not fit in the model's context",
     "refused": "the model refused to answer",
-    "filtered": "the server's content filter blocked it",
+    "filtered": "the server's content filter blocked the text",
     "empty": "the server sent no text",
 }
 """The endings that leave no answer, whatever the text, each with its cause."""

@@ -1,6 +1,9 @@
 """The paper's recipe: a model writes functions and inputs, and execution gives the outputs."""
 
+import logging
+import shutil
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
@@ -9,6 +12,7 @@ from typing import Any
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.recipe import RecipeConfig
+from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_json, write_jsonl
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import SUMMARY
@@ -16,11 +20,14 @@ from cruxtune.core.types import Sample
 from cruxtune.data_prep.execution.verification import verify_rows
 from cruxtune.data_prep.sources import recipe_prompts as prompts
 from cruxtune.inference.backends import open_generator
-from cruxtune.inference.generator import Prompt, Sampling
+from cruxtune.inference.generator import UNANSWERED, Ending, Prompt, Sampling
+from cruxtune.inference.openai_api.request_fields import RequestFields, typed
 from cruxtune.io.file_types.python_rows import find_pair
 from cruxtune.io.rows import Row
 from cruxtune.io.samples import Candidate
 from cruxtune.programs.syntax import parse
+
+log = logging.getLogger(__name__)
 
 PROMPTS_AT_ONCE = 4096
 SECONDS_BETWEEN_SAVES = 20
@@ -42,12 +49,24 @@ def write_with_model(
     What the model wrote stays in `completions/`, and a rerun asks only for the rest.
     """
     folder = out / "completions"
-    texts = _saved_texts(folder)
-    if missing := [number for number in range(functions) if number not in texts]:
-        with progress("Writing functions", functions, done=len(texts)) as advance:
-            _record(_ask(config, missing, inputs, seed), folder, advance)
-        texts = _saved_texts(folder)
-    candidates = _candidates([texts[number] for number in range(functions)], inputs, seed)
+    fields = RequestFields(config.drop_fields, typed(config.add_fields))
+    saved = _read_saved(folder)
+    if missing := [number for number in range(functions) if number not in saved]:
+        with progress("Writing functions", functions, done=len(saved)) as advance:
+            _record(_ask(config, fields, missing, inputs, seed), folder, advance)
+        saved = _read_saved(folder)
+    completions = [saved[number] for number in range(functions)]
+    endings = Counter[str](ending for _, ending in completions if ending != "stop")
+    if endings["prompt_too_long"] == functions:
+        shutil.rmtree(folder)
+        raise InputError(
+            f"No prompt fits in the context of {config.model}. Choose another model, or start "
+            "its server with a longer context."
+        )
+    for ending, cause in UNANSWERED.items():
+        if count := endings[ending]:
+            log.warning("%d of %d completions are rejected because %s.", count, functions, cause)
+    candidates = _candidates(completions, inputs, seed)
     rows = ([[candidate]] for candidate in candidates)
     counts = verify_rows(rows, out, filters=filters, benchmark=benchmark, workers=workers)
     shares = {
@@ -57,7 +76,9 @@ def write_with_model(
     summary = {
         "source": "recipe",
         "model": config.model,
+        **fields.settings,
         "asked": functions,
+        "endings": dict(endings),
         "yield": shares,
         **counts,
     }
@@ -83,10 +104,13 @@ def _arguments(line: str) -> str | None:
 
 
 def _ask(
-    config: RecipeConfig, numbers: list[int], inputs: int, seed: int
+    config: RecipeConfig, fields: RequestFields, numbers: list[int], inputs: int, seed: int
 ) -> Iterator[dict[str, Any]]:
     generator = open_generator(
-        ModelConfig(name=config.model), endpoint=config.endpoint, concurrency=config.concurrency
+        ModelConfig(name=config.model),
+        endpoint=config.endpoint,
+        concurrency=config.concurrency,
+        fields=fields,
     )
     sampling = Sampling(
         temperature=config.temperature,
@@ -122,19 +146,25 @@ def _save(rows: list[dict[str, Any]], folder: Path) -> None:
         write_jsonl(folder / f"{rows[0]['number']:08}.jsonl", rows)
 
 
-def _saved_texts(folder: Path) -> dict[int, str]:
+def _read_saved(folder: Path) -> dict[int, tuple[str, Ending]]:
+    """Each completion's text and ending, by its number."""
     files = folder.glob("*.jsonl")
-    return {row["number"]: row["text"] for file in files for row in read_jsonl(file)}
+    rows = (row for file in files for row in read_jsonl(file))
+    return {row["number"]: (row["text"], row["ending"]) for row in rows}
 
 
-def _candidates(texts: list[str], inputs: int, seed: int) -> Iterator[Candidate]:
+def _candidates(
+    completions: list[tuple[str, Ending]], inputs: int, seed: int
+) -> Iterator[Candidate]:
     """A row for each pair, or one for a completion that has none. Its `line` counts from 1."""
     seen = {e.code for e in (*prompts.STRING_DEMONSTRATIONS, *prompts.CONTAINER_DEMONSTRATIONS)}
-    for number, text in enumerate(texts):
+    for number, (text, ending) in enumerate(completions):
         code, calls = parse_completion(text)
         labels = {"method": prompts.method_of(number, seed)}
         whole = Row(number + 1, {"text": text, **labels})
-        if code in seen:
+        if ending in UNANSWERED:
+            yield whole.rejected(ending, UNANSWERED[ending])
+        elif code in seen:
             yield whole.rejected("duplicate", "repeats an example or an earlier function")
         elif not calls:
             yield whole.rejected("no_input", "the function is followed by no call of it")

@@ -5,7 +5,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Generator as Stream
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -21,7 +22,7 @@ from cruxtune.eval_hooks.tasks.protocol import Task
 from cruxtune.eval_hooks.tasks.replies_file import read_replies, write_replies
 from cruxtune.formats.extraction import CLOSING_TAG
 from cruxtune.formats.question import Reply
-from cruxtune.inference.generator import Generator, Prompt, Sampling
+from cruxtune.inference.generator import UNANSWERED, Generator, Prompt, Sampling
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,9 @@ class Evaluation(Generic[Item]):
         unavailable = self.task.unavailable(self.benchmark, sandbox, self.home or self.folder.root)
         return [item.id for item in self.benchmark.samples if item.id not in unavailable]
 
-    def ask(self, generator: Generator, ids: Sequence[str]) -> Iterator[tuple[str, list[Reply]]]:
+    def ask(
+        self, generator: Generator, ids: Sequence[str]
+    ) -> Stream[tuple[str, list[Reply]], None, None]:
         """Yield each item's id with its replies, as soon as they are all in."""
         items = {item.id: item for item in self.benchmark.samples}
         questions = [self.task.question(items[item]) for item in ids]
@@ -72,7 +75,7 @@ class Evaluation(Generic[Item]):
         generations = read_json(self.folder.generations)
         scored = self.task.score(generations, self.benchmark, unavailable, sandbox)
         replies = read_replies(self.folder.replies).values()
-        endings = Counter(r.ending for drawn in replies for r in drawn if r.ending != "stop")
+        endings = Counter[str](r.ending for drawn in replies for r in drawn if r.ending != "stop")
         scored = replace(scored, endings=dict(endings), request_fields=self.request_fields)
         scored.write(self.folder.scored)
         return scored
@@ -84,10 +87,11 @@ class Evaluation(Generic[Item]):
         return self.task.measure(by_item, sandbox, self.folder.root)
 
 
-def warn_of_unasked(replies: Mapping[str, Sequence[Reply]]) -> None:
-    unasked = [item for item, drawn in replies.items() if drawn[0].ending == "prompt_too_long"]
-    if unasked:
-        log.warning(
-            "The prompt does not fit in the model's context for %s. These count as failed.",
-            name_ids(unasked),
-        )
+def warn_of_unanswered(replies: Mapping[str, Sequence[Reply]], task: str) -> None:
+    endings = [(item, reply.ending) for item, drawn in replies.items() for reply in drawn]
+    for ending, cause in UNANSWERED.items():
+        if items := [item for item, found in endings if found == ending]:
+            log.warning(
+                "%d of %d %s replies count as failed because %s (ending '%s'): %s.",
+                *(len(items), len(endings), task, cause, ending, name_ids(dict.fromkeys(items))),
+            )

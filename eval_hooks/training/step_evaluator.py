@@ -17,7 +17,7 @@ from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.types import Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.tasks.code_writing.tracked import tracked_task
-from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unasked
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unanswered
 from cruxtune.eval_hooks.tasks.protocol import task_class
 from cruxtune.eval_hooks.tasks.sample_task import SampleTask
 from cruxtune.eval_hooks.training.collectives import (
@@ -140,7 +140,7 @@ def _answer(generator: Generator, step: int, tracked: Tracked, ids: Sequence[str
     everyones = ChainMap(*from_all_ranks(own))
     if rank() == 0:
         replies = {item: everyones[item] for item in ids}
-        warn_of_unasked(replies)
+        warn_of_unanswered(replies, tracked.title)
         tracked.evaluation.keep(replies)
 
 

@@ -28,6 +28,8 @@ data:
     model: codellama/CodeLlama-34b-hf
     endpoint: null
     concurrency: 32
+    drop_fields: []
+    add_fields: {}
     temperature: 1.0
     max_new_tokens: 320
 plant:

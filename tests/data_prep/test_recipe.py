@@ -2,14 +2,18 @@ import re
 
 import pytest
 
+from cruxtune.core.config.load import load_config
 from cruxtune.core.config.recipe import RecipeConfig
+from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.filters import PAPER, RUNNABLE
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.execution.executor import Executor
+from cruxtune.data_prep.generate import generate
 from cruxtune.data_prep.sources import recipe
 from cruxtune.data_prep.sources import recipe_prompts as prompts
 from cruxtune.inference.generator import Completion
+from tests.inference.servers import completion, scripted_server
 
 DEMONSTRATIONS = (*prompts.STRING_DEMONSTRATIONS, *prompts.CONTAINER_DEMONSTRATIONS)
 
@@ -67,6 +71,45 @@ def test_an_interrupted_recipe_asks_only_for_the_rest_and_reports_its_yield(tmp_
     assert [row["output"] for row in read_jsonl(tmp_path / "samples.jsonl")] == ["'Ab'", "-1", "-2"]
     assert summary["reasons"] == {"exception": 1, "duplicate": 1, "no_input": 1}
     assert summary["yield"] == {"functions": 2 / 4, "samples": 3 / 8}
+
+
+def test_an_endpoints_failure_is_retried_and_a_reply_without_an_answer_rejected(tmp_path, caplog):
+    function = "(n):\n    return -n\nf(1)"
+    script = iter(
+        [
+            completion(f"{function}\nf(2)", "abort"),
+            completion(function),
+            completion("(n):\n    return n\nf(1)", "content_filter"),
+            completion(""),
+        ]
+    )
+    with scripted_server(lambda _: next(script)) as (address, requests):
+        overrides = [f"endpoint={address}", "concurrency=1", "drop_fields=[seed]"]
+        overrides += ["add_fields={top_k: 0, extra: {think: false}}"]
+        config = load_config("quickstart", [f"data.recipe.{one}" for one in overrides]).data.recipe
+        summary = write(tmp_path, config, 3)
+    assert [row["output"] for row in read_jsonl(tmp_path / "samples.jsonl")] == ["-1"]
+    assert summary["reasons"] == summary["endings"] == {"filtered": 1, "empty": 1}
+    assert "1 of 3 completions are rejected because the server's content filter" in caplog.text
+    added = {"top_k": 0, "extra": {"think": False}}
+    assert (summary["drop_fields"], summary["add_fields"]) == (["seed"], added)
+    assert added.items() <= requests[0].json.items()
+    assert "seed" not in requests[0].json
+
+
+def test_completions_are_reused_only_if_prompts_fitted_and_the_fields_are_the_same(tmp_path):
+    def respond(_):
+        return completion("(n):\n    return -n\nf(1)") if roomy else (400, "over the context size")
+
+    with scripted_server(respond) as (address, _):
+        options = {"model": "served", "endpoint": address, "filters": "runnable", "workers": 1}
+        roomy = False
+        with pytest.raises(InputError, match="No prompt fits"):
+            generate(1, tmp_path, **options)
+        roomy = True
+        assert generate(1, tmp_path, add_fields={"top_k": 0}, **options)["samples"] == 1
+    with pytest.raises(InputError, match=r"recipe\.add_fields was"):
+        generate(1, tmp_path, **options)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ import pytest
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.eval_hooks.evaluate import evaluate
 from cruxtune.inference import endpoint
-from tests.inference.servers import completion, scripted_server
+from tests.inference.servers import chat_reply, completion, scripted_server
 
 CODE = "def f(number):\n    return number + 10"
 
@@ -187,16 +187,144 @@ def test_rows_with_their_own_function_name_and_a_whole_call(tmp_path):
 
 def test_prompts_that_do_not_fit_fail_and_are_named(benchmark, tmp_path, caplog):
     def respond(request):
-        too_long = request.json["max_tokens"] > 500 or "f(0)" in request.json["prompt"]
+        too_long = any(text in request.json["prompt"] for text in ("[PYTHON]", "f(0)"))
         return (400, "over the context length") if too_long else knows_small_numbers(request)
 
     with scripted_server(respond) as (address, _):
         options = {"benchmark": benchmark, "task": "output", "temperature": 0, "endpoint": address}
         with pytest.raises(InputError, match="No prompt fits"):
-            evaluate("served", tmp_path / "out", max_new_tokens=999, **options)
+            evaluate("served", tmp_path / "out", prompt="few-shot", **options)
         scored = evaluate("served", tmp_path / "out", **options)["output"]
     assert scored.pass_at(1).value == 100 * 5 / 8
     assert re.search("does not fit.*n0", caplog.text)
+
+
+def number_in(request):
+    return int(re.search(r"assert f\((\d)\) == \?\?", request.json["messages"][0]["content"])[1])
+
+
+def right_answer(request):
+    return f"[ANSWER]{number_in(request) + 10}[/ANSWER]"
+
+
+@pytest.fixture
+def in_chat(benchmark, tmp_path):
+    """Greedy output prediction in a chat, one request at a time."""
+
+    def ask(address, **options):
+        usual = {"benchmark": benchmark, "task": "output", "chat": True, "temperature": 0}
+        usual |= {"endpoint": address, "concurrency": 1, "workers": 1}
+        return evaluate("served", tmp_path / "out", **usual | options)["output"]
+
+    return ask
+
+
+def test_a_failure_with_the_status_200_is_neither_scored_nor_kept(in_chat, tmp_path):
+    failures = {2: (200, {"error": "busy"}), 4: completion("[ANSWER]1", "abort"), 6: (200, '{"ch')}
+
+    def respond(request):
+        return failures.pop(number_in(request), completion(right_answer(request)))
+
+    with scripted_server(respond) as (address, _):
+        for _ in range(3):
+            with pytest.raises(CruxtuneError, match="carry on"):
+                in_chat(address)
+            assert not (tmp_path / "out" / "output" / "scored.json").exists()
+        scored = in_chat(address)
+    assert (scored.pass_at(1).value, scored.endings) == (100, {})
+
+
+def test_replies_without_an_answer_are_counted_stored_and_warned_of(in_chat, tmp_path, caplog):
+    def respond(request):
+        answer = right_answer(request)
+        return {
+            0: chat_reply(refusal="No."),
+            1: chat_reply("content_filter", content=answer),
+            2: chat_reply(content="", reasoning_content=answer),
+            3: chat_reply(content=None),
+        }.get(number_in(request), chat_reply(content=[{"type": "text", "text": answer}]))
+
+    with scripted_server(respond) as (address, _):
+        in_chat(address)
+    caplog.clear()
+    assert in_chat(address).pass_at(1).value == 50
+    folder = tmp_path / "out" / "output"
+    assert read(folder / "scored.json")["endings"] == {"refused": 1, "filtered": 1, "empty": 2}
+    assert json.loads((folder / "replies.jsonl").read_text().splitlines()[2])["replies"] == [
+        {"text": "", "answer": "", "ending": "empty", "reasoning": "[ANSWER]12[/ANSWER]"}
+    ]
+    for warning in (r"1 of 8 .*refused.*\(n0\)", r"filter.*\(n1\)", r"2 of 8 .*\(n2, n3\)"):
+        assert re.search(warning, caplog.text)
+
+
+def reasons_at_length(request):
+    """From the third item on, it thinks for 3,000 tokens."""
+    if number_in(request) > 1 and request.json["max_tokens"] < 3000:
+        return chat_reply("length", content=None, reasoning_content="Hm")
+    return chat_reply(content=right_answer(request), reasoning_content="Hm, yes.")
+
+
+def test_the_default_cap_rises_for_a_reasoning_model_and_is_recorded(in_chat, tmp_path, caplog):
+    def respond(request):
+        if "f(??)" in request.json["messages"][0]["content"]:
+            return completion("f(0)")
+        raised = request.json["max_tokens"] > 256
+        return (raised and failures.pop(number_in(request), None)) or reasons_at_length(request)
+
+    failures = {7: (503, "")}
+    with scripted_server(respond) as (address, requests):
+        with pytest.raises(CruxtuneError, match="carry on"):
+            in_chat(address)
+        assert in_chat(address).pass_at(1).value == 100
+        assert in_chat(address, task=None).endings == {}
+        assert in_chat(address, task=None).endings == {}
+        with pytest.raises(InputError, match="max_new_tokens was 16384 and is now 256"):
+            in_chat(address, max_new_tokens=256)
+    assert sum("f(0) == ??" in r.json["messages"][0]["content"] for r in requests) == 1
+    assert read(tmp_path / "out" / "output" / "settings.json")["max_new_tokens"] == 16384
+    assert caplog.text.count("raised from 256 tokens to 16384") == 1
+
+
+@pytest.mark.parametrize(("opening", "expected"), [("<think>Hm", 100), ("Well,", 0)])
+def test_a_cut_off_text_raises_the_cap_only_if_it_opens_a_thought(in_chat, opening, expected):
+    def respond(request):
+        roomy = request.json["max_tokens"] > 256
+        return completion(right_answer(request)) if roomy else completion(opening, "length")
+
+    with scripted_server(respond) as (address, _):
+        assert in_chat(address).pass_at(1).value == expected
+
+
+def test_a_cap_that_was_asked_for_never_rises(in_chat, caplog):
+    with scripted_server(reasons_at_length) as (address, _):
+        assert in_chat(address, max_new_tokens=256).endings == {"length": 6}
+    assert "6 of 8 output replies were cut off" in caplog.text
+
+
+def test_dropped_and_added_fields_are_sent_recorded_and_tied_to_the_folder(
+    cli, in_chat, benchmark, tmp_path
+):
+    def respond(request):
+        return (
+            (400, "top_p is unsupported") if "top_p" in request.json else reasons_at_length(request)
+        )
+
+    recorded = {"drop_fields": ["top_p"], "add_fields": {"top_k": 0}}
+    with scripted_server(respond) as (address, requests):
+        with pytest.raises(InputError, match="--drop-field top_p"):
+            in_chat(address)
+        arguments = ["--endpoint", address, "--benchmark", benchmark, "--out", tmp_path / "out"]
+        arguments += ["--task", "output", "--chat", "--temperature", 0]
+        result = cli("evaluate", "served", *arguments, "--drop-field=top_p", "--add-field=top_k=0")
+    assert "100.00" in result.stdout, result.stderr
+    assert requests[-1].json["top_k"] == 0
+    assert read(tmp_path / "out" / "output" / "scored.json")["request_fields"] == recorded
+    assert in_chat(address, **recorded).request_fields == recorded
+    for key in recorded:
+        with pytest.raises(InputError, match=f"{key} was"):
+            in_chat(address, **recorded | {key: ()})
+    with pytest.raises(InputError, match="an endpoint, but none is given"):
+        in_chat(None, **recorded)
 
 
 def test_a_local_model_resumes_to_the_same_samples(tiny_model, benchmark, tmp_path, caplog):

@@ -2,6 +2,7 @@
 
 import pytest
 
+from cruxtune.inference import endpoint
 from tests.conftest import SMALL_MODEL
 from tests.inference import tiny
 
@@ -21,3 +22,10 @@ def smol_tokenizer():
 @pytest.fixture
 def llama(pieces):
     return tiny.random_model(pieces)
+
+
+@pytest.fixture(autouse=True)
+def _few_retries_and_no_real_key(monkeypatch):
+    monkeypatch.setattr(endpoint, "RETRIES", 4)
+    for variable in endpoint.KEY_VARIABLES:
+        monkeypatch.delenv(variable, raising=False)

@@ -1,10 +1,15 @@
 """Servers of the tests' own on the loopback address."""
 
 import json
+import os
 import socket
+import subprocess
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx2
 
 
 @contextmanager
@@ -41,6 +46,33 @@ def scripted_server(respond):
 
 
 @contextmanager
+def real_server(command, log):
+    """Start `command` with a free `--port`, and yield its address once it is healthy."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f"http://127.0.0.1:{port}"
+    command = [*map(str, command), "--host", "127.0.0.1", "--port", str(port)]
+    with log.open("w") as file:
+        environment = {**os.environ, "HF_HUB_OFFLINE": "1"}
+        server = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
+    try:
+        while not _is_up(address):
+            assert server.poll() is None, log.read_text()
+            time.sleep(0.1)
+        yield address
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def _is_up(address):
+    try:
+        return httpx2.get(f"{address}/health").is_success
+    except httpx2.TransportError:
+        return False
+
+
+@contextmanager
 def closed_port():
     """An address that refuses connections: a port held, but not listened on."""
     with socket.socket() as held:
@@ -51,3 +83,7 @@ def closed_port():
 def completion(text, finish_reason="stop"):
     choice = {"text": text, "message": {"content": text}, "finish_reason": finish_reason}
     return 200, {"choices": [choice]}
+
+
+def chat_reply(finish_reason="stop", **message):
+    return 200, {"choices": [{"message": message, "finish_reason": finish_reason}]}

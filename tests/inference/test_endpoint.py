@@ -1,15 +1,11 @@
 """The endpoint client, against scripted failures and against a real server."""
 
 import logging
-import os
-import socket
-import subprocess
 import sys
 import threading
 import time
 from dataclasses import replace
 
-import httpx2
 import pytest
 
 from cruxtune.core.errors import CruxtuneError, InputError
@@ -17,22 +13,12 @@ from cruxtune.inference import endpoint
 from cruxtune.inference.endpoint import EndpointGenerator, parse_endpoint
 from cruxtune.inference.generator import Completion, Prompt, Sampling
 from cruxtune.inference.local.generator import LocalGenerator
-from tests.inference.servers import closed_port, completion, scripted_server
+from tests.inference.asking import generate
+from tests.inference.servers import closed_port, completion, real_server, scripted_server
 from tests.inference.tiny import TEXTS, random_model
 
 KEY = "made-up-key-123"
 AT_ONCE = {"Retry-After": "0.01"}
-
-
-@pytest.fixture(autouse=True)
-def _few_retries_and_no_real_key(monkeypatch):
-    monkeypatch.setattr(endpoint, "RETRIES", 4)
-    for variable in endpoint.KEY_VARIABLES:
-        monkeypatch.delenv(variable, raising=False)
-
-
-def generate(address, prompts=(Prompt("x"),), sampling=Sampling(), **options):  # noqa: B008
-    return dict(EndpointGenerator(address, "served", **options).generate(prompts, sampling))
 
 
 @pytest.mark.parametrize(
@@ -108,7 +94,6 @@ def test_passing_failures_are_retried():
         ((401, f"{KEY} is wrong"), InputError, "401.*CRUXTUNE_API_KEY", 1),
         ((404, "no such model"), InputError, "404 no such model.*serves the model 'served'", 1),
         ((200, "<html>Welcome</html>"), InputError, "did not answer in OpenAI's format", 1),
-        ((200, {"choices": []}), InputError, "did not answer in OpenAI's format", 1),
     ],
 )
 def test_a_lasting_failure_is_an_error_that_never_shows_the_key(
@@ -184,29 +169,9 @@ def served(tmp_path, smol_tokenizer):
     model.generation_config.do_sample = True  # Without it, the server ignores the temperature.
     model.save_pretrained(folder)
     smol_tokenizer.save_pretrained(folder)
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    address, log = f"http://127.0.0.1:{port}", tmp_path / "log"
     command = [sys.executable, "-m", "transformers.cli.transformers", "serve", folder]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--device", "cpu"]
-    with log.open("w") as file:
-        environment = {**os.environ, "HF_HUB_OFFLINE": "1"}
-        server = subprocess.Popen(command, stdout=file, stderr=file, env=environment)
-    try:
-        while not is_up(address):
-            assert server.poll() is None, log.read_text()
-            time.sleep(0.2)
+    with real_server([*command, "--device", "cpu"], tmp_path / "log") as address:
         yield address, folder, model
-    finally:
-        server.terminate()
-        server.wait()
-
-
-def is_up(address):
-    try:
-        return httpx2.get(f"{address}/health").is_success
-    except httpx2.TransportError:
-        return False
 
 
 @pytest.mark.slow

@@ -23,7 +23,10 @@ MOST_FILES = 120
 
 _DEPTH = 3
 _TEMPERATURE = re.compile(r"(.+)_temp(\d+(?:\.\d+)?)")
-_RECORDED = ("model", "endpoint", "weights", "dtype", "prompt", "chat", "temperature", "top_p")
+_RECORDED = (
+    *("model", "endpoint", "weights", "dtype"),
+    *("prompt", "chat", "temperature", "top_p", "drop_fields", "add_fields"),
+)
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,8 @@ class Source:
 
     @property
     def temperature(self) -> float | None:
-        return self.settings.get("temperature")
+        sent = "temperature" not in self.settings.get("drop_fields", ())
+        return self.settings.get("temperature") if sent else None
 
     @property
     def renamed(self) -> bool:

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from cruxtune.cli.options import BenchmarkSource, Out, Workers
+from cruxtune.cli.options import AddFields, BenchmarkSource, DropFields, Out, Workers
 from cruxtune.cli.score_tables import print_scores, print_trace_metrics
 from cruxtune.core.registry import TaskName
 from cruxtune.core.run_folder.layout import SCORED
@@ -57,7 +57,8 @@ def command(
         int | None,
         _option(
             "Sampling",
-            "Default: 128; 256 with --chat; 1024 for cot, traces or a template; 1280 for code.",
+            "Default: 128; 256 with --chat; 1024 for cot, traces or a template; 1280 for code; "
+            "16384 for a reasoning model at an endpoint.",
             min=1,
         ),
     ] = None,
@@ -81,10 +82,13 @@ def command(
         _option("Endpoint", "An OpenAI-compatible API. Key: CRUXTUNE_API_KEY.", metavar="URL"),
     ] = None,
     concurrency: Annotated[int, _option("Endpoint", "Requests in flight.", min=1)] = 8,
+    drop_fields: DropFields = None,
+    add_fields: AddFields = None,
     workers: Workers = None,
 ) -> None:
     """Generate a model's answers to a benchmark, and score them. Run again, it resumes."""
     from cruxtune.eval_hooks.evaluate import evaluate
+    from cruxtune.inference.openai_api.request_fields import split_fields, typed
 
     results = evaluate(
         model,
@@ -107,6 +111,8 @@ def command(
         trust_remote_code=trust_remote_code,
         endpoint=endpoint,
         concurrency=concurrency,
+        drop_fields=drop_fields or (),
+        add_fields=typed(split_fields(add_fields or ())),
         workers=workers,
     )
     for name, scored in results.items():

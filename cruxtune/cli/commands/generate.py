@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from cruxtune.cli.options import Out, Workers
+from cruxtune.cli.options import AddFields, DropFields, Out, Workers
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import SAMPLES
 
@@ -40,6 +40,8 @@ def command(
     endpoint: Annotated[
         str | None, typer.Option(metavar="URL", help="An OpenAI-compatible server for --model.")
     ] = None,
+    drop_fields: DropFields = None,
+    add_fields: AddFields = None,
     shard: Annotated[
         str | None,
         typer.Option(metavar="I/N", help="Do share I of N, from 0. Then run without it to merge."),
@@ -55,6 +57,7 @@ def command(
 ) -> None:
     """Synthesise functions, or have a model write them, and execute them."""
     from cruxtune.data_prep.generate import generate
+    from cruxtune.inference.openai_api.request_fields import split_fields
 
     summary = generate(
         functions,
@@ -67,6 +70,8 @@ def command(
         skip_filters=skip_filter or (),
         model=model,
         endpoint=endpoint,
+        drop_fields=drop_fields or (),
+        add_fields=split_fields(add_fields or ()),
         shard=None if shard is None else _parse_shard(shard),
         benchmark=benchmark,
         workers=workers,

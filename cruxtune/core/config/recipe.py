@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, JsonValue, PositiveInt
 
 from cruxtune.core.config.section import OPERATIONAL, Section
 
@@ -16,6 +16,10 @@ class RecipeConfig(Section):
     """The base URL of an OpenAI-compatible server. `null` loads the model on this machine."""
     concurrency: Annotated[PositiveInt, OPERATIONAL] = 32
     """How many requests are sent to the endpoint at once."""
+    drop_fields: tuple[str, ...] = ()
+    """Fields to leave out of every request to the endpoint, such as `[seed, top_p]`."""
+    add_fields: dict[str, JsonValue] = Field(default={})
+    """Fields to send in every request to the endpoint, such as `{top_k: 0}`."""
     temperature: Annotated[float, Field(gt=0, le=2)] = 1.0
     """The sampling temperature at which the functions are written."""
     max_new_tokens: PositiveInt = 320

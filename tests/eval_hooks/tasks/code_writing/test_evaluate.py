@@ -23,7 +23,7 @@ from tests.eval_hooks.tasks.code_writing.problems import (
     giving,
     write_benchmark,
 )
-from tests.inference.servers import completion, scripted_server
+from tests.inference.servers import chat_reply, completion, scripted_server
 from tests.tiny_run import write_tiny_config
 
 WHOLE = SAVE.code_prompt + SAVE.canonical_solution
@@ -57,6 +57,25 @@ def test_an_instruction_is_answered_with_a_whole_program(tmp_path, chat, reply):
     assert asked.startswith("Save a value as JSON.")
     assert scored.results() == {SAVE.id: [True]}
     assert scored.benchmark.startswith("toys (instruct")
+
+
+def test_code_is_taken_from_no_failure_filtered_reply_or_reasoning(tmp_path, caplog):
+    block = f"```python\n{WHOLE}\n```"
+    script = iter(
+        [
+            chat_reply("error", content=block[:30]),
+            chat_reply(content=block),
+            chat_reply("content_filter", content=block),
+            chat_reply(content="", reasoning_content=block),
+        ]
+    )
+    options = {"task": "code", "benchmark": write_benchmark(tmp_path / "toys.jsonl", SAVE)}
+    options |= {"chat": True, "samples": 3, "concurrency": 1}
+    with scripted_server(lambda _: next(script)) as (address, _):
+        scored = evaluate("served", tmp_path / "out", endpoint=address, **options)["code"]
+    assert scored.verdicts["strict"] == {SAVE.id: ["passed", "no_code", "no_code"]}
+    assert scored.endings == {"filtered": 1, "empty": 1}
+    assert "1 of 3 code replies count as failed" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,1 @@
+"""OpenAI's protocol as servers really speak it: their requests, responses and errors."""
