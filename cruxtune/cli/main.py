@@ -12,6 +12,7 @@ from typing import Annotated
 import typer
 
 from cruxtune import __version__
+from cruxtune.cli.repeats import RepeatCheckingCommand
 from cruxtune.core.errors import CruxtuneError
 
 app = typer.Typer(
@@ -30,7 +31,7 @@ COMMANDS = {
 for panel, names in COMMANDS.items():
     for name in names:
         command = import_module(f"cruxtune.cli.commands.{name}").command
-        app.command(name.rstrip("_"), rich_help_panel=panel)(command)
+        app.command(name.rstrip("_"), cls=RepeatCheckingCommand, rich_help_panel=panel)(command)
 
 
 def _print_version(asked: bool) -> None:

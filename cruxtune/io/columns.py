@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 
-from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.errors import InputError, one_value_each, suggest
 
 USUAL_NAMES: dict[str, tuple[str, ...]] = {
     "id": ("id", "sample_id", "task_id", "uid"),
@@ -22,13 +22,13 @@ _SEPARATORS = re.compile(r"[\s-]+")
 
 def parse_mapping(pairs: Iterable[str]) -> dict[str, str]:
     """Read `FIELD=NAME` arguments."""
-    mapping = {}
+    mapped = []
     for pair in pairs:
         field, _, column = pair.partition("=")
         if not column:
             raise InputError(f"--column {pair} is not FIELD=NAME, such as --column code=body.")
-        mapping[field] = column
-    return mapping
+        mapped.append((field, column))
+    return one_value_each(mapped, "--column")
 
 
 def check_mapping(mapping: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from cruxtune.analysis.models.sources import Source
-from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.errors import InputError, one_value_each, suggest
 
 
 def label_sources(sources: Sequence[Source], labels: Sequence[str]) -> list[str]:
@@ -16,7 +16,8 @@ def label_sources(sources: Sequence[Source], labels: Sequence[str]) -> list[str]
     """
     homes = {source.home for source in sources}
     names = [_shortest_name(source.home, homes) for source in sources]
-    chosen = dict(split_at_name(text, names, "--label", "NAME=LABEL") for text in labels)
+    pairs = (split_at_name(text, names, "--label", "NAME=LABEL") for text in labels)
+    chosen = one_value_each(pairs, "--label")
     usual = _usual_temperature(sources)
     holders: dict[tuple[str, str], list[Source]] = {}
     found = []

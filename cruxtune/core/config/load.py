@@ -53,9 +53,14 @@ def read_settings(
         settings += flatten("cluster", parse_yaml(profile), profile)
     settings += (setting for setting in from_files if not _is_preset(setting.file))
     for override in overrides:
-        key, node = parse_override(override)
-        settings += _settings(key, node, None)
+        settings += read_override(override)
     return {setting.key: setting for setting in settings}
+
+
+def read_override(override: str) -> Iterator[Setting]:
+    """One setting, or several if it gives a section a mapping."""
+    key, node = parse_override(override)
+    return _settings(key, node, None)
 
 
 def dump_config(config: Config) -> str:
