@@ -26,7 +26,8 @@ SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M"
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CRUXTUNE_FORBID_SKIPS") and "gpu" not in item.keywords:
+    may_skip = "gpu" in item.keywords or item.get_closest_marker("llama_cpp")
+    if report.skipped and os.environ.get("CRUXTUNE_FORBID_SKIPS") and not may_skip:
         report.outcome = "failed"
         report.longrepr = f"CI must run this test, but it was skipped: {report.longrepr[2]}"
     return report
