@@ -11,5 +11,5 @@ def score_generations(generations, samples, task, *, sandbox, rules="strict", be
     return task_class(task)(rules=rules).score(generations, items, {}, sandbox)
 
 
-def echo_floor(samples, task, sandbox):
-    return task_class(task)().baselines(Benchmark("", tuple(samples)), sandbox)["echo_floor"]
+def baselines(samples, task, sandbox):
+    return task_class(task)().baselines(Benchmark("", tuple(samples)), sandbox)

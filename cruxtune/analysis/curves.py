@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from cruxtune.analysis.floors import strongest_floors
 from cruxtune.analysis.intervals import with_intervals
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, STAND_IN, PredictionTask, Split
-
-_FLOOR = "echo_floor"
+from cruxtune.eval_hooks.scoring.echo import FLOOR, strongest_echo
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,8 @@ class Curve:
     points: tuple[Metric, ...]
     """pass@1 at each evaluated step, in order."""
     echo_floor: float | None
+    echo: str | None = None
+    """The way of copying that sets the floor. None if the run tried only one."""
 
     @property
     def before(self) -> Metric:
@@ -32,7 +34,8 @@ class Curve:
 def read_scores(folder: RunFolder) -> list[Metric]:
     """A run's pass@k and echo floors, with intervals that are all of one method."""
     rows = read_metrics(folder.metrics)
-    return with_intervals(folder, (m for m in rows if "pass@" in m.metric or m.metric == _FLOOR))
+    passes = [m for m in rows if "pass@" in m.metric]
+    return with_intervals(folder, [*passes, *strongest_floors(folder, rows)])
 
 
 def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
@@ -41,9 +44,11 @@ def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
         for split in SPLITS:
             own = sorted((m for m in metrics if (m.split, m.task) == (split, task)), key=_step)
             points = tuple(m for m in own if m.metric == "pass@1")
-            floor = next((m.value for m in own if m.metric == _FLOOR), None)
+            first = {m.metric: m.value for m in reversed(own)}
             if points:
-                curves.append(Curve(split, task, points, floor))
+                curves.append(
+                    Curve(split, task, points, first.get(FLOOR), strongest_echo(first, task))
+                )
     return curves
 
 
@@ -99,12 +104,18 @@ def caveats(curves: Sequence[Curve], provenance: dict[str, Any]) -> list[str]:
 
 def floor_caveats(curves: Sequence[Curve]) -> list[str]:
     """A gain that ends at the echo floor may be no more than learning to copy."""
-    return [
+    notes = [
         f"On {curve.task} prediction, the last test score is not clearly above the echo floor, "
         "the score of copying from the question."
         for curve in curves
         if curve.split == "test" and curve.echo_floor and (curve.after.low or 0) <= curve.echo_floor
     ]
+    if weak := [c.split for c in curves if c.echo_floor is not None and not c.echo]:
+        notes.append(
+            f"The echo floor may be too low on {' and '.join(dict.fromkeys(weak))}: an earlier "
+            "release tried only one way of copying, and the samples to try the others on are gone."
+        )
+    return notes
 
 
 def _step(metric: Metric) -> int:

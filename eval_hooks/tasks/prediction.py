@@ -13,7 +13,7 @@ from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import name_ids
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Sample
-from cruxtune.eval_hooks.scoring.echo import echo_answer
+from cruxtune.eval_hooks.scoring.echo import echo_scores
 from cruxtune.eval_hooks.scoring.generations import Generations
 from cruxtune.eval_hooks.scoring.leaderboard import explain_differences, warn_of_inflation
 from cruxtune.eval_hooks.scoring.rules import (
@@ -117,9 +117,7 @@ class Prediction(SampleTask):
         )
 
     def baselines(self, benchmark: Benchmark, sandbox: Sandbox) -> dict[str, Estimate]:
-        echoes = {sample.id: [echo_answer(sample, self.name)] for sample in benchmark.samples}
-        scored = self.score(echoes, benchmark, {}, sandbox)
-        return {"echo_floor": scored.estimates("strict")["pass@1"]}
+        return echo_scores(benchmark.samples, self.name, sandbox)
 
     def review(self, scored: Scored, submitted: Submission | None = None) -> None:
         kinds = scored.kinds("strict")

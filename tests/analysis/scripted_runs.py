@@ -12,7 +12,7 @@ from cruxtune.core.run_folder.metrics import Metric, record_metrics
 from cruxtune.core.run_folder.stages import claim, mark_done
 from cruxtune.pipeline import run
 from cruxtune.train.hooks import run_items
-from tests.predictions import echo_floor, score_generations
+from tests.predictions import baselines, score_generations
 
 
 def sums(count):
@@ -91,7 +91,7 @@ def play(folder, sandbox, script=learning, *, until=None):
             write_json(folder.evaluation(step, split, task) / "generations.json", answers[step])
             estimates = scored.estimates()
             if step == 0:
-                estimates["echo_floor"] = echo_floor(samples, task, sandbox)
+                estimates |= baselines(samples, task, sandbox)
             for name, estimate in estimates.items():
                 metrics.append(Metric(step, split, task, name, **asdict(estimate), label=label))
     record_metrics(folder.metrics, metrics)

@@ -33,4 +33,4 @@ def test_a_run_that_may_hold_benchmark_items_says_so(settings, warning):
 )
 def test_a_test_score_is_flagged_unless_its_interval_clears_the_echo_floor(split, low, notes):
     last = Metric(9, split, "output", "pass@1", 21, low, 25)
-    assert len(floor_caveats([Curve(split, "output", (last,), 17.4)])) == notes
+    assert len(floor_caveats([Curve(split, "output", (last,), 17.4, "echo_first")])) == notes

@@ -1,16 +1,18 @@
 """The report of a run, read in a real browser and in its CSV files."""
 
 import csv
+import re
 import shutil
 from collections import Counter
 
 import pytest
 
+from cruxtune.analysis.curves import accuracy_curves, floor_caveats, read_scores
 from cruxtune.analysis.page.parts import Widget
 from cruxtune.analysis.plateau.margin import MARGIN
 from cruxtune.analysis.report import report
 from cruxtune.analysis.run_report.assembly import run_page
-from cruxtune.core.files import read_json, read_jsonl, write_json
+from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, append_metrics, rewind_metrics
 from tests.analysis.browser import opened
@@ -161,6 +163,24 @@ def test_the_results_are_the_scripts_beside_the_echo_floor(run):
     assert float(row["pass@5 at step 20"]) == pytest.approx(100 * 2.5 / 7)
     assert float(row["echo floor"]) == pytest.approx(100 / 7)
     assert float(row["pass@1 at step 20 low"]) < 30 < float(row["pass@1 at step 20 high"])
+
+
+def test_a_floor_that_an_earlier_release_stored_is_worked_out_again_or_else_flagged(copy):
+    rows = [
+        row for row in read_jsonl(copy.metrics) if not re.match("echo_(?!floor)", row["metric"])
+    ]
+    write_jsonl(
+        copy.metrics, (r | {"value": 1.0} if r["metric"] == "echo_floor" else r for r in rows)
+    )
+
+    def floor():
+        curves = accuracy_curves(read_scores(copy))
+        (curve,) = (c for c in curves if (c.split, c.task) == ("test", "output"))
+        return curve.echo_floor, any("too low on test" in note for note in floor_caveats(curves))
+
+    assert floor() == (pytest.approx(100 / 7), False)
+    copy.benchmark.unlink()
+    assert floor() == (1, True)
 
 
 def test_the_data_card_counts_both_sets(run):

@@ -103,6 +103,7 @@ def test_inflation_is_what_each_level_leaves_of_the_planted_copies(tmp_path, san
     with opened(browser, report(study.root)) as tab:
         assert "</script>control" in tab.inner_text("body")
     assert (study.root / "figures" / "inflation.pdf").is_file()
+    assert "echo floor" in (study.root / "figures" / "last-scores.svg").read_text()
 
 
 def test_a_level_at_which_no_inflation_shows_owns_up_to_the_copies_it_leaves(tmp_path, sandbox):

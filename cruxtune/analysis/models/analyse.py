@@ -9,6 +9,7 @@ from cruxtune.analysis.models.caveats import caveats
 from cruxtune.analysis.models.correlation import correlations
 from cruxtune.analysis.models.effects import effects
 from cruxtune.analysis.models.findings import KIND, Findings
+from cruxtune.analysis.models.floors import echo_floors
 from cruxtune.analysis.models.groups import group_scores, matching_benchmark
 from cruxtune.analysis.models.lineup import line_up
 from cruxtune.analysis.models.names import label_sources
@@ -107,6 +108,7 @@ def find(
         renaming=effects(lineup, renamings),
         size=size_study(lineup),
         groups=[] if isinstance(items, str) else group_scores(lineup, items),
+        floors=[] if isinstance(items, str) else echo_floors(lineup, items),
     )
 
 

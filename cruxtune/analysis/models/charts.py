@@ -10,7 +10,14 @@ from matplotlib.colors import Colormap
 from matplotlib.figure import Figure
 
 from cruxtune.analysis.page.parts import Interval
-from cruxtune.analysis.page.style import GREY, PALETTE, WIDTH_INCHES, add_legend, new_figure
+from cruxtune.analysis.page.style import (
+    GREY,
+    PALETTE,
+    WIDTH_INCHES,
+    add_legend,
+    draw_row_floors,
+    new_figure,
+)
 from cruxtune.core.statistics import Estimate
 
 Span = Interval | Estimate
@@ -25,8 +32,17 @@ _LONGEST_LABEL = 52
 _LETTER_INCHES = 0.07
 
 
-def forest(panels: Mapping[str, Series], axis: str, *, zero: bool = False) -> Figure:
-    """A row for each place, with a point and its interval for each series."""
+def forest(
+    panels: Mapping[str, Series],
+    axis: str,
+    *,
+    zero: bool = False,
+    floors: Mapping[str, Mapping[str, float | None]] | None = None,
+) -> Figure:
+    """A row for each place, with a point and its interval for each series.
+
+    `floors` are echo floors, by panel and place.
+    """
     rows = {
         title: list(dict.fromkeys(row for spans in series.values() for row in spans))
         for title, series in panels.items()
@@ -43,7 +59,10 @@ def forest(panels: Mapping[str, Series], axis: str, *, zero: bool = False) -> Fi
         panel.grid(visible=False, axis="y")
         if zero:
             panel.axvline(0, color=GREY, linewidth=1)
-    if depth > 1:
+        own = map((floors or {}).get(title, {}).get, rows[title])
+        if known := {row: floor for row, floor in enumerate(own) if floor is not None}:
+            draw_row_floors(panel, known)
+    if depth > 1 or floors:
         add_legend(figure)
     return figure
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from cruxtune.analysis.models.correlation import Correlations
 from cruxtune.analysis.models.effects import Effect
+from cruxtune.analysis.models.floors import EchoFloor
 from cruxtune.analysis.models.groups import GroupScore
 from cruxtune.analysis.models.lineup import Entry, Lineup
 from cruxtune.analysis.models.size import RESAMPLES, SizeStudy
@@ -32,6 +33,8 @@ class Findings:
     renaming: Sequence[Effect]
     size: SizeStudy
     groups: Sequence[GroupScore]
+    floors: Sequence[EchoFloor]
+    """Like `groups`, empty without the benchmark."""
 
     @property
     def headline(self) -> str:
@@ -55,6 +58,7 @@ class Findings:
             "renaming": _records(self.renaming),
             "size": asdict(self.size),
             "groups": _records(self.groups),
+            "echo_floors": _records(self.floors),
         }
 
     def _verdict(self, task: PredictionTask) -> str:

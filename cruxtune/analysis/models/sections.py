@@ -13,6 +13,7 @@ from cruxtune.analysis.models.item_sections import groups_section, size_section,
 from cruxtune.analysis.models.standings import Lead
 from cruxtune.analysis.page.parts import Block, Figure, Interval, Page, Section, Table, p_value
 from cruxtune.core.statistics import Estimate
+from cruxtune.eval_hooks.scoring.echo import ECHOES
 
 
 def models_page(findings: Findings) -> Page:
@@ -53,12 +54,27 @@ def _scores(findings: Findings) -> Section:
         )
     rows = [[label, *(column.get(label) for column in columns.values())] for label in labels]
     blocks: list[Block] = [Table("scores", ["model", *columns], rows, caption)]
-    if len(labels) > 1:
+    blocks.append(_floors(findings))
+    if len(labels) > 1 or findings.floors:
+        floors = {
+            task_title(floor.task): dict.fromkeys(labels, floor.pass_at_1.value)
+            for floor in findings.floors
+        }
         panels = {task_title(task): {"pass@1": columns[f"{task} pass@1"]} for task in tasks}
         advice = "Intervals may overlap where the paired test, below, finds a difference."
         caption = f"pass@1 with its 95% interval. {advice} The CSV has each item's scores."
-        blocks.append(Figure("scores", caption, forest(panels, "pass@1 (%)"), _by_item(findings)))
+        figure = forest(panels, "pass@1 (%)", floors=floors)
+        blocks.append(Figure("scores", caption, figure, _by_item(findings)))
     return Section("Scores", blocks)
+
+
+def _floors(findings: Findings) -> str:
+    found = [
+        f"{floor.pass_at_1.value:.1f}% on {floor.task}s, with {ECHOES[floor.task][floor.echo]}"
+        for floor in findings.floors
+    ]
+    figures = f"is {', and '.join(found)}" if found else "needs the benchmark: give --benchmark"
+    return f"The echo floor, the most that one way of copying the question scores, {figures}."
 
 
 def _by_item(findings: Findings) -> Table:

@@ -1,6 +1,6 @@
 """The look that all figures share. Importing this imports matplotlib, which takes a second."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from matplotlib.axes import Axes
@@ -77,6 +77,12 @@ def draw_floor(panel: Axes, floor: float, colour: Any = GREY) -> None:
     """The echo floor as a dotted line. The legend names it once, whatever its colours."""
     panel.axhline(floor, color=colour, linestyle=":", linewidth=1.3)
     panel.plot([], [], ":", color=GREY, label="echo floor")
+
+
+def draw_row_floors(panel: Axes, floors: Mapping[int, float]) -> None:
+    """As `draw_floor`, where scores run across the panel and each row has its own."""
+    tops, bottoms = ([row + shift for row in floors] for shift in (-0.5, 0.5))
+    panel.vlines(list(floors.values()), tops, bottoms, GREY, ":", lw=1.3, label="echo floor")
 
 
 def add_legend(figure: Figure, columns: int = 5) -> None:

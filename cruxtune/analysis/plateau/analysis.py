@@ -8,13 +8,12 @@ from typing import Any
 from cruxtune.analysis.breakdown import Groups, group_items
 from cruxtune.analysis.plateau.failures import Kind, count_kinds
 from cruxtune.analysis.plateau.finding import state_finding
-from cruxtune.analysis.plateau.history import History, Part, read_histories, samples_file
+from cruxtune.analysis.plateau.history import History, Part, evaluated_samples, read_histories
 from cruxtune.analysis.plateau.item_outcomes import ITEM_OUTCOMES, ItemOutcome, item_outcomes
 from cruxtune.analysis.plateau.summary import Summary, summarise
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
-from cruxtune.core.types import SPLITS, Sample, Split
-from cruxtune.io.samples import read_samples
+from cruxtune.core.types import SPLITS
 from cruxtune.sandbox.pool import Sandbox
 
 FORMAT = 1
@@ -69,7 +68,9 @@ def analyse_run(folder: RunFolder, margin: float) -> Analysis:
     histories = read_histories(folder)
     summary = summarise(histories, margin)
     trained = {part: history for part, history in histories.items() if len(history.steps) > 1}
-    samples = {split: own for split in SPLITS if (own := _samples(folder, split, histories))}
+    samples = {
+        split: own for split in SPLITS if (own := evaluated_samples(folder, split, histories))
+    }
     with Sandbox(1) as sandbox:
         groups = {
             split: group_items(own.values(), sandbox)
@@ -90,18 +91,6 @@ def analyse_run(folder: RunFolder, margin: float) -> Analysis:
             if part[0] in samples
         },
     )
-
-
-def _samples(
-    folder: RunFolder, split: Split, histories: Mapping[Part, History]
-) -> dict[str, Sample]:
-    """The split's evaluated samples, or none if the folder was copied or cleared without them."""
-    wanted = {item for part, h in histories.items() if part[0] == split for item in h.items}
-    path = samples_file(folder, split)
-    if not (wanted and path.exists()):
-        return {}
-    found = {sample.id: sample for sample in read_samples(path) if sample.id in wanted}
-    return found if len(found) == len(wanted) else {}
 
 
 def _count_outcomes(history: History) -> dict[ItemOutcome, int]:

@@ -11,9 +11,10 @@ from numpy.typing import NDArray
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
-from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Sample, Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.scoring.verdicts import item_score
+from cruxtune.io.samples import read_samples
 
 Floats = NDArray[np.float64]
 Part = tuple[Split, PredictionTask]
@@ -41,6 +42,18 @@ def samples_file(folder: RunFolder, split: Split) -> Path:
     """The file from which the split's items were drawn."""
     seen = folder.seen_samples
     return {"train": seen, "heldout": folder.heldout_samples, "test": folder.benchmark}[split]
+
+
+def evaluated_samples(
+    folder: RunFolder, split: Split, histories: Mapping[Part, History]
+) -> dict[str, Sample]:
+    """The split's evaluated samples, or none if the folder was copied or cleared without them."""
+    wanted = {item for part, h in histories.items() if part[0] == split for item in h.items}
+    path = samples_file(folder, split)
+    if not (wanted and path.exists()):
+        return {}
+    found = {sample.id: sample for sample in read_samples(path) if sample.id in wanted}
+    return found if len(found) == len(wanted) else {}
 
 
 def _scored_files(folder: RunFolder) -> dict[Part, dict[int, Path]]:

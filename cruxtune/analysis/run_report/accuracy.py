@@ -9,6 +9,7 @@ from cruxtune.analysis.intervals import bounds
 from cruxtune.analysis.page.parts import Cell, Figure, Interval, Section, Table
 from cruxtune.analysis.page.style import COLOURS, GREY, add_legend, draw_curve, new_figure
 from cruxtune.core.run_folder.metrics import Metric
+from cruxtune.eval_hooks.scoring.echo import ECHOES
 
 _TRAINING = {"loss": "training loss", "reward": "mean reward"}
 
@@ -24,9 +25,11 @@ def accuracy_section(
         "test": "The test split is the benchmark.",
     }
     splits = " ".join(dict.fromkeys(meanings[curve.split] for curve in curves))
-    text = (
-        f"{splits} The echo floor is what copying from the question "
-        "scores: the first argument as the output, or the output as the input."
+    text = f"{splits} The echo floor is the most that one way of copying the question scores."
+    text += "".join(
+        f" For the test split's {curve.task}s, that is {ECHOES[curve.task][curve.echo]}."
+        for curve in curves
+        if curve.split == "test" and curve.echo
     )
     return Section("Accuracy", [text, _curves(curves, reward_begins), _results(curves, metrics)])
 

@@ -9,6 +9,7 @@ from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
 from cruxtune.analysis.run_report import traces
 from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell, twins
+from cruxtune.analysis.studies.last_scores import last_scores
 from cruxtune.analysis.studies.methods import methods_answers
 from cruxtune.analysis.studies.replication import paper_arms, replication_answers
 from cruxtune.analysis.studies.scaling import scaling_answers
@@ -37,7 +38,10 @@ def study_page(study: StudyFolder, margin: float) -> Page:
     return Page(
         study.root.resolve().name,
         "\n".join(findings) or progress,
-        [*(section for _, section in answers), Section("Runs", [_runs_table(study, members)])],
+        [
+            *(section for _, section in answers),
+            Section("Runs", [_runs_table(study, members), *last_scores(arms)]),
+        ],
         _caveats(arms),
         subtitle=f"{_subject(arms)} {progress}" if answers else _subject(arms),
     )

@@ -170,6 +170,9 @@ def _curves_figure(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> 
             steps, curve = one.arm.histories[split, task].steps, one.arm.curve((split, task))
             draw_band(panel, steps, curve, label=one.arm.name, colour=colour)
             rows += ([one.arm.name, task, split, *at] for at in zip(steps, curve, strict=True))
+        # The arms share only their test items.
+        if split == "test" and (floor := sized[0].arm.floor((split, task))) is not None:
+            draw_floor(panel, floor)
         panel.set(title=f"{split}, {task} prediction", xlabel="step")
     for panel in panels[:: len(splits)]:
         panel.set_ylabel("pass@1 (%)")

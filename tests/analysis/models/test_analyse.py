@@ -54,6 +54,17 @@ def test_evaluations_pair_up_by_what_they_recorded(evals):
     assert any("prompts are compared: cot for thinking" in note for note in found.caveats)
 
 
+def test_even_one_model_is_drawn_beside_the_echo_floor_if_the_benchmark_is_known(evals):
+    found = find([evals / "plain"], benchmark=evals / "sums.jsonl")
+    # Only for 0 is twice the number the number itself.
+    assert [floor["pass_at_1"]["value"] for floor in found.to_json()["echo_floors"]] == [5]
+    _, text, figure = models_page(found).sections[0].blocks
+    assert "is 5.0% on outputs, with the first argument" in text
+    (line,) = (c for c in figure.plot.axes[0].collections if c.get_label() == "echo floor")
+    assert line.get_segments()[0][0, 0] == 5
+    assert "give --benchmark" in models_page(find([evals / "plain"])).sections[0].blocks[1]
+
+
 def test_a_renamed_evaluation_is_never_ranked_against_another_model(evals):
     with pytest.raises(cruxtune.InputError, match="'anonymous' was asked with renamed variables"):
         find([evals / "rival", evals / "anonymous"])

@@ -1,14 +1,12 @@
-import ast
 import json
 
 import pytest
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Sample
-from cruxtune.eval_hooks.scoring.echo import echo_answer
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.sandbox.pool import Sandbox
-from tests.predictions import echo_floor, score_generations
+from tests.predictions import score_generations
 
 ITEMS = [Sample(f"item_{n}", f"def f(x):\n    return x + {n}", "0", str(n)) for n in range(2)]
 
@@ -112,29 +110,3 @@ def test_scored_json_reads_back_as_it_was(sandbox, tmp_path):
     scored = score_generations(generations, ITEMS, "output", sandbox=sandbox, benchmark="sums")
     scored.write(tmp_path / "scored.json")
     assert read_scored(tmp_path / "scored.json") == scored
-
-
-def test_the_echo_floor_is_the_share_of_items_that_return_their_first_argument(sandbox):
-    items = [
-        Sample("same", "def f(a, b):\n    return a", "'x, y', 2", "'x, y'"),
-        Sample("keyword", "def keep(a):\n    return a", "a = [1]", "[1]", "keep"),
-        Sample("other", "def f(a):\n    return -a", "1", "-1"),
-        Sample("nothing", "def f():\n    return 1", "", "1"),
-    ]
-    assert [echo_answer(item, "output") for item in items] == ["'x, y'", "[1]", "1", ""]
-    assert echo_floor(items, "output", sandbox).value == 50
-    assert echo_floor(items, "input", sandbox).value == 25
-
-
-def test_the_echo_floor_of_cruxeval_is_what_plain_comparison_gives(cruxeval, sandbox):
-    def echoes(sample):
-        source = f"({sample.input.rstrip(', ')},)"
-        try:
-            return ast.literal_eval(ast.parse(source).body[0].value.elts[0]) == ast.literal_eval(
-                sample.output
-            )
-        except (SyntaxError, ValueError):
-            return False
-
-    expected = sum(map(echoes, cruxeval.samples))
-    assert echo_floor(cruxeval.samples, "output", sandbox).value == pytest.approx(expected / 8)
