@@ -27,6 +27,7 @@ from cruxtune.core.run_folder.stages import (
     has_ended,
     run_stage,
 )
+from cruxtune.data_prep.coverage import add_coverage, read_target
 from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings, log_rejections
 from cruxtune.eval_hooks.tasks.code_writing import tracked
@@ -119,6 +120,7 @@ class _Pipeline:
 
     def data(self) -> None:
         config, out = self.config, self.folder.data
+        target = read_target(config.data.coverage) if config.data.coverage else None
         run_stage(
             out,
             self.data_settings,
@@ -126,6 +128,8 @@ class _Pipeline:
             files=DATA_RESULTS,
         )
         log_rejections(out)
+        if target:
+            add_coverage(out, target)
 
     def decontam(self) -> None:
         run_stage(

@@ -12,6 +12,7 @@ from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import DATA_RESULTS, SUMMARY
 from cruxtune.core.run_folder.stages import claim, exclusive, run_stage
+from cruxtune.data_prep.coverage import add_coverage, read_target
 from cruxtune.data_prep.sources.shards import usual_filters
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 from cruxtune.io.benchmarks import named_benchmark
@@ -33,14 +34,16 @@ def generate(
     add_fields: Mapping[str, Any] | None = None,
     shard: tuple[int, int] | None = None,
     benchmark: str | Path | None = None,
+    coverage: str | Path | None = None,
     workers: int | None = None,
 ) -> dict[str, Any] | None:
     """Write `samples.jsonl` and `summary.json` under `out`, and return the summary.
 
     The functions come from the synthesiser, or with `model` from the paper's recipe. An
     interrupted call carries on where it stopped. `benchmark`, else `CRUXTUNE_BENCHMARK`, gives
-    the data card a column to compare with; the samples never depend on it. `drop_fields` and
-    `add_fields` change every request to `endpoint`.
+    the data card a column to compare with; the samples never depend on it. With `coverage`, a
+    file of functions, the card also says which of their operations the data lacks. `drop_fields`
+    and `add_fields` change every request to `endpoint`.
 
     `difficulty` may map difficulties to their shares. `filters` is `runnable` by default for the
     wide grammar, and otherwise `paper`.
@@ -70,12 +73,15 @@ def generate(
             build_shards(config, out, part=shard[0], parts=shard[1], workers=workers)
         return None
     compared = named_benchmark(benchmark)
+    target = read_target(coverage) if coverage else None
     run_stage(
         out,
         settings,
         lambda: build_data(config, out, benchmark=compared, workers=workers),
         files=DATA_RESULTS,
     )
+    if target:
+        add_coverage(out, target)
     summary: dict[str, Any] = read_json(out / SUMMARY)
     return summary
 

@@ -35,6 +35,13 @@ BenchmarkSource = Annotated[
         help="Default: CRUXTUNE_BENCHMARK, else the hub's cruxeval-org/cruxeval.",
     ),
 ]
+Coverage = Annotated[
+    str | None,
+    typer.Option(
+        metavar="FILE|HUB_ID",
+        help="Functions to check the data against: which of their operations does it lack?",
+    ),
+]
 Workers = Annotated[
     int | None, typer.Option("--workers", min=1, help="Processes to use. Default: all cores.")
 ]

@@ -11,6 +11,7 @@ from cruxtune.core.filters import FILTER_SETS, PAPER
 from cruxtune.core.run_folder.layout import DATA_RESULTS, REJECTED, SAMPLES, SUMMARY
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.core.types import Rejection
+from cruxtune.data_prep.coverage import add_coverage, read_target
 from cruxtune.data_prep.execution.verification import verify_rows
 from cruxtune.io.benchmarks import named_benchmark
 from cruxtune.io.rows import hash_source
@@ -26,6 +27,7 @@ def import_samples(
     skip: tuple[str, ...] = (),
     columns: Mapping[str, str] | None = None,
     benchmark: str | Path | None = None,
+    coverage: str | Path | None = None,
     workers: int | None = None,
     correct_outputs: bool = False,
 ) -> dict[str, Any]:
@@ -35,12 +37,14 @@ def import_samples(
     row that stated another is kept, with that one as `stated_output`. If most rows do, the source
     is refused as misread, unless `correct_outputs` is set. `filters` is `paper` or `runnable`,
     which `add` and `skip` adjust. `columns` maps a sample's fields to the source's columns. A
-    `benchmark`, or CRUXTUNE_BENCHMARK, is only set beside the data in the data card.
+    `benchmark`, or CRUXTUNE_BENCHMARK, is only set beside the data in the data card. With
+    `coverage`, a file of functions, the card also says which of their operations the data lacks.
     """
     out, columns = Path(out), dict(columns or {})
     _refuse_overwriting(Path(source).expanduser(), out)
     chosen = _choose_filters(filters, add, skip)
     reference = named_benchmark(benchmark)
+    target = read_target(coverage) if coverage else None
     # A source with no usable row is refused before `out` is tied to these settings.
     items = read_user_samples(source, columns, need_output=False)
     next(item for item in items if not isinstance(item, Rejection))
@@ -64,6 +68,8 @@ def import_samples(
         ),
         files=DATA_RESULTS,
     )
+    if target:
+        add_coverage(out, target)
     summary: dict[str, Any] = read_json(out / SUMMARY)
     return summary
 

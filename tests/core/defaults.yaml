@@ -16,6 +16,7 @@ data:
   inputs: 5
   seed: 0
   grammar: basic
+  coverage: null
   difficulty: medium
   file: null
   columns: {}

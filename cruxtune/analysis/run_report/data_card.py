@@ -14,6 +14,7 @@ from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.data_prep.card import CODE_BIN, PAIR_BIN
+from cruxtune.data_prep.coverage import ENOUGH, describe_coverage
 
 Card = Mapping[str, Any]
 
@@ -44,10 +45,22 @@ def data_section(folder: RunFolder) -> Section | None:
     ]
     if data["methods"] or benchmark["methods"]:
         blocks.append(_methods(card))
+    if "coverage" in card:
+        blocks += _coverage(card["coverage"])
     if reasons := list(card["reasons"].items()):
         rejected = Table("rejections", ["reason", "count"], reasons, "What the filters left out.")
         blocks.append(Section("Rejections", [rejected], folded=True))
     return Section("Data", blocks)
+
+
+def _coverage(found: dict[str, Any]) -> list[Block]:
+    blocks: list[Block] = [describe_coverage(found)]
+    if rows := [[gap["operation"], gap["functions"], gap["in_data"]] for gap in found["missing"]]:
+        columns = ["operation", f"functions in {found['name']}", "functions in the data"]
+        caption = f"Operations in fewer than {ENOUGH} of {found['surveyed']:,} training functions."
+        table = Table("missing-operations", columns, rows, caption)
+        blocks.append(Section("Missing operations", [table], folded=True))
+    return blocks
 
 
 def _traits(card: Card) -> Figure:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from cruxtune.cli.options import AddFields, DropFields, Out, Workers
+from cruxtune.cli.options import AddFields, Coverage, DropFields, Out, Workers
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import SAMPLES
 
@@ -53,9 +53,11 @@ def command(
             help="Compare with it in the data card. Default: CRUXTUNE_BENCHMARK, else none.",
         ),
     ] = None,
+    coverage: Coverage = None,
     workers: Workers = None,
 ) -> None:
     """Synthesise functions, or have a model write them, and execute them."""
+    from cruxtune.data_prep.coverage import describe_coverage
     from cruxtune.data_prep.generate import generate
     from cruxtune.inference.openai_api.request_fields import split_fields
 
@@ -74,6 +76,7 @@ def command(
         add_fields=split_fields(add_fields or ()),
         shard=None if shard is None else _parse_shard(shard),
         benchmark=benchmark,
+        coverage=coverage,
         workers=workers,
     )
     if summary is None:
@@ -83,6 +86,8 @@ def command(
     print(
         f"Wrote {made['samples']:,} samples of {made['functions']:,} functions to {out / SAMPLES}"
     )
+    if coverage:
+        print(describe_coverage(summary["card"]["coverage"]))
 
 
 def _parse_difficulty(text: str) -> Any:

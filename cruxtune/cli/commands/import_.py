@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from cruxtune.cli.options import Out, Workers
+from cruxtune.cli.options import Coverage, Out, Workers
 from cruxtune.cli.tables import print_table
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import SAMPLES
@@ -39,6 +39,7 @@ def command(
             help="Shown beside the data in the data card. Default: CRUXTUNE_BENCHMARK, else none.",
         ),
     ] = None,
+    coverage: Coverage = None,
     workers: Workers = None,
     correct_outputs: Annotated[
         bool,
@@ -46,6 +47,7 @@ def command(
     ] = False,
 ) -> None:
     """Read your own functions, run them and filter them."""
+    from cruxtune.data_prep.coverage import describe_coverage
     from cruxtune.data_prep.sources.importing import import_samples
     from cruxtune.io.columns import parse_mapping
 
@@ -57,6 +59,7 @@ def command(
         skip=tuple(skip_filter or ()),
         columns=parse_mapping(column or ()),
         benchmark=benchmark,
+        coverage=coverage,
         workers=workers,
         correct_outputs=correct_outputs,
     )
@@ -69,3 +72,5 @@ def command(
     for reason, example in summary["first_rejections"].items():
         print(f"First {reason}: {example}")
     print(f"{summary['functions']:,} functions in {out / SAMPLES}")
+    if coverage:
+        print(describe_coverage(summary["card"]["coverage"]))

@@ -70,6 +70,11 @@ class DataConfig(Section):
 
     Without this, such a file is refused, because it has probably been misread.
     """
+    coverage: Annotated[str | None, OPERATIONAL] = None
+    """A file of functions, with or without inputs, that the data card checks the data against.
+
+    The card then says how many of them use only operations that the data has, and what is missing.
+    """
     filters: FilterConfig = FilterConfig()
     recipe: RecipeConfig = RecipeConfig()
 
