@@ -1,8 +1,10 @@
 """The data card: what a set of samples is made of, as counts that add up across shards."""
 
 import ast
-from collections import Counter, defaultdict
+import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from cruxtune.core.types import Sample
@@ -19,6 +21,8 @@ _NUMERIC_TABLES = ("code_lines", "code_chars", "arguments", "input_chars", "outp
 _NAMED_TABLES = ("methods", "constructs", "output_types")
 _TYPE_BY_START = {"'": "str", '"': "str", "[": "list"}
 _TYPE_BY_TEXT = {"True": "bool", "False": "bool", "None": "NoneType", "{}": "dict"}
+_CONTAINER_START = re.compile(r"[({](?:-?\d+|'[^'\\]*')([,:])")
+_TYPE_BY_MARKS = {"(,": "tuple", "{:": "dict", "{,": "set"}
 
 
 class Profile:
@@ -27,13 +31,15 @@ class Profile:
     def __init__(self) -> None:
         self.functions = 0
         self.samples = 0
-        self._tables: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._tables: defaultdict[str, defaultdict[str, int]] = defaultdict(
+            lambda: defaultdict(int)
+        )
 
     def add(self, code: str, pairs: Iterable[tuple[str, str]], *, features: Sequence[str]) -> None:
         """Count a new function with its (input, output) pairs; `features` are its survey's."""
         self.functions += 1
         self._tables["code_lines"][str(code.strip().count("\n") + 1)] += 1
-        self._tables["code_chars"][_bin(code, CODE_BIN)] += 1
+        self._tables["code_chars"][_bin(len(code), CODE_BIN)] += 1
         for feature in features:
             table, _, label = feature.partition(":")
             self._tables[table][label] += 1
@@ -41,18 +47,21 @@ class Profile:
 
     def add_pairs(self, pairs: Iterable[tuple[str, str]]) -> None:
         """Count more pairs of a function that is counted already."""
+        inputs, outputs = self._tables["input_chars"], self._tables["output_chars"]
+        types = self._tables["output_types"]
         for arguments, output in pairs:
             self.samples += 1
-            self._tables["input_chars"][_bin(arguments, PAIR_BIN)] += 1
-            self._tables["output_chars"][_bin(output, PAIR_BIN)] += 1
-            self._tables["output_types"][output_type(output)] += 1
+            inputs[_bin(len(arguments), PAIR_BIN)] += 1
+            outputs[_bin(len(output), PAIR_BIN)] += 1
+            types[output_type(output)] += 1
 
     def merge(self, other: Mapping[str, Any]) -> None:
         """Add the counts in another profile's `to_json()`."""
         self.functions += other["functions"]
         self.samples += other["samples"]
         for table in (*_NUMERIC_TABLES, *_NAMED_TABLES):
-            self._tables[table].update(other[table])
+            for label, count in other[table].items():
+                self._tables[table][label] += count
 
     def to_json(self) -> dict[str, Any]:
         by_label = {
@@ -96,14 +105,17 @@ def output_type(output: str) -> str:
         return known
     if output.removeprefix("-").isdecimal():
         return "int"
+    if (start := _CONTAINER_START.match(output)) and output[0] + start[1] in _TYPE_BY_MARKS:
+        return _TYPE_BY_MARKS[output[0] + start[1]]
     try:
         return type(ast.literal_eval(output)).__name__
     except (SyntaxError, ValueError, TypeError, RecursionError, MemoryError):
         return "other"
 
 
-def _bin(text: str, width: int) -> str:
-    return str(len(text) // width * width)
+@cache
+def _bin(length: int, width: int) -> str:
+    return str(length // width * width)
 
 
 def _commonest_first(counts: Mapping[str, int]) -> dict[str, int]:

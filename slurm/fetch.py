@@ -10,6 +10,7 @@ from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.types import Rejection
+from cruxtune.data_prep.coverage import read_target
 from cruxtune.inference.sources import Source, find_model
 from cruxtune.io.samples import read_user_samples
 
@@ -49,6 +50,8 @@ def fetch_model(config: ModelConfig) -> ModelConfig:
 def fetch_data_source(data: DataConfig) -> None:
     if data.source == "recipe" and not data.recipe.endpoint:
         _fetch(find_model(data.recipe.model))
+    if data.coverage:
+        read_target(data.coverage)
     if data.file:
         # Reading as far as one usable row downloads a hub data set, and shows up wrong columns.
         rows = read_user_samples(data.file, data.columns, need_output=False)

@@ -2,10 +2,12 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import tee
+from itertools import chain, tee
+from json.encoder import encode_basestring_ascii as quote
 from math import ceil
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,7 @@ from typing import Any
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.errors import CruxtuneError
-from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
+from cruxtune.core.files import open_atomic, read_json, read_jsonl, write_json, write_jsonl
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import DATA_RESULTS, SAMPLES, SUMMARY
@@ -60,11 +62,22 @@ class Shards:
         missing = [index for index in indices if not self.path(index).exists()]
         total, done = len(indices) * self.size, (len(indices) - len(missing)) * self.size
         with progress("Synthesising functions", total, done=done) as advance:
-            for index, functions in zip(missing, self._synthesise(missing), strict=True):
-                write_jsonl(self.path(index), (function._asdict() for function in functions))
+            for _ in self.read(missing):
                 advance(self.size)
 
-    def _synthesise(self, indices: Sequence[int]) -> Iterator[list[Synthesised]]:
+    def read(self, indices: Sequence[int]) -> Generator[list[Synthesised], None, None]:
+        """The functions of each shard in turn. The workers run ahead on those that are missing."""
+        missing = {index for index in indices if not self.path(index).exists()}
+        with closing(self._synthesise([index for index in indices if index in missing])) as fresh:
+            for index in indices:
+                if index in missing:
+                    functions = next(fresh)
+                    write_jsonl(self.path(index), (function._asdict() for function in functions))
+                else:
+                    functions = [Synthesised(**row) for row in read_jsonl(self.path(index))]
+                yield functions
+
+    def _synthesise(self, indices: Sequence[int]) -> Generator[list[Synthesised], None, None]:
         config, driver = self.config, synthesise
         filters = config.filters.resolve(usual_filters(config.grammar))
         settings = config.model_dump(include={"seed", "inputs", "grammar"})
@@ -86,21 +99,15 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
         shutil.rmtree(shards.folder, ignore_errors=True)
         return dict(read_json(shards.out / SUMMARY))
     profile, reasons = Profile(), Counter[str]()
-    is_mixed = isinstance(shards.config.difficulty, dict)
-
-    def rows(advance: Callable[[int], object]) -> Iterator[dict[str, str]]:
-        for number, function in enumerate(_distinct(shards, reasons)):
-            advance(1)
+    with (
+        progress("Synthesising functions", shards.config.functions) as advance,
+        open_atomic(shards.out / SAMPLES) as file,
+        closing(_distinct(shards, reasons)) as functions,
+    ):
+        for number, function in enumerate(functions):
             profile.add(function.code, function.pairs, features=function.features)
-            label = {"difficulty": function.difficulty} if is_mixed else {}
-            for index, (arguments, output) in enumerate(function.pairs):
-                name = f"synth_{shards.config.seed}_{number}_{index}"
-                row = {"id": name, "code": function.code, "input": arguments, "output": output}
-                yield row | label
-
-    shards.write(shards.planned)
-    with progress("Merging shards", shards.config.functions) as advance:
-        write_jsonl(shards.out / SAMPLES, rows(advance))
+            file.write(_lines(function, number, shards.config))
+            advance(1)
     rejected = {reason: count * shards.config.inputs for reason, count in reasons.items()}
     summary = {
         "source": "synthesis",
@@ -115,24 +122,35 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
     return summary
 
 
-def _distinct(shards: Shards, reasons: Counter[str]) -> Iterator[Synthesised]:
+def _lines(function: Synthesised, number: int, config: DataConfig) -> str:
+    """A function's rows. `json.dumps` on each would keep a dozen workers waiting."""
+    code = quote(function.code)
+    label = "" if isinstance(config.difficulty, str) else f', "difficulty": "{function.difficulty}"'
+    return "".join(
+        f'{{"id": "synth_{config.seed}_{number}_{index}", "code": {code}, '
+        f'"input": {quote(arguments)}, "output": {quote(output)}{label}}}\n'
+        for index, (arguments, output) in enumerate(function.pairs)
+    )
+
+
+def _distinct(shards: Shards, reasons: Counter[str]) -> Generator[Synthesised, None, None]:
     """The first so many distinct functions, with more shards written to make up for repeats."""
     wanted, seen = shards.config.functions, set[bytes]()
     indices = shards.planned
     while True:
-        for row in (row for index in indices for row in read_jsonl(shards.path(index))):
-            function = Synthesised(**row)
-            reasons.update(function.rejected)
-            digest = blake2b(function.code.encode(), digest_size=12).digest()
-            if digest in seen:
-                reasons["duplicate"] += 1
-            elif function.pairs:
-                seen.add(digest)
-                yield function
-                if len(seen) == wanted:
-                    return
+        with closing(shards.read(indices)) as batches:
+            for function in chain.from_iterable(batches):
+                for reason in function.rejected:
+                    reasons[reason] += 1
+                digest = blake2b(function.code.encode(), digest_size=12).digest()
+                if digest in seen:
+                    reasons["duplicate"] += 1
+                elif function.pairs:
+                    seen.add(digest)
+                    yield function
+                    if len(seen) == wanted:
+                        return
         indices = range(indices.stop, indices.stop + ceil((wanted - len(seen)) / shards.size))
-        shards.write(indices)
 
 
 def replayed(batches: Iterator[list[Synthesised]], workers: int) -> Iterator[list[Synthesised]]:
