@@ -30,6 +30,8 @@ _DEFAULTS: dict[str, tuple[Any, ...]] = {
 class Ending(NamedTuple):
     lines: list[str]
     kind: Kind
+    is_idle: bool = False
+    """Whether it means to ignore what the steps have made."""
 
 
 def as_it_is(scope: Scope) -> Ending:

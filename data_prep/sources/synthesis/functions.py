@@ -49,6 +49,8 @@ def compose(draft: Draft, difficulty: str, length: int) -> Program:
             break
         steps.append(draft.attempt(8, _step, scope, draft.grammar.steps[difficulty], room - 20))
         scope, room = steps[-1].scope, room - _width(steps[-1].lines)
+        if draft.wish and any(draft.wish in line for line in steps[-1].lines):
+            draft.wish = ""
     ending = draft.attempt(8, _ending, scope, steps, room)
     for lines, _, leaving in steps:
         if leaving:
@@ -100,7 +102,7 @@ def _ending(scope: Scope, steps: list[Step], room: int) -> Ending:
     require(_width(ending.lines) <= room and not scope.after_reading(text).unread)
     # A number that was set aside may be returned in place of the subject; a piece of it may not.
     set_aside = [scope.variables[name].kind for name in scope.unread]
-    require(mentions(text, scope.focus) or set_aside[:1] == ["int"])
+    require(mentions(text, scope.focus) or set_aside[:1] == ["int"] or ending.is_idle)
     return ending
 
 

@@ -117,7 +117,7 @@ class RuleBook:
     def __init__(self, rules: Iterable[Listed]) -> None:
         self.rules = list(rules)
         self._by_kind: dict[Kind, list[Listed]] = {}
-        self._odds: dict[tuple[str, str, str], Odds[Rule]] = {}
+        self._odds: dict[tuple[str, ...], Odds[Rule]] = {}
 
     @classmethod
     def of(cls, *listings: Listing) -> "RuleBook":
@@ -130,8 +130,12 @@ class RuleBook:
 
     def choose(self, scope: Scope, subject: Term, wanted: str = "*") -> Rule:
         """A rule for `subject` with a result of a `wanted` kind."""
-        favours = scope.draft.theme.favours if scope.dice.chance(0.5) else ""
-        odds = self._matching(subject.kind, wanted, favours)
+        draft = scope.draft
+        if draft.wish and draft.dice.chance(0.8):
+            odds = self._matching(subject.kind, wanted, "", draft.wish)
+        else:
+            favours = draft.theme.favours if draft.dice.chance(0.5) else ""
+            odds = self._matching(subject.kind, wanted, favours)
         if not odds.options:
             odds = self._matching(subject.kind, wanted, "")
         require(odds.options)
@@ -139,15 +143,15 @@ class RuleBook:
         require(rule.family != subject.family)
         return rule
 
-    def _matching(self, kind: Kind, wanted: str, families: str) -> Odds[Rule]:
-        key = kind, wanted, families
+    def _matching(self, kind: Kind, wanted: str, families: str, call: str = "") -> Odds[Rule]:
+        key = kind, wanted, families, call
         if key not in self._odds:
             if kind not in self._by_kind:
                 self._by_kind[kind] = [each for each in self.rules if matches(kind, each.kinds)]
             self._odds[key] = Odds(
                 (weight, rule)
                 for _, weight, rule in self._by_kind[kind]
-                if not families or rule.family in families.split()
+                if call in rule.form and (not families or rule.family in families.split())
                 if wanted == "*" or matches(resolve(rule.result, kind), wanted)
             )
         return self._odds[key]

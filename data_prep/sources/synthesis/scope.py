@@ -72,6 +72,8 @@ class Draft:
         self.parameters: list[tuple[str, Term]] = []
         """Each with the role that it was made for, and a value for every input."""
         self.taken: list[str] = []
+        self.wish = ""
+        """A call, such as `.zfill(`, that the function should have and does not have yet."""
 
     def name(self, wishes: str, kind: Kind = "") -> str:
         """Take a free name, from `wishes` if one is left."""

@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from contextlib import suppress
 from typing import Any
 
 from cruxtune.core.filters import RejectedError
@@ -16,10 +17,11 @@ from cruxtune.data_prep.sources.synthesis.batch import (
     Synthesised,
 )
 from cruxtune.data_prep.sources.synthesis.dice import Dice
-from cruxtune.data_prep.sources.synthesis.drills import choose_drill, drill
+from cruxtune.data_prep.sources.synthesis.drills import drill
 from cruxtune.data_prep.sources.synthesis.functions import compose
-from cruxtune.data_prep.sources.synthesis.grammar import LEVELS
-from cruxtune.data_prep.sources.synthesis.scope import Draft
+from cruxtune.data_prep.sources.synthesis.grammar import LEVELS, Grammar
+from cruxtune.data_prep.sources.synthesis.lessons import Lesson, method_lesson, rule_lesson
+from cruxtune.data_prep.sources.synthesis.scope import DeadEndError, Draft, require
 from cruxtune.data_prep.sources.synthesis.wide.grammar import wide_grammar
 from cruxtune.data_prep.sources.synthesis.wide.inputs import stray
 from cruxtune.data_prep.sources.synthesis.wide.names import DrillDraft, WideDraft
@@ -29,6 +31,9 @@ from cruxtune.sandbox import guest
 
 _LENGTHS = {"easy": 340, "medium": 420, "hard": 700}
 """About the most characters in a function with its assertion, where no filter limits them."""
+_METHOD_SHARE = 0.45
+"""Of the functions, those that set out to use one particular method."""
+_TRIES = 5
 _STRAY_SHARE = 0.3
 _LONGEST_OUTPUT = 100
 _STRING = re.compile(r"""b?'(?:[^'\\]|\\.)*'|b?"(?:[^"\\]|\\.)*\"""")
@@ -58,15 +63,33 @@ def _write(dice: Dice, order: Order) -> tuple[Function, Pairs]:
 
 def _draft(dice: Dice, order: Order) -> tuple[Presented, Draft]:
     grammar = wide_grammar(order.filters) if order.grammar == "wide" else BASIC
+    lesson = None
+    if dice.chance(_METHOD_SHARE):
+        lesson = method_lesson(dice, grammar)
+    elif order.difficulty == "drill":
+        lesson = rule_lesson(dice, grammar)
+    # Choosing again at the first failure would favour the lessons that are easy to write.
+    for _ in range(_TRIES):
+        with suppress(DeadEndError):
+            return _attempt(dice, order, grammar, lesson)
+    raise DeadEndError
+
+
+def _attempt(
+    dice: Dice, order: Order, grammar: Grammar, lesson: Lesson | None
+) -> tuple[Presented, Draft]:
+    theme = dice.weighted(lesson.themes if lesson else grammar.themes)
     palette = WidePalette(dice, LEVELS[order.difficulty].size)
     inputs = max(order.inputs, GUIDING_INPUTS)
-    if order.difficulty == "drill":
-        rule, theme = choose_drill(dice, grammar)
+    if lesson and order.difficulty == "drill":
         draft: Draft = DrillDraft(grammar, theme, palette, inputs, order.filters)
-        return present(drill(draft, rule), draft), draft
-    draft = WideDraft(grammar, dice.weighted(grammar.themes), palette, inputs, order.filters)
+        return present(drill(draft, lesson.rule), draft), draft
+    draft = WideDraft(grammar, theme, palette, inputs, order.filters)
+    draft.wish = wish = f".{lesson.method}(" if lesson else ""
     length = LONGEST if "length" in order.filters else _LENGTHS[order.difficulty]
-    return present(compose(draft, order.difficulty, length), draft), draft
+    program = compose(draft, order.difficulty, length)
+    require(wish in program.code or dice.chance(0.5))  # To insist would be slow.
+    return present(program, draft), draft
 
 
 def _pair(

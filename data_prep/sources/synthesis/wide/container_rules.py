@@ -38,6 +38,7 @@ EXPRESSIONS: Listing = {
     ("list<*", "attach"): [
         (0.8, "$x + $second", "S", "merged"),
         (0.3, "$x * $copies", "S"),
+        (0.3, "$x.copy() + $other", "S"),
         (0.3, "[*$x, $item]", "S"),
         (0.4, "$x[:$index] + [$item] + $x[$index:]", "S"),
     ],
@@ -50,6 +51,9 @@ EXPRESSIONS: Listing = {
         (0.3, "dict.fromkeys($x)", "dict<T,any>"),
         (0.3, "sorted(set($x) & set($second))", "list<T>", "common"),
         (0.2, "sorted(set($x) - set($other))", "list<T>"),
+        (0.3, "sorted(set($x).intersection($second))", "list<T>", "common"),
+        (0.2, "sorted(set($x).union($other))", "list<T>"),
+        (0.2, "sorted(set($x).difference($other))", "list<T>"),
         (0.3, "list(filter(lambda @e: @e != $member, $x))", "list<T>"),
         (0.2, "max($x, key=$x.count)", "T", "commonest"),
     ],
@@ -135,6 +139,7 @@ EXPRESSIONS: Listing = {
     ],
     ("dict<*", "merge"): [
         (0.4, "$x | $second", "S", "merged"),
+        (0.2, "$x.copy() | $other", "S", "merged"),
         (0.3, "dict.fromkeys($x.keys())", "dict<K,any>"),
         (0.2, "$x.fromkeys($x, $anything)", "dict<K,any>"),
     ],

@@ -69,7 +69,8 @@ RECURSIONS: Listing = {
     ("str", "recursion"): [
         (1, f"{_BASE} ''\n@e = $x[0]\nreturn f($x[1:]…) + ?same", "S"),
         (1, f"{_BASE} $x\n@e = $x[0]\nif ?test:\n\treturn f($x[1:]…)\nreturn @e + f($x[1:]…)", "S"),
-        (0.6, "if $part not in $x:\n\treturn $x\nreturn f($x.replace($part, '', 1)…)", "S"),
+        (0.6, "if not $part or $part not in $x:\n\treturn $x\n"
+            "return f($x.replace($part, '', 1)…)", "S"),
     ],
     (_LISTS, "recursion"): [
         (1, f"{_BASE} []\n@e = $x[0]\nreturn [?value] + f($x[$few:]…)", "list<V>"),

@@ -30,6 +30,7 @@ STEPS: Listing = {
         (1.5, f"{_EACH}if ?test:\n\t\t$x = $x.replace(@e, $new)", ""),
         (0.7, f"{_EACH}if ?test:\n\t\t$x = $x[1:]\n\telse:\n\t\tbreak", ""),
         (0.7, "for @i, @e in enumerate($x):\n\tif ?test:\n\t\t$x = $x[:@i] + $x[@i + 1:]", ""),
+        (0.5, "@buf = list($x)\n@buf.extend($second)\n@out = ''.join(@buf)", "@out:S"),
         (1, "@buf = list($x)\n@buf.insert($offset, $new)\n$x = ''.join(@buf)", ""),
         (1, "@buf = list($x)\nif $char in @buf:\n\t@buf.remove($char)\n$x = ''.join(@buf)", ""),
         (1, "@buf = list($x)\nfor @i, @e in enumerate(@buf):\n\tif ?test:\n\t\t@buf[@i] = ?same\n"

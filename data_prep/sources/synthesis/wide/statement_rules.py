@@ -23,6 +23,11 @@ UPDATES: Listing = {
         (0.4, "del $x[:$offset]", ""),
         (0.3, "$x[:] = $x[$few:]", ""),
     ],
+    ("list<*", "clear"): [
+        (0.3, "$x.clear()\n$x.append($item)", ""),
+        (0.2, "$x.clear()\n$x.extend($other)", ""),
+    ],
+    ("dict<*", "clear"): [(0.4, "$x.clear()\n$x[$anykey] = $value", "")],
     ("list<*", "set"): [
         (0.5, "$x[$few:$stop] = $other", ""),
         (0.3, "$x[$index:$index] = [$item]", ""),

@@ -44,6 +44,12 @@ def _noise(p: Palette) -> str:
     return p.run(alphabet, 1, 2 * p.size + 4)
 
 
+def _long_text(p: Palette) -> str:
+    pieces = [p.dice.pick((p.token, p.cased_word, p.word))() for _ in range(p.dice.between(3, 6))]
+    gaps = (" ", " ", " ", p.separator, "", "  ", ", ")
+    return "".join(piece + p.dice.pick(gaps) for piece in pieces)[:34]
+
+
 def _runs(p: Palette) -> str:
     return "".join(p.dice.pick(p.letters) * p.dice.between(1, 3) for _ in p.many(int))
 
@@ -55,6 +61,10 @@ def _sentence(p: Palette) -> str:
 
 def _bracketed(p: Palette) -> str:
     return p.run(["(", ")", "(", ")", p.dice.pick("[]{}<> "), *p.letters[:2]])
+
+
+def _large(p: Palette) -> int:
+    return p.dice.between(-99, p.dice.pick((99, 999)))
 
 
 def _real(p: Palette) -> float:
@@ -76,6 +86,8 @@ THEMES = (
     Theme(20, "str", TEXT, _noise),
     Theme(3, "str", TEXT, lambda p: p.run([*p.letters, *p.digits(), " ", "A"], 1, 3)),
     Theme(3, "str", TEXT, _runs),
+    Theme(5, "str", f"{TEXT} line", _long_text, "split"),
+    Theme(0.7, "char", "char ch c letter", lambda p: p.dice.pick(LOWER + UPPER + DIGITS + " .-")),
     Theme(5, "str", f"{TEXT} sentence message", _sentence, "split pattern"),
     Theme(1, "str", f"{TEXT} expr", _bracketed),
     Theme(0.7, "str", "bits binary s", lambda p: p.run("01", 2, p.size), "binary"),
@@ -85,7 +97,7 @@ THEMES = (
     Theme(0.7, "bytes", "data raw b", lambda p: p.joined(" ", p.word).encode()),
     Theme(5, "list<int>", NUMS, lambda p: [p.number() for _ in p.many(int)][1:]),
     Theme(2, "list<int>", NUMS, lambda p: sorted(p.numbers())),
-    Theme(1.5, "list<int>", NUMS, lambda p: p.many(lambda: p.dice.between(-99, 999), 1)),
+    Theme(1.5, "list<int>", NUMS, lambda p: p.many(lambda: _large(p), 1)),
     Theme(2, "list<str>", "lines strings texts items", lambda p: p.many(lambda: _noise(p)[:6], 1)),
     Theme(3, "list<any>", "items values data lst things", lambda p: p.many(lambda: anything(p))),
     Theme(1.2, "list<float>", "values prices weights xs", lambda p: p.many(lambda: _real(p), 1)),
@@ -97,6 +109,8 @@ THEMES = (
     Theme(2.5, "tuple<int>", "t tup values nums", lambda p: tuple(p.numbers())),
     Theme(0.8, "tuple<str>", "t tup names words", lambda p: tuple(p.many(p.word, 1))),
     Theme(0.8, "set<int>", "s pool numbers group", lambda p: set(p.numbers())),
+    Theme(1.5, "dict<int,int>", DICT, lambda p: p.mapping(lambda: _large(p), lambda: _large(p))),
+    Theme(1.5, "dict<str,str>", DICT, lambda p: p.mapping(p.token, lambda: _noise(p)[:5], 3)),
     Theme(1.5, "dict<str,any>", DICT, lambda p: p.mapping(p.key, lambda: anything(p))),
     Theme(4, "int", "n n num x a", lambda p: p.dice.between(0, 9), "growth"),
     Theme(5, "int", "n num x a number", lambda p: p.dice.between(1, 60), "bits"),

@@ -23,7 +23,7 @@ def unchecked(scope: Scope) -> Step:
         line, _ = _blindly(scope, scope.grammar.updates)
     else:
         line = f"{subject.text} = {_blindly(scope, scope.grammar.expressions, subject.kind)[0]}"
-    return statements.rerun(scope, [line], 0)
+    return statements.rerun(scope, line.split("\n"), 0)
 
 
 def forgotten(scope: Scope) -> Step:
@@ -67,7 +67,9 @@ def argument(scope: Scope) -> Ending:
     """Return the first argument, whatever has been made of it since."""
     first = scope.draft.parameters[0][1]
     require(first.text != scope.focus)
-    if scope.dice.chance(0.5):
+    if scope.dice.chance(0.35):
+        return Ending([f"return {first.text}"], first.kind, is_idle=True)
+    if scope.dice.chance(0.25):
         return Ending([f"return {first.text}, {scope.focus}"], "any")
     constant = fill(scope, "anything", first, computed=False).text
     forms = ("{x} if {y} else {c}", "{y} and {x}", "{y} or {x}", "{x} if {y} != {x} else {c}")
