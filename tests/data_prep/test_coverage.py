@@ -5,11 +5,14 @@ import json
 
 import pytest
 
+from cruxtune.analysis.run_report.data_card import data_section
 from cruxtune.core.errors import InputError
+from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.data_prep import coverage
 from cruxtune.data_prep.coverage import operations
 from cruxtune.data_prep.generate import generate
 from cruxtune.data_prep.sources.importing import import_samples
+from cruxtune.pipeline import run
 
 
 def write(path, rows):
@@ -76,3 +79,12 @@ def test_a_file_with_no_python_is_refused_before_anything_is_written(tmp_path):
     with pytest.raises(InputError, match=r"No code in .*target\.jsonl parses"):
         generate(5, tmp_path / "out", coverage=target)
     assert not (tmp_path / "out").exists()
+
+
+def test_a_runs_report_says_what_its_data_lacks(tmp_path):
+    target = write(tmp_path / "target.jsonl", [returning("x @ x") | {"output": "9"}])
+    overrides = ["data.functions=20", f"benchmark={target}", f"data.coverage={target}", "workers=1"]
+    out = run("quickstart", tmp_path / "run", overrides=overrides, until="data")
+    shown = repr(data_section(RunFolder(out)))
+    assert "0 of the 1 functions in target.jsonl" in shown
+    assert "['BinOp:MatMult', 1, 0]" in shown

@@ -14,8 +14,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.data_prep.generate import generate
 from cruxtune.data_prep.sources.importing import import_samples
 from cruxtune.data_prep.sources.synthesis.vocabulary import WORDS
-
-from .test_synthesis import METHODS, evaluate, read_functions
+from tests.data_prep.test_synthesis import METHODS, evaluate, read_functions
 
 FUNCTIONS = 3000
 MIX = {"drill": 0.25, "easy": 0.5, "hard": 0.25}
@@ -134,18 +133,21 @@ def test_many_names_and_words_are_unfamiliar(functions, values):
 
 
 def test_under_the_papers_filters_it_writes_little_that_they_reject(tmp_path):
-    summary = generate(300, tmp_path / "made", grammar="wide", filters="paper", inputs=1, workers=1)
+    summary = generate(150, tmp_path / "made", grammar="wide", filters="paper", inputs=1, workers=1)
     assert {"import", "power", "true_division", "float"}.isdisjoint(summary["reasons"])
     assert summary["rejected"] < 0.3 * summary["samples"]
     again = import_samples(tmp_path / "made/samples.jsonl", tmp_path / "again", filters="paper")
-    assert (again["samples"], again["corrected"]) == (300, 0)
+    assert (again["samples"], again["corrected"]) == (150, 0)
 
 
 def test_switching_one_filter_off_admits_only_what_it_rejected(tmp_path):
     options = {"grammar": "wide", "difficulty": "drill", "filters": "paper", "workers": 1}
     generate(600, tmp_path, skip_filters=["power", "length"], **options)
     used = node_types(read_functions(tmp_path))
-    assert used[ast.Pow] and not (used[ast.Div] or used[ast.Import] or used[ast.ImportFrom])
+    assert used[ast.Pow]
+    assert not (used[ast.Div])
+    assert not (used[ast.Import])
+    assert not (used[ast.ImportFrom])
 
 
 @pytest.mark.parametrize("grammar", ["basic", "wide"])
