@@ -61,7 +61,7 @@ def real_server(command, log):
             time.sleep(0.1)
         yield address
     finally:
-        server.terminate()
+        server.kill()  # llama.cpp's may never end on SIGTERM, if a request was abandoned.
         server.wait()
 
 
