@@ -13,12 +13,15 @@ from cruxtune.eval_hooks.scoring.rules import strict_ruling
 from cruxtune.eval_hooks.scoring.trials import settle
 from cruxtune.formats.extraction import unfinished_assertion
 from cruxtune.formats.lookup import DEFAULT_FORMAT, example_format
+from cruxtune.formats.replies.thoughts import without_thoughts
 from cruxtune.sandbox.pool import Sandbox, available_cores
 
 Text = str | Sequence[Mapping[str, Any]]
 """Plain text, or a chat's messages."""
 
 COLUMNS = ("task", "code", "input", "output")
+
+_THOUGHT_PARTS = ("thinking", "reasoning", "reasoning_text")
 
 _format = cache(example_format)
 
@@ -102,8 +105,8 @@ def _answer(prompt: Text, completion: Text, sample: Sample, task: PredictionTask
     style = _format(next(matching, DEFAULT_FORMAT), chat=chat)
     # In the chat examples, the reply to `assert 3 == f` is `(1, 2)`.
     unfinished = chat and task == "input" and asked.endswith(unfinished_assertion(sample, task))
-    if unfinished and reply.lstrip().startswith("("):
-        reply = sample.function_name + reply.lstrip()
+    if unfinished and (said := without_thoughts(reply).lstrip()).startswith("("):
+        reply = sample.function_name + said
     return style.ask(sample, task, asked).answer(reply)
 
 
@@ -114,7 +117,8 @@ def _last_text(text: Text) -> str:
         case [*_, {"content": str(content)}]:
             return content
         case [*_, {"content": [*parts]}]:
-            return "".join(part.get("text") or "" for part in parts)
+            said = (part for part in parts if part.get("type") not in _THOUGHT_PARTS)
+            return "".join(part.get("text") or "" for part in said)
         case [*_, {"role": _}]:
             return ""  # Such as a call of a tool.
     raise InputError(f"The reward takes text or lists of messages, but was given {text!r:.40}.")

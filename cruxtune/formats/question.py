@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from cruxtune.formats.replies.thoughts import thought_opened_by, without_thoughts
 from cruxtune.inference.generator import UNANSWERED, Ending, Sampling
 
 
@@ -36,10 +37,16 @@ class Question:
     def reply(
         self, completion: str, ending: Ending = "stop", reasoning: str | None = None
     ) -> Reply:
-        text = self.prefill + completion
-        answer = None if ending in UNANSWERED else self.extract(text)
-        return Reply(text, answer or "", ending, reasoning)
+        said = self._without_thoughts(completion, cut_off=ending == "length")
+        answer = None if ending in UNANSWERED else self.extract(self.prefill + said)
+        return Reply(self.prefill + completion, answer or "", ending, reasoning)
 
     def answer(self, completion: str) -> str:
         """The answer in a completion that may run on past its stop string."""
-        return self.reply(Sampling(stop=self.stop).cut(completion)).answer
+        said = self._without_thoughts(completion, cut_off=False)  # A draft may hold that string.
+        return self.extract(self.prefill + Sampling(stop=self.stop).cut(said)) or ""
+
+    def _without_thoughts(self, completion: str, *, cut_off: bool) -> str:
+        if self.prefill and not self.chat:
+            return completion  # It goes on from the middle of a line of code.
+        return without_thoughts(thought_opened_by(self.prompt, cut_off=cut_off) + completion)

@@ -12,6 +12,9 @@ from dataclasses import dataclass
 from itertools import islice
 
 from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
+from cruxtune.formats.replies.json_object import json_fields, opens_object
+from cruxtune.formats.replies.thoughts import without_thoughts
+from cruxtune.formats.replies.turns import assistant_turn
 
 MAX_GENERATION_CHARS = 200_000
 
@@ -22,6 +25,7 @@ _FENCE = re.compile(
 )
 _TOP_LEVEL_LINE = re.compile(r"^[^\s#]", re.MULTILINE)
 _CODE_START = re.compile(r"^(?:import |from \S+ import |def |async def |class |@)", re.MULTILINE)
+_CODE_KEYS = ("code", "solution", "completion", "final_answer", "answer")
 _MOST_CUTS, _MOST_HELPERS = 40, 500
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef, ast.Import, ast.ImportFrom)
@@ -37,15 +41,10 @@ class Program:
 def find_program(text: str, problem: Problem) -> Program | None:
     """None if `text` holds no valid code for the task's function."""
     text = text.replace("\r\n", "\n")
-    if len(text) > MAX_GENERATION_CHARS:
-        return None
-    if _continues(text, problem):
-        return Program(problem.prompt + text)
-    if is_whole(text, problem):
-        return Program(text)
-    if body := function_body(text, problem):
-        return Program(problem.prompt + body, trimmed=True)
-    source = _from_blocks(list(_blocks(text)), problem) or _from_blocks(list(_spans(text)), problem)
+    if source := _as_it_stands(text, problem):
+        return Program(source)
+    said = _what_was_said(text, problem)
+    source = (said != text and _as_it_stands(said, problem)) or _cut_out(said, problem)
     return Program(source, trimmed=True) if source else None
 
 
@@ -64,6 +63,30 @@ def function_body(text: str, problem: Problem) -> str:
     """A continuation up to where the function ends, or "" if it is no valid body."""
     cuts = [found.start() for found in islice(_TOP_LEVEL_LINE.finditer(text), _MOST_CUTS)]
     return next((text[:cut] for cut in [*cuts, len(text)] if _continues(text[:cut], problem)), "")
+
+
+def _as_it_stands(text: str, problem: Problem) -> str:
+    if len(text) > MAX_GENERATION_CHARS:
+        return ""
+    if _continues(text, problem):
+        return problem.prompt + text
+    return text if is_whole(text, problem) else ""
+
+
+def _what_was_said(text: str, problem: Problem) -> str:
+    """The reply without its prompt and thoughts, or the code field if it is a JSON object."""
+    places = (text.find(part.strip()) for part in (problem.prompt, problem.instruct_prompt) if part)
+    said = without_thoughts(assistant_turn(text, next((at for at in places if at >= 0), None)))
+    fields = json_fields(said) if opens_object(said) else {}
+    return next((code for key in _CODE_KEYS if isinstance(code := fields.get(key), str)), said)
+
+
+def _cut_out(text: str, problem: Problem) -> str:
+    if len(text) > MAX_GENERATION_CHARS:
+        return ""
+    if body := function_body(text, problem):
+        return problem.prompt + body
+    return _from_blocks(list(_blocks(text)), problem) or _from_blocks(list(_spans(text)), problem)
 
 
 def _continues(text: str, problem: Problem) -> bool:
