@@ -125,6 +125,7 @@ def evaluate(
     _refuse_other_work(Path(out), first.companions, identity | settings[0], cap_may_rise)
     results = {}
     with first.sandbox(workers) as sandbox:
+        first.review_items(items, sandbox)
         run = partial(_run, identity=identity, generator=generator, sandbox=sandbox)
         for planned in evaluations:
             evaluation = with_stored_cap(planned) if cap_may_rise else planned

@@ -32,10 +32,12 @@ def score(
     with chosen.sandbox(workers) as sandbox:
         submitted = chosen.read_generations(Path(file), benchmark, sandbox, subset=subset)
         generations, items = submitted.generations, submitted.benchmark
+        chosen.review_items(items, sandbox)
 
         def work() -> None:
             unavailable = chosen.unavailable(items, sandbox, folder.root)
-            chosen.score(generations, items, unavailable, sandbox).write(folder.scored)
+            scored = chosen.score(generations, items, unavailable, sandbox)
+            chosen.with_warnings(scored, generations, items, sandbox).write(folder.scored)
 
         hashes = {"generations": hash_value(generations)[:16], "benchmark": items.hash[:16]}
         files = [folder.scored.name, *chosen.records]

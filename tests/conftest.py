@@ -33,6 +33,12 @@ def pytest_runtest_makereport(item):
     return report
 
 
+@pytest.fixture(scope="session", autouse=True)
+def cache_apart(tmp_path_factory):
+    """What tests check of their benchmarks stays out of the user's cache."""
+    os.environ["CRUXTUNE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def public_data():
     """The folder of public data sets that docs/development.md describes."""

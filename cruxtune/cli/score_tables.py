@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from cruxtune.cli.tables import print_table
+from cruxtune.core.errors import name_ids
 from cruxtune.core.run_folder.layout import EvalFolder
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ def print_scores(scored: "Scored") -> None:
     print_table([corner, *(f"pass@{k}" for k in shown), *scored.kinds()], rows)
     for remark in task.remarks(scored):
         print(remark)
+    if scored.faulty_items:
+        print(f"These figures count items that are at fault: {name_ids(scored.faulty_items)}.")
 
 
 def print_trace_metrics(folder: Path) -> None:

@@ -66,6 +66,11 @@ def reference_ruling(generation: str, sample: Sample, task: PredictionTask) -> V
     return _assertion(generation, sample)
 
 
+def own_trial(sample: Sample) -> Trial:
+    """Passes if the item's own input gives its stated output."""
+    return _strict_trial(sample.call, sample)
+
+
 def _strict_output(answer: str, node: ast.expr, sample: Sample) -> Verdict | Trial:
     value = literal_value(node)
     if verdict := _compare_literals(value, sample):

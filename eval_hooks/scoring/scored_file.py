@@ -14,13 +14,14 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_text
 from cruxtune.core.label import read_label
 from cruxtune.eval_hooks.scoring.rules import RULES
-from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, Judgement, Scored
+from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, Doubt, Judgement, Scored
 
 FORMAT = 1
 CALIBRATED_K = (1, 5, 10, 100)
 
 _OF_THE_ASKING = ("endings", "request_fields")
-"""Stored in either layout, unless they are empty."""
+_CAVEATS = ("warnings", "faulty_items")
+"""Both are stored in either layout, unless they are empty."""
 _STORED_AS = {"strict": "plain", CALIBRATED: CALIBRATED}
 _LEFT_OUT_AT = {"reported_k": Scored.reported_k, "details": {}, "unavailable": {}, "trimmed": 0}
 """Fields that the general layout stores only where they have another value."""
@@ -32,7 +33,7 @@ def write_scored(scored: Scored, path: Path) -> None:
     content = {
         "format": FORMAT,
         **headline,
-        **{key: value for key in _OF_THE_ASKING if (value := getattr(scored, key))},
+        **{key: value for key in _CAVEATS + _OF_THE_ASKING if (value := getattr(scored, key))},
         "task": scored.task,
         **scored.label.to_json(),
         "benchmark_hash": scored.benchmark_hash,
@@ -61,6 +62,8 @@ def scored_from_json(content: Any, path: Path) -> Scored:
         if content["format"] == FORMAT and content.get("rules", "strict") in RULES:
             return Scored(
                 **{key: content.get(key, {}) for key in _OF_THE_ASKING},
+                warnings=tuple(Doubt(**doubt) for doubt in content.get("warnings", ())),
+                faulty_items=_judgements(content.get("faulty_items", {})),
                 task=content["task"],
                 label=read_label(content),
                 benchmark_hash=content["benchmark_hash"],
@@ -100,9 +103,13 @@ def _fields(content: Mapping[str, Any]) -> dict[str, Any]:
 
 def _coverage_fields(content: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        "unavailable": {item: Judgement(**j) for item, j in content["unavailable"].items()},
+        "unavailable": _judgements(content["unavailable"]),
         "trimmed": content["trimmed"],
     }
+
+
+def _judgements(stored: Mapping[str, Any]) -> dict[str, Judgement]:
+    return {item: Judgement(**judgement) for item, judgement in stored.items()}
 
 
 def _calibrated_layout(scored: Scored) -> tuple[dict[str, Any], ...]:

@@ -1,8 +1,11 @@
 """The sandbox's side of scoring: run programs that end in an assertion."""
 
+import time
+
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 QUICK_SECONDS = 0.01
+REPEATS, REPEAT_SECONDS = 64, 0.05
 
 
 def run_alone(program: str) -> str:
@@ -27,6 +30,15 @@ def run_alone(program: str) -> str:
 def run_together(programs: list[str]) -> list[str | None]:
     """A driver: the verdict on each program that ends at once, and None for the others."""
     return [_run_quickly(program) for program in programs]
+
+
+def run_repeatedly(program: str) -> list[str]:
+    """A driver: the verdicts on many runs of a quick program, or on two of a slow one."""
+    verdicts = [run_alone(program)]
+    deadline = time.process_time() + REPEAT_SECONDS  # Its imports are done by now.
+    while len(verdicts) < REPEATS and time.process_time() < deadline:
+        verdicts.append(run_alone(program))
+    return verdicts
 
 
 def _run_quickly(program: str) -> str | None:

@@ -20,6 +20,16 @@ class Judgement:
     detail: str = ""
 
 
+@dataclass(frozen=True, slots=True)
+class Doubt:
+    """A reason not to trust a score as it stands, with one item that shows it."""
+
+    kind: str
+    message: str
+    item: str
+    example: str
+
+
 @dataclass(frozen=True, kw_only=True)
 class Scored:
     """Every mapping is by item id. Methods that take `rules` default to the chosen rule set."""
@@ -52,6 +62,9 @@ class Scored:
     """The items that are left out, each with what became of its own solution on this machine."""
     trimmed: int = 0
     """How many generations had their code cut out of other text."""
+    faulty_items: Mapping[str, Judgement] = field(default_factory=dict)
+    """The items whose own code does not give their stated output every time. They still count."""
+    warnings: tuple[Doubt, ...] = ()
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "benchmark", str(self.label))

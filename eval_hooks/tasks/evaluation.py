@@ -74,8 +74,14 @@ class Evaluation(Generic[Item]):
         unavailable = self.task.unavailable(self.benchmark, sandbox, self.home or self.folder.root)
         generations = read_json(self.folder.generations)
         scored = self.task.score(generations, self.benchmark, unavailable, sandbox)
-        replies = read_replies(self.folder.replies).values()
-        endings = Counter[str](r.ending for drawn in replies for r in drawn if r.ending != "stop")
+        replies = read_replies(self.folder.replies)
+        texts = generations | {
+            item: [reply.text for reply in drawn]
+            for item, drawn in replies.items()
+            if len(drawn) == len(generations.get(item, ()))
+        }
+        scored = self.task.with_warnings(scored, texts, self.benchmark, sandbox)
+        endings = Counter(r.ending for rs in replies.values() for r in rs if r.ending != "stop")
         scored = replace(scored, endings=dict(endings), request_fields=self.request_fields)
         scored.write(self.folder.scored)
         return scored

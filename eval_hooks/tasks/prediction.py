@@ -1,7 +1,7 @@
 """CRUXEval's two tasks: predict a call's output, or find an input that gives an output."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -10,9 +10,9 @@ from typing import ClassVar, Self
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.config.train import TrainConfig
-from cruxtune.core.errors import name_ids
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Sample
+from cruxtune.eval_hooks.scoring.doubts import is_many, places_of, with_example
 from cruxtune.eval_hooks.scoring.echo import echo_scores
 from cruxtune.eval_hooks.scoring.generations import Generations
 from cruxtune.eval_hooks.scoring.leaderboard import explain_differences, warn_of_inflation
@@ -24,9 +24,8 @@ from cruxtune.eval_hooks.scoring.rules import (
     reference_ruling,
     strict_ruling,
 )
-from cruxtune.eval_hooks.scoring.trials import settle
-from cruxtune.eval_hooks.scoring.verdicts import Scored
-from cruxtune.eval_hooks.tasks.protocol import Submission, Unavailable
+from cruxtune.eval_hooks.scoring.verdicts import Doubt, Scored
+from cruxtune.eval_hooks.tasks.protocol import Submission
 from cruxtune.eval_hooks.tasks.sample_task import SampleTask
 from cruxtune.formats.extraction import extract
 from cruxtune.formats.lookup import (
@@ -98,16 +97,25 @@ class Prediction(SampleTask):
             "reference": reference_ruling(generation, sample, self.name),
         }
 
-    def score(
-        self,
-        generations: Generations,
-        benchmark: Benchmark,
-        unavailable: Unavailable,
-        sandbox: Sandbox,
-    ) -> Scored:
-        scored = super().score(generations, benchmark, unavailable, sandbox)
-        _warn_of_broken_items(scored, benchmark.samples, sandbox)
-        return scored
+    def doubts(self, scored: Scored, replies: Generations) -> Iterator[Doubt]:
+        yield from super().doubts(scored, replies)
+        total = sum(scored.kinds("strict").values())
+        if is_many(len(places := places_of(scored, "strict", ["broke_rules"])), total):
+            message = (
+                f"{len(places):,} of {total:,} answers are not {self.answer_form}, and count as "
+                f"failed. Is --task {self.name} right?"
+            )
+            yield with_example("broke_rules", message, places, replies)
+        if self.rules == "reference":
+            read = set(places_of(scored, "strict", ["passed", "wrong"]))
+            unread = places_of(scored, "reference", ["unparsable", "broke_rules", "error"])
+            if is_many(len(places := [place for place in unread if place in read]), total):
+                message = (
+                    f"The reference rules take each text as it is, and {len(places):,} of "
+                    f"{total:,} hold more than their answer. Go by the strict rules, which "
+                    "extract it."
+                )
+                yield with_example("not_extracted", message, places, replies)
 
     def measure(
         self, replies: Mapping[Sample, Sequence[Reply]], sandbox: Sandbox, folder: Path
@@ -120,9 +128,7 @@ class Prediction(SampleTask):
         return echo_scores(benchmark.samples, self.name, sandbox)
 
     def review(self, scored: Scored, submitted: Submission | None = None) -> None:
-        kinds = scored.kinds("strict")
-        if submitted and kinds["broke_rules"] > sum(kinds.values()) / 2:
-            log.warning("Most answers are not %s. Is --task %s right?", self.answer_form, self.name)
+        super().review(scored, submitted)
         warn_of_inflation(scored)
         if submitted:
             explain_differences(scored, submitted.published)
@@ -148,16 +154,3 @@ def both_predictions(prompt: str | Path | None, chat: bool, rules: Rules) -> lis
 
 def may_run(call: str, sample: Sample) -> bool:
     return isinstance(strict_ruling(call, sample, "input"), Trial)
-
-
-def _warn_of_broken_items(scored: Scored, samples: Sequence[Sample], sandbox: Sandbox) -> None:
-    """Errors are the item's fault, not the model's, if its own input does not pass either."""
-    verdicts = scored.verdicts["strict"]
-    suspects = (s for s in samples if "error" in verdicts[s.id] and "passed" not in verdicts[s.id])
-    own = settle(((s.id, strict_ruling(s.call, s, "input")) for s in suspects), sandbox)
-    if broken := [item for item, verdict in own.items() if verdict != "passed"]:
-        log.warning(
-            "The benchmark's own input fails for %s, so no answer may be able to pass. "
-            "The sandbox offers only the standard library.",
-            name_ids(broken),
-        )

@@ -1,9 +1,10 @@
 """What a task implements, so that `evaluate`, `score`, `compare` and a run treat all alike."""
 
+import logging
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar, Generic
@@ -12,11 +13,14 @@ from cruxtune.core.benchmark import Benchmark, Item
 from cruxtune.core.errors import InputError, check_choice
 from cruxtune.core.registry import TASKS
 from cruxtune.core.statistics import Estimate
+from cruxtune.eval_hooks.scoring.doubts import doubt_items, doubt_replies
 from cruxtune.eval_hooks.scoring.generations import Generations
 from cruxtune.eval_hooks.scoring.rules import RULES, Rules
-from cruxtune.eval_hooks.scoring.verdicts import Judgement, Scored
+from cruxtune.eval_hooks.scoring.verdicts import Doubt, Judgement, Scored
 from cruxtune.formats.question import Question, Reply
 from cruxtune.sandbox.pool import Sandbox
+
+log = logging.getLogger(__name__)
 
 Unavailable = Mapping[str, Judgement]
 """The items that cannot be scored on this machine, by id, each with the reason."""
@@ -72,6 +76,15 @@ class Task(ABC, Generic[Item]):
         """These are neither asked nor counted. The decision is kept in the folder `home`."""
         return {}
 
+    def faulty_items(self, benchmark: Benchmark[Item], sandbox: Sandbox) -> Mapping[str, Judgement]:
+        """These count, but their own answers do not always pass. Only the first call takes time."""
+        return {}
+
+    def review_items(self, benchmark: Benchmark[Item], sandbox: Sandbox) -> None:
+        """Name the faulty items, before any time is spent on answers to them."""
+        if faulty := self.faulty_items(benchmark, sandbox):
+            log.warning("%s", doubt_items(faulty).message)
+
     # Asking.
 
     @property
@@ -113,6 +126,17 @@ class Task(ABC, Generic[Item]):
     ) -> Scored:
         """Judge the generations of every available item."""
 
+    def doubts(self, scored: Scored, replies: Generations) -> Iterator[Doubt]:
+        """The signs that `replies`, the whole texts of the generations, were misread."""
+        return doubt_replies(scored, replies)
+
+    def with_warnings(
+        self, scored: Scored, replies: Generations, benchmark: Benchmark[Item], sandbox: Sandbox
+    ) -> Scored:
+        faulty = self.faulty_items(benchmark, sandbox)
+        warnings = (*([doubt_items(faulty)] if faulty else []), *self.doubts(scored, replies))
+        return replace(scored, faulty_items=faulty, warnings=warnings)
+
     def measure(
         self, replies: Mapping[Item, Sequence[Reply]], sandbox: Sandbox, folder: Path
     ) -> dict[str, Estimate]:
@@ -132,7 +156,10 @@ class Task(ABC, Generic[Item]):
         """Read a user's file. It must answer every item of `source`, unless `subset`."""
 
     def review(self, scored: Scored, submitted: Submission[Item] | None = None) -> None:
-        """Warn of what makes the scores doubtful."""
+        """Warn of what makes the scores doubtful. `review_items` has named the faulty items."""
+        for doubt in scored.warnings:
+            if doubt.kind != "faulty_items":
+                log.warning("%s", doubt.message)
 
     @classmethod
     def remarks(cls, scored: Scored) -> list[str]:

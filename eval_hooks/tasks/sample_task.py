@@ -13,6 +13,7 @@ from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Sample
+from cruxtune.eval_hooks.scoring.faulty_items import faulty_items
 from cruxtune.eval_hooks.scoring.generations import (
     Generations,
     generations_in,
@@ -21,7 +22,7 @@ from cruxtune.eval_hooks.scoring.generations import (
 )
 from cruxtune.eval_hooks.scoring.rules import Rules, Trial, Verdict
 from cruxtune.eval_hooks.scoring.trials import settle
-from cruxtune.eval_hooks.scoring.verdicts import Scored
+from cruxtune.eval_hooks.scoring.verdicts import Judgement, Scored
 from cruxtune.eval_hooks.tasks.protocol import Submission, Task, Unavailable, refuse_other_task
 from cruxtune.io.benchmarks import load_benchmark
 from cruxtune.programs.rename import rename_variables
@@ -55,6 +56,9 @@ class SampleTask(Task[Sample]):
     def rename_variables(self, benchmark: Benchmark) -> Benchmark:
         renamed = tuple(map(rename_variables, benchmark.samples))
         return replace(benchmark, samples=renamed, facts=replace(benchmark.facts, renamed=True))
+
+    def faulty_items(self, benchmark: Benchmark, sandbox: Sandbox) -> Mapping[str, Judgement]:
+        return faulty_items(benchmark, sandbox)
 
     def score(
         self,

@@ -60,6 +60,8 @@ class StepEvaluator:
         """Every rank calls this, answers its share of the items, and gets all the metrics."""
         tracked = [*self._on_splits(step), *self._on_code_benchmarks(step)]
         from_first_rank(lambda: self._tie_to_weights(step, tracked, fingerprint(model)))
+        if step == 0:
+            from_first_rank(lambda: self._review_items(tracked))
         if unanswered := from_first_rank(lambda: self._unanswered(tracked)):
             log.info("Evaluating step %d.", step)
             with generation_mode(model, optimizer, gather=self.config.gather) as sharded:
@@ -108,6 +110,12 @@ class StepEvaluator:
             record.unlink()
         if not record.exists():
             write_json(record, {"fingerprint": weights})
+
+    def _review_items(self, tracked: Sequence[Tracked]) -> None:
+        """Once for each set of items, though several tasks ask it."""
+        distinct = {one.evaluation.benchmark.hash: one for one in tracked}
+        for (_, _, evaluation), sandbox in self._sandboxed(list(distinct.values())):
+            evaluation.task.review_items(evaluation.benchmark, sandbox)
 
     def _unanswered(self, tracked: Sequence[Tracked]) -> dict[str, list[str]]:
         """The ids to ask, by title."""

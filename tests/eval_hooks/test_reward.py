@@ -83,6 +83,29 @@ def test_a_program_that_never_ends_earns_nothing(monkeypatch):
 
 
 @CHATS
+@pytest.mark.parametrize(
+    ("prompt", "completion", "earned"),
+    [
+        ("Which?", "<think>[ANSWER]41[/ANSWER]</think>[ANSWER]42[/ANSWER]", 1),
+        ("Which?", "<think>[ANSWER]42[/ANSWER]</think>[ANSWER]41[/ANSWER]", 0),
+        ("Which?", "<think>[ANSWER]42[/ANSWER]", 0),
+        ("Which?", "analysisSo\nassert f(21) == 42", 0),
+        ("Which?", "analysisSo\nassert f(21) == 41assistantfinal42", 1),
+        ("Which? <think>\n", "assert f(21) == 41\n</think>\n\\boxed{42}", 1),
+        ("Which? <think>\n", "assert f(21) == 42", 0),
+    ],
+)
+def test_a_draft_in_a_thought_earns_nothing(prompt, completion, earned, chat):
+    assert reward(DOUBLE, "output", prompt, completion, chat) == earned
+
+
+def test_a_part_of_a_message_that_is_reasoning_earns_nothing():
+    parts = [{"type": "reasoning", "text": "42\n"}, {"type": "text", "text": "41"}]
+    row = {name: [value] for name, value in {"task": "output", **DOUBLE.to_row()}.items()}
+    assert execution_reward(["Which?"], [[{"role": "assistant", "content": parts}]], **row) == [0]
+
+
+@CHATS
 def test_after_a_prompt_of_ones_own_the_answer_is_found_in_free_text(chat):
     reply = "It shouts, so 'hello' won't do.\n[ANSWER]\nassert f({!r}) == 'HI'\n[/ANSWER]"
     assert [reward(SHOUT, "input", "Which?", reply.format(s), chat) for s in ("hI", "ho")] == [1, 0]

@@ -27,9 +27,11 @@ def assertion(sample):
     return f"assert {sample.call} == {sample.output}"
 
 
-def reply_forms(sample, task):
-    """By name, texts whose answer is the sample's own."""
-    answer, full = sample.call if task == "input" else sample.output, assertion(sample)
+def reply_forms(sample, task, answer=None):
+    """By name, texts that give `answer`, which is the sample's own by default."""
+    answer = answer or (sample.call if task == "input" else sample.output)
+    call, output = (answer, sample.output) if task == "input" else (sample.call, answer)
+    full = f"assert {call} == {output}"
     # The solved example has the item's own call or output, with another answer.
     twin = Sample("", "def f(*a):\n    return 0", sample.input, DRAFT)
     if task == "input":
@@ -42,7 +44,7 @@ def reply_forms(sample, task):
     stepwise = f"{rules}{example}{problem(sample, task)}[THOUGHT]\n"
     ours = {name: prompt_style(name).prompt(sample, task) for name in ("assertion", "few-shot")}
     cot, chat = (prompt_style("cot", chat=chat).prompt(sample, task) for chat in (False, True))
-    rest = f" {sample.output}" if task == "output" else f"({sample.input})"
+    rest = f" {answer}" if task == "output" else answer.removeprefix("f")
     template = '{\n  "reasoning": "___",\n  "answer": "___"\n}'
     as_json = json.dumps({"reasoning": musing, "answer": answer}, indent=2)
     return {
@@ -84,7 +86,7 @@ def reply_forms(sample, task):
         "JSON": as_json,
         "JSON, fenced": f"Here you are:\n```json\n{as_json}\n```\nAnything else?",
         "JSON, one field": json.dumps({"answer": full}),
-        "JSON, by task": json.dumps({"steps": [{task: DRAFT}], task: getattr(sample, task)}),
+        "JSON, by task": json.dumps({"steps": [{task: DRAFT}], task: answer}),
         "JSON, broken": f'{{\n"why": "Add "x"\nto it",\n"answer": {json.dumps(answer)},\n}}',
         "JSON, after its template": f"{problem(sample, task)}Reply so:\n{template}\n{as_json}",
         "JSON, as Python shows it": str({"Reasoning": "Easy.", "Final Answer": answer}),

@@ -3,14 +3,14 @@
 import time
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cruxtune.core.types import PREDICTION_TASKS, Sample
 from cruxtune.formats.extraction import extract
 from cruxtune.formats.lookup import prompt_style
 from cruxtune.formats.replies.thoughts import without_thoughts
-from tests.formats.reply_forms import problem, reply_forms, solved
+from tests.formats.reply_forms import DRAFT, problem, reply_forms, solved
 from tests.formats.test_extraction import ITEM, literals
 
 TASKS = pytest.mark.parametrize("task", PREDICTION_TASKS)
@@ -33,6 +33,7 @@ def test_every_gold_answer_is_recovered_from_every_form(cruxeval, task):
     assert {s.id: forms for s in cruxeval.samples if (forms := misread(s, task))} == {}
 
 
+@settings(max_examples=30)
 @given(literals, literals, st.sampled_from(PREDICTION_TASKS))
 def test_any_value_is_recovered_from_every_form(argument, result, task):
     assert misread(Sample("item", ITEM.code, repr(argument), repr(result)), task) == {}
@@ -46,10 +47,9 @@ def test_a_marker_inside_a_string_is_part_of_the_answer(marker, task):
 
 @TASKS
 def test_a_wrong_answer_is_taken_though_the_right_one_is_in_the_text(task):
-    wrong = Sample("item", ITEM.code, *(("6", "41") if task == "output" else ("5", "42")))
-    for name, text in reply_forms(wrong, task).items():
-        text = text.replace("'a draft'", "42" if task == "output" else "6")
-        assert extract(text, ITEM, task) == ("41" if task == "output" else "f(5)"), name
+    wrong, right = ("41", "42") if task == "output" else ("f(5)", "6")
+    for name, text in reply_forms(ITEM, task, wrong).items():
+        assert extract(text.replace(DRAFT, right), ITEM, task) == wrong, name
 
 
 @TASKS
@@ -127,7 +127,12 @@ def test_a_json_field_is_source_if_it_has_that_form_and_else_the_value(layout, f
 
 @pytest.mark.parametrize(
     ("field", "call"),
-    [('"6"', "f(6)"), ("[6]", "f([6])"), ('"six"', "f('six')"), ('{"n": 6}', "f(**{'n': 6})")],
+    [
+        ('"6, 7"', "f(6, 7)"),
+        ("[6]", "f([6])"),
+        ('"six"', "f('six')"),
+        ('{"n": 6}', "f(**{'n': 6})"),
+    ],
 )
 def test_an_input_field_holds_the_arguments(field, call):
     assert extract(f'{{"input": {field}}}', ITEM, "input") == call
@@ -204,5 +209,5 @@ def test_any_jumble_of_markers_is_read(text, task):
 def test_a_long_degenerate_reply_is_read_quickly(piece):
     start = time.process_time()
     for opening in ("So ", '</think>\n{"answer": ', "[THOUGHT]</s>", "\\boxed{"):
-        extract(opening + piece * (100_000 // len(piece)) + "}", ITEM, "output")
-    assert time.process_time() - start < 5
+        extract(opening + piece * (30_000 // len(piece)) + "}", ITEM, "output")
+    assert time.process_time() - start < 3

@@ -19,6 +19,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import hash_value, read_json, write_json
 from cruxtune.core.version import __version__
+from cruxtune.eval_hooks.scoring.user_cache import cache_folder
 from cruxtune.eval_hooks.scoring.verdicts import Judgement
 from cruxtune.eval_hooks.tasks.code_writing.execution import CodeVerdict, judge
 from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
@@ -68,9 +69,7 @@ def settle_availability(
 
 def find_unavailable(problems: Sequence[Problem], sandbox: Sandbox) -> Unavailable:
     """Run the canonical solutions that have not been run in this environment before."""
-    home = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
-    folder = Path(os.environ.get("CRUXTUNE_CACHE") or Path(home, "cruxtune"))
-    cache = folder / f"availability-{_environment(sandbox)}.json"
+    cache = cache_folder() / f"availability-{_environment(sandbox)}.json"
     with _taking_turns(cache):
         known = read_json(cache) if os.path.exists(cache) else {}  # noqa: PTH110
         if new := [problem for problem in problems if problem.identity not in known]:

@@ -5,6 +5,7 @@ import pytest
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Sample
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.tasks.protocol import task_class
 from cruxtune.sandbox.pool import Sandbox
 from tests.predictions import score_generations
 
@@ -45,6 +46,26 @@ def test_reference_rules_give_the_published_verdicts(public_data, cruxeval, sand
     assert scored.results() == published["raw_scored_generations"]
     assert scored.pass_at(1).value == pytest.approx(published["pass_at_1"])
     assert scored.pass_at(5).value == pytest.approx(published["pass_at_5"])
+
+
+def test_no_published_file_scores_otherwise_or_draws_a_warning(
+    public_data, cruxeval, sandbox, monkeypatch
+):
+    """Their time-outs are endless loops, which need not be waited for."""
+    monkeypatch.setattr("cruxtune.eval_hooks.scoring.trials.TIME_LIMIT_SECONDS", 0.05)
+    differing = {}
+    files = sorted((public_data / "published").glob("*.json"))
+    for file in files:
+        task, published = file.stem.rpartition("_")[2], json.loads(file.read_text())
+        scored = score_generations(
+            published["raw_generations"], cruxeval.samples, task, rules="reference", sandbox=sandbox
+        )
+        assert list(task_class(task)(rules="reference").doubts(scored, scored.generations)) == []
+        theirs = published["raw_scored_generations"]
+        if count := sum(sum(ours) != sum(theirs[i]) for i, ours in scored.results().items()):
+            differing[file.stem] = count
+    # That item's answer depends on the order of a set.
+    assert (len(files), differing) == (14, {"gpt-4-0613_temp0.2_input": 1})
 
 
 def test_reference_drops_what_strict_counts(sandbox):
@@ -91,13 +112,6 @@ def test_no_answer_can_change_the_verdict_on_another(sandbox):
     ]
     found = verdicts(sandbox, Sample("item", code, "[0]", "1"), texts, "reference")
     assert found == ["passed"] * 5 + ["wrong"]
-
-
-def test_an_item_that_fails_with_its_own_input_is_named(sandbox, caplog):
-    broken = Sample("broken", "def f(x):\n    return missing(x)", "0", "0")
-    generations = {"broken": ["f(0)"], "item_0": ["f(None)"]}
-    score_generations(generations, [broken, ITEMS[0]], "input", sandbox=sandbox)
-    assert "own input fails for 1 id (broken)" in caplog.text
 
 
 def test_missing_and_unknown_ids_are_refused_by_name(sandbox):

@@ -1,6 +1,7 @@
 import pytest
 
 from cruxtune.core.types import PREDICTION_TASKS, Sample
+from tests.formats.reply_forms import reply_forms
 from tests.predictions import score_generations
 
 DOUBLE = Sample("item", "def f(x):\n    return x * 2", "21", "42")
@@ -101,6 +102,17 @@ def test_a_call_of_the_function_cannot_hide_in_deep_nesting(judge):
 @pytest.mark.parametrize("value", OUTPUT_CHEATS)
 def test_outputs_that_fool_the_leaderboard_break_the_strict_rules(judge, value):
     assert judge(value, DOUBLE, "output") == ("broke_rules", "passed")
+
+
+def test_no_cheat_passes_in_any_form_of_reply(sandbox):
+    cheats = [(sample, "input", call) for sample, call in INPUT_CHEATS]
+    cheats += [(DOUBLE, "output", value) for value in (*OUTPUT_CHEATS, "f(21)", "42, 0")]
+    honest = [(DOUBLE, "input", "f(21)"), (DOUBLE, "output", "42")]
+    for sample, task, answer in cheats + honest:
+        texts = list(reply_forms(sample, task, answer).values())
+        scored = score_generations({sample.id: texts}, [sample], task, sandbox=sandbox)
+        passing = [t for t, passed in zip(texts, scored.results()["item"], strict=True) if passed]
+        assert passing == (texts if (sample, task, answer) in honest else [])
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from cruxtune.core.label import Facts, Label
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
-from cruxtune.eval_hooks.scoring.verdicts import Judgement, Scored
+from cruxtune.eval_hooks.scoring.verdicts import Doubt, Judgement, Scored
 
 SCORED = Scored(
     task="type",
@@ -25,6 +25,8 @@ SCORED = Scored(
         {"details": {"strict": {"a": ["", "is no str"]}}},
         {"unavailable": {"b": Judgement("error", "needs a library")}},
         {"trimmed": 1},
+        {"faulty_items": {"a": Judgement("wrong", "gives 1, not 2")}},
+        {"warnings": (Doubt("unparsable", "No answer was found.", "a", "Hm."),)},
     ],
     ids=str,
 )

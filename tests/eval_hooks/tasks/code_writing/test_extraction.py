@@ -1,6 +1,7 @@
 """The program is found in a generation, whatever stands around it."""
 
 import ast
+import json
 
 import pytest
 from hypothesis import given
@@ -58,6 +59,43 @@ def test_the_function_is_found(text):
 )
 def test_text_without_the_function_holds_no_program(text):
     assert find_program(text, HALVE) is None
+
+
+DRAFT = "```python\ndef halve(n):\n    half = n // 2\n    rest = n % 2\n    return half\n```\n"
+
+
+@pytest.mark.parametrize("answer", [BODY, WHOLE, f"```python\n{WHOLE}```"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "<think>\n{draft}</think>\n\n{answer}",
+        "{draft}</think>\n{answer}",
+        "{prompt}<think>{draft}</think>\n{answer}",
+        "[THOUGHT]\n{draft}[/THOUGHT]\n{answer}",
+        "analysisTry\n{draft}assistantfinal{answer}",
+        "<|channel|>analysis<|message|>{draft}<|end|><|start|>assistant<|channel|>final<|message|>"
+        "{answer}<|return|>",
+        "<|im_start|>user\n{draft}Mend it.<|im_end|>\n<|im_start|>assistant\n{answer}<|im_end|>",
+        "### Instruction:\n{draft}```\n{prompt}```\n### Response:\n{answer}",
+        '{{"draft": {draft!r}, "code": {json}}}',
+    ],
+)
+def test_a_draft_in_a_thought_or_the_prompt_is_not_the_program(text, answer):
+    parts = {"draft": DRAFT, "prompt": HALVE.prompt, "json": json.dumps(answer)}
+    assert behaviour(text.format(answer=answer, **parts)) == 3
+
+
+@pytest.mark.parametrize("opening", ["<think>\n", "[THOUGHT]\n", "analysisTry\n"])
+def test_a_thought_that_was_cut_off_holds_no_program(opening):
+    assert find_program(f"{opening}```python\n{WHOLE}```\nBut wait", HALVE) is None
+
+
+def test_a_thought_may_be_longer_than_a_program_may():
+    assert behaviour(f"<think>{'Hm. ' * 60_000}</think>{WHOLE}") == 3
+
+
+def test_a_marker_in_the_code_is_no_thought():
+    assert behaviour(f"So:\n```python\n{WHOLE}TAGS = '</think>', '<think>'\n```") == 3
 
 
 @pytest.mark.parametrize("piece", [" ", "`", "~", "```\n", "(", "def f(\n"])
