@@ -81,7 +81,9 @@ class Evaluation(Generic[Item]):
             if len(drawn) == len(generations.get(item, ()))
         }
         scored = self.task.with_warnings(scored, texts, self.benchmark, sandbox)
-        endings = Counter(r.ending for rs in replies.values() for r in rs if r.ending != "stop")
+        endings: Counter[str] = Counter(
+            reply.ending for drawn in replies.values() for reply in drawn if reply.ending != "stop"
+        )
         scored = replace(scored, endings=dict(endings), request_fields=self.request_fields)
         scored.write(self.folder.scored)
         return scored

@@ -64,6 +64,24 @@ def test_the_command_scores_both_tasks_and_keeps_no_key(cli, server, benchmark, 
     assert key not in written + result.stdout + result.stderr
 
 
+def test_a_faulty_item_is_named_before_the_first_request_and_a_misread_reply_after(
+    benchmark, tmp_path, caplog
+):
+    benchmark.write_text(benchmark.read_text().replace('"17"', '"71"'))
+    logged = []
+
+    def rambles(request):
+        logged.append(caplog.text)
+        return completion(" hard to say")
+
+    with scripted_server(rambles) as (address, _):
+        results = evaluate("served", tmp_path, benchmark=benchmark, endpoint=address, temperature=0)
+    assert "n7 gives 17, not 71" in logged[0]
+    assert caplog.text.count("n7 gives 17, not 71") == 1
+    assert [list(scored.faulty_items) for scored in results.values()] == [["n7"], ["n7"]]
+    assert "n0 has 'assert f(0) == hard to say'" in caplog.text
+
+
 def test_an_interrupted_evaluation_asks_only_for_what_it_lacks(benchmark, tmp_path):
     def breaks_once(request):
         return (503, "") if len(requests) == 6 else knows_small_numbers(request)

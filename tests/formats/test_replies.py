@@ -130,7 +130,7 @@ def test_a_json_field_is_source_if_it_has_that_form_and_else_the_value(layout, f
     [
         ('"6, 7"', "f(6, 7)"),
         ("[6]", "f([6])"),
-        ('"six"', "f('six')"),
+        ('"a"', "f('a')"),
         ('{"n": 6}', "f(**{'n': 6})"),
     ],
 )

@@ -4,6 +4,7 @@ import ast
 import keyword
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.programs.expressions import (
@@ -37,6 +38,7 @@ class Reading:
     """It comes from an assertion about another input or output than the item's."""
 
 
+@lru_cache(maxsize=256)  # A line is met again, as the first of a passage and as an assertion.
 def read_line(line: str, sample: Sample, task: PredictionTask) -> Reading | None:
     """The answer in one logical line: an assertion, a comparison or a bare expression."""
     asserted = _ASSERT.match(line)

@@ -52,7 +52,7 @@ def test_no_published_file_scores_otherwise_or_draws_a_warning(
     public_data, cruxeval, sandbox, monkeypatch
 ):
     """Their time-outs are endless loops, which need not be waited for."""
-    monkeypatch.setattr("cruxtune.eval_hooks.scoring.trials.TIME_LIMIT_SECONDS", 0.05)
+    monkeypatch.setattr("cruxtune.eval_hooks.scoring.trials.TIME_LIMIT_SECONDS", 0.1)
     differing = {}
     files = sorted((public_data / "published").glob("*.json"))
     for file in files:

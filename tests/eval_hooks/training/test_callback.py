@@ -64,8 +64,9 @@ def checkpoints(out):
     return sorted(int(path.name.split("-")[1]) for path in out.glob("checkpoint-*"))
 
 
-def test_it_needs_nothing_but_a_folder(model, tmp_path, monkeypatch):
-    write_jsonl(tmp_path / "mine.jsonl", (sample.to_row() for sample in UNSEEN))
+def test_it_needs_nothing_but_a_folder(model, tmp_path, monkeypatch, caplog):
+    faulty = {**UNSEEN[0].to_row(), "id": "faulty", "output": "'mistaken'"}
+    write_jsonl(tmp_path / "mine.jsonl", [*(sample.to_row() for sample in UNSEEN), faulty])
     monkeypatch.setenv("CRUXTUNE_BENCHMARK", str(tmp_path / "mine.jsonl"))
     trainer = make_trainer(model, tmp_path, max_steps=2)
 
@@ -74,6 +75,9 @@ def test_it_needs_nothing_but_a_folder(model, tmp_path, monkeypatch):
 
     assert set(values(tmp_path, "pass@5")) == set(product((0, 2), ["test"], PREDICTION_TASKS))
     assert {row["benchmark"] for row in rows(tmp_path, "pass@1")} == {"mine"}
+    assert caplog.text.count("not every time, for 1 id (faulty)") == 1
+    last = RunFolder(tmp_path).evaluation(2, "test", "output")
+    assert list(read_json(last / "scored.json")["faulty_items"]) == ["faulty"]
 
 
 def test_the_curves_show_what_was_learnt_by_heart_and_no_more(model, tmp_path):
