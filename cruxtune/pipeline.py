@@ -6,18 +6,27 @@ Each stage reads files and writes files. It is skipped when a hash of its settin
 says that its folder already holds the result, and otherwise resumes from what is there.
 """
 
+import logging
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
+from cruxtune.analysis.recovery import restore_scores
 from cruxtune.analysis.report import report, report_is_current
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
 from cruxtune.core.files import hash_file
 from cruxtune.core.ranks import launched_ranks, leading, wait_for_leader
-from cruxtune.core.run_folder.layout import DATA_RESULTS, RunFolder
+from cruxtune.core.run_folder.checksums import has_changed
+from cruxtune.core.run_folder.integrity import (
+    check_results,
+    clear_leftovers,
+    drop_dangling_links,
+    is_complete,
+)
+from cruxtune.core.run_folder.layout import DATA_RESULTS, DECONTAM_RESULTS, RunFolder
 from cruxtune.core.run_folder.provenance import check_folder, record_hashes, record_launch
 from cruxtune.core.run_folder.stages import (
     Settings,
@@ -28,12 +37,15 @@ from cruxtune.core.run_folder.stages import (
     run_stage,
 )
 from cruxtune.data_prep.coverage import add_coverage, read_target
-from cruxtune.data_prep.run_benchmark import choose_benchmark, named_benchmark
+from cruxtune.data_prep.run_benchmark import choose_benchmark, holds_benchmark, named_benchmark
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings, log_rejections
 from cruxtune.eval_hooks.tasks.code_writing import tracked
 from cruxtune.inference.sources import find_model
 from cruxtune.runs.splitting import decontaminate_and_split, eval_settings
 from cruxtune.sandbox.pool import Sandbox
+from cruxtune.train.checkpoint import checkpoints
+
+log = logging.getLogger(__name__)
 
 Stage = Literal["data", "decontam", "train", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
@@ -79,16 +91,28 @@ def lead(
     to_do = _unfinished(folder, stages)
     pipeline = _Pipeline(config, folder, will_train="train" in to_do)
     with exclusive(folder.root):
-        if to_do or not folder.provenance.exists():
+        _tidy(folder)
+        if to_do or not folder.provenance.exists() or not holds_benchmark(folder):
             pipeline.record_launch()
         pipeline.data()
         if "decontam" in stages:
             pipeline.decontam()
         if "train" in stages:
+            restore_scores(folder)
             before_training(pipeline.train_settings)
             pipeline.train()
         if "report" in stages and not report_is_current(folder):
             report(folder.root)
+
+
+def _tidy(folder: RunFolder) -> None:
+    """Remove what a killed command or a careless copy has left."""
+    drop_dangling_links(folder)
+    clear_leftovers(folder)
+    if has_ended(folder.train):
+        checkpoints.clear_leftovers(folder)
+        if has_changed(folder.examples):
+            log.warning("%s was cut short or changed. It is not needed any more.", folder.examples)
 
 
 def _follow(config: Config, folder: RunFolder) -> None:
@@ -105,6 +129,7 @@ class _Pipeline:
     def __init__(self, config: Config, folder: RunFolder, *, will_train: bool = False) -> None:
         self.folder = folder
         self._begun = check_folder(folder, config)
+        check_results(folder)
         source = data_settings(config.data)
         self._code = tracked.load_tracked(config.eval.code, folder if self._begun else None)
         if will_train:
@@ -115,7 +140,7 @@ class _Pipeline:
         # The config can be the same while an imported file or the model's weights are not.
         if has_begun(folder.data):
             claim(folder.data, self.data_settings)
-        if has_begun(folder.train) and has_ended(folder.decontam):
+        if has_begun(folder.train) and is_complete(folder.decontam, "decontam"):
             claim(folder.train, self.train_settings)
 
     def data(self) -> None:
@@ -136,6 +161,7 @@ class _Pipeline:
             self.folder.decontam,
             self._settings("decontam", self.folder.samples),
             lambda: decontaminate_and_split(self.config, self.folder, self.benchmark),
+            files=DECONTAM_RESULTS,
         )
 
     def train(self) -> None:
@@ -179,12 +205,14 @@ def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
     if out is None:
         return list(stages)
     check_folder(RunFolder(out), config)
+    check_results(RunFolder(out))
     return _unfinished(RunFolder(out), stages)
 
 
 def prepare(config: Config, folder: RunFolder) -> None:
     """Tie the folder to its config and benchmark, so that jobs with no network can take over."""
     pipeline = _Pipeline(config, folder)
+    drop_dangling_links(folder)
     if not has_ended(folder.train):
         pipeline.record_launch()
     claim(folder.data, pipeline.data_settings)
@@ -208,7 +236,11 @@ def _unfinished(folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
     return [
         stage
         for stage in stages
-        if not (report_is_current(folder) if stage == "report" else has_ended(folder.root / stage))
+        if not (
+            report_is_current(folder)
+            if stage == "report"
+            else is_complete(folder.root / stage, stage)
+        )
     ]
 
 

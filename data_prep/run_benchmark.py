@@ -47,6 +47,15 @@ def choose_benchmark(
     return config.model_copy(update={"benchmark": source}), benchmark
 
 
+def holds_benchmark(folder: RunFolder) -> bool:
+    """Whether the run's own copy is whole. A launch writes it afresh."""
+    try:
+        load_run_benchmark(folder)
+    except InputError:
+        return False
+    return True
+
+
 def named_benchmark(config: Config) -> Benchmark | None:
     """The benchmark if the user named one, in the config or the environment."""
     source = _named_source(config)

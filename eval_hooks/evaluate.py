@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import cache, partial
 from itertools import chain
 from pathlib import Path
@@ -14,6 +14,7 @@ from cruxtune.core.errors import InputError, check_choice
 from cruxtune.core.files import hash_value, read_json
 from cruxtune.core.progress import progress
 from cruxtune.core.registry import TaskName
+from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import SETTINGS, EvalFolder
 from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
 from cruxtune.eval_hooks.reasoning_cap import (
@@ -30,6 +31,7 @@ from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unanswered
 from cruxtune.eval_hooks.tasks.prediction import both_predictions
 from cruxtune.eval_hooks.tasks.protocol import Task, task_class
 from cruxtune.eval_hooks.tasks.replies_file import append_replies, read_replies
+from cruxtune.eval_hooks.tasks.sample_task import SampleTask
 from cruxtune.formats.question import Reply
 from cruxtune.inference.backends import identify_model, open_generator
 from cruxtune.inference.generator import Generator, Sampling
@@ -114,6 +116,10 @@ def evaluate(
     items = first.load(benchmark).subset(limit, SUBSET_SEED)
     if rename_variables:
         items = first.rename_variables(items)
+    if origin := contamination.of_model(model):
+        log.warning(contamination.warning(origin))
+        if isinstance(first, SampleTask):
+            items = replace(items, facts=replace(items.facts, leak=True))
     evaluations = [
         Evaluation(one, items, sampling, EvalFolder(Path(out, one.name)), None, fields.settings)
         for one in tasks

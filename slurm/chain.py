@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cruxtune.analysis.report import report_is_current
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
+from cruxtune.core.run_folder.integrity import is_complete
 from cruxtune.core.run_folder.layout import REPORT
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.pipeline import Stage
@@ -100,7 +101,7 @@ def _one_for_each_unfinished(runs: Sequence[Run], stage: Stage) -> list[Run]:
     """Of the runs that share a stage, the first does it for all."""
     first: dict[Path, Run] = {}
     for run in runs:
-        if not has_ended(run.homes[stage]):
+        if not is_complete(run.homes[stage], stage):
             first.setdefault(run.homes[stage], run)
     return list(first.values())
 

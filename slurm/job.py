@@ -89,7 +89,10 @@ def _report(out: Path) -> None:
 
     for run in read_index(StudyFolder(out)):
         if has_begun(run.folder.train):
-            report(run.folder.root)
+            try:
+                report(run.folder.root)
+            except Exception:
+                log.exception("Cannot draw the report of %s.", run.folder.root)
     log.info("Wrote %s", report(out))
 
 

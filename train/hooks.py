@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from cruxtune.core.config.tree import Config
+from cruxtune.core.run_folder.contamination import of_run
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
@@ -25,7 +26,7 @@ def run_items(config: Config, folder: RunFolder) -> Items:
         read_samples(folder.heldout_samples) if wanted.heldout_items else (),
         None if wanted.test_items == 0 else load_run_benchmark(folder),
         wanted,
-        leaked=config.split.leak_rate > 0 or config.plant.share > 0,
+        leaked=config.split.leak_rate > 0 or config.plant.share > 0 or bool(of_run(folder)),
         code=asked_problems(load_tracked(wanted.code, folder), wanted),
     )
 

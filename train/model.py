@@ -10,6 +10,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.inference.models import load_model
 from cruxtune.inference.sources import find_model
+from cruxtune.train.lora_targets import other_modalities
 
 
 def load_trainable(config: Config, *, bf16: bool) -> Any:
@@ -28,10 +29,11 @@ def load_trainable(config: Config, *, bf16: bool) -> Any:
     return adapt(model, train)
 
 
-def lora_config(train: TrainConfig) -> LoraConfig:
+def lora_config(train: TrainConfig, model: Any) -> LoraConfig:
     return LoraConfig(
         task_type="CAUSAL_LM",
         target_modules="all-linear",
+        exclude_modules=other_modalities(model),
         r=train.lora_rank,
         lora_alpha=train.lora_alpha,  # type: ignore[arg-type]
     )
@@ -42,4 +44,5 @@ def adapt(model: Any, train: TrainConfig) -> Any:
     if not train.lora_rank:
         return model.requires_grad_()
     # DeepSpeed wants all parameters in one dtype.
-    return get_peft_model(model, lora_config(train), autocast_adapter_dtype=not train.zero_stage)
+    adapter = lora_config(train, model)
+    return get_peft_model(model, adapter, autocast_adapter_dtype=not train.zero_stage)

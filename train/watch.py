@@ -11,6 +11,7 @@ from typing import Any
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
+from cruxtune.core.run_folder.integrity import check_results
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
@@ -38,6 +39,7 @@ def watch(run: str | Path, *, once: bool = False) -> list[int]:
             f"{run} evaluates as it trains. To leave that to `watch`, start or resume it with "
             "eval.mode=watch."
         )
+    check_results(folder, ignored=(folder.samples,))
     with exclusive(folder.eval):
         steps = _evaluate(config, folder, _steps_as_they_come(config, folder, once=once))
         if has_ended(folder.train):

@@ -6,6 +6,7 @@ from typing import Any
 
 from cruxtune.analysis.floors import strongest_floors
 from cruxtune.analysis.intervals import with_intervals
+from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, STAND_IN, PredictionTask, Split
@@ -92,6 +93,8 @@ def caveats(curves: Sequence[Curve], provenance: dict[str, Any]) -> list[str]:
             "before decontamination, so the run is contaminated on purpose. Do not quote its test "
             "scores as the model's."
         )
+    if origin := contamination.inherited(provenance):
+        notes.append(contamination.warning(origin))
     if settings.get("split.control"):
         notes.append(
             "Control run: it is not decontaminated. It drops as many samples as its "

@@ -1,11 +1,18 @@
 """Draw a run or a study, as far as it has got, as one HTML file that needs no network."""
 
+import logging
 from pathlib import Path
 
 from cruxtune.analysis.plateau.margin import MARGIN, check_margin
+from cruxtune.analysis.recovery import losses, restore_scores
 from cruxtune.core.errors import InputError
-from cruxtune.core.run_folder.layout import DONE, RunFolder, StudyFolder
+from cruxtune.core.files import read_json
+from cruxtune.core.run_folder.integrity import check_results, is_complete
+from cruxtune.core.run_folder.layout import DONE, EXPORTS, RunFolder, StudyFolder
 from cruxtune.core.run_folder.stages import has_ended
+from cruxtune.io.benchmarks import load_run_benchmark
+
+log = logging.getLogger(__name__)
 
 
 def report(run: str | Path, *, margin: float = MARGIN) -> Path:
@@ -28,6 +35,13 @@ def report(run: str | Path, *, margin: float = MARGIN) -> Path:
             f"{run} is neither a run nor a study. Name the --out of `cruxtune run`, `study` or "
             "`submit`."
         )
+    check_results(folder, ignored=(folder.samples,))
+    if folder.benchmark.exists():
+        load_run_benchmark(folder)
+    if is_complete(folder.decontam, "decontam"):
+        restore_scores(folder)
+    for sentence in losses(folder):
+        log.warning(sentence)
     return write_page(run_page(folder, margin), folder.root)
 
 
@@ -35,6 +49,11 @@ def report_is_current(folder: RunFolder) -> bool:
     """Whether the report was drawn after training ended and its last number came in."""
     if not (folder.report.exists() and has_ended(folder.train)):
         return False
-    sources = (folder.metrics, folder.train / DONE)
+    listing = folder.root / EXPORTS
+    exports = read_json(listing) if listing.exists() else []
+    if not all((folder.root / name).exists() for name in exports if name.startswith("tables/")):
+        return False
+    stages = (folder.data, folder.decontam, folder.train)
+    sources = (folder.metrics, *(stage / DONE for stage in stages))
     drawn = folder.report.stat().st_mtime_ns
     return all(path.stat().st_mtime_ns <= drawn for path in sources if path.exists())

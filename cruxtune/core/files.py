@@ -1,10 +1,12 @@
 """Write files so that a reader finds the whole of one or nothing, and hash them."""
 
+import fcntl
 import hashlib
 import json
 import os
+import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from io import BufferedReader
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
@@ -31,12 +33,26 @@ def open_atomic(path: Path) -> Iterator[TextIO]:
     try:
         # A lone surrogate has no UTF-8 form; its escape is valid in JSON and in Python source.
         with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            with suppress(OSError):  # Some cluster file systems have no locks.
+                fcntl.flock(file, fcntl.LOCK_EX)  # Tells `clear_partials` that the writer lives.
             yield file
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def clear_partials(folder: Path, *, recursive: bool = False) -> None:
+    """Delete what `open_atomic` left in a process that was killed."""
+    for partial in (folder.rglob if recursive else folder.glob)(".*.partial"):
+        with suppress(OSError), partial.open("r+b") as file:
+            # A live writer holds no lock for a moment after it opens and before it renames.
+            for pause in (0.02, 0):
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                fcntl.flock(file, fcntl.LOCK_UN)
+                time.sleep(pause)
+            partial.unlink()
 
 
 def write_text(path: Path, text: str) -> None:

@@ -67,8 +67,15 @@ def named_benchmark(source: str | Path | None = None) -> Benchmark | None:
 
 def load_run_benchmark(folder: RunFolder) -> Benchmark:
     """The copy of the benchmark that a run keeps."""
-    name = read_json(folder.provenance)["benchmark"]["name"]
-    return Benchmark(name, tuple(read_samples(folder.benchmark)))
+    recorded = read_json(folder.provenance)["benchmark"]
+    benchmark = Benchmark(recorded["name"], tuple(read_samples(folder.benchmark)))
+    if benchmark.hash != recorded["hash"]:
+        raise InputError(
+            f"{folder.benchmark} was cut short or changed: it has {len(benchmark.samples):,} items "
+            f"and another hash than the {recorded['items']:,} that the run began with. Restore it, "
+            "or repeat the run's command with --benchmark FILE."
+        )
+    return benchmark
 
 
 def usual_split(source: str | Path) -> str:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, hash_value
+from cruxtune.core.run_folder.checksums import read_checksums
 from cruxtune.core.run_folder.layout import KEPT, LOCK, SAMPLES, SETTINGS
 from cruxtune.core.types import Rejection
 from cruxtune.io.columns import names_a_field
@@ -74,10 +75,21 @@ def hash_source(source: str | Path) -> str:
     path = _existing(source)
     try:
         if not path.is_dir():
-            return hash_file(path)
+            return _hash_checked(path)
         return hash_value({str(f.relative_to(path)): hash_file(f) for f in _folder_files(path)})
     except OSError as error:
         raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
+
+
+def _hash_checked(file: Path) -> str:
+    """Editing a command's results before the next command reads them is allowed, and so warns."""
+    found = hash_file(file)
+    if (
+        _is_output_folder(file.parent)
+        and read_checksums(file.parent).get(file.name, found) != found
+    ):
+        log.warning("%s was cut short or changed after cruxtune wrote it.", file)
+    return found
 
 
 def is_hub_id(source: str | Path) -> bool:

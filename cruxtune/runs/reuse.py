@@ -8,10 +8,14 @@ from itertools import product
 from pathlib import Path
 
 from cruxtune.analysis.plateau.history import samples_file
+from cruxtune.analysis.recovery import losses, restore_scores
 from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, write_text
 from cruxtune.core.registry import SAMPLE_TASKS
-from cruxtune.core.run_folder.layout import DONE, SETTINGS, EvalFolder, RunFolder
+from cruxtune.core.run_folder import contamination
+from cruxtune.core.run_folder.integrity import check_results
+from cruxtune.core.run_folder.layout import CONTAMINATION, DONE, SETTINGS, EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
 from cruxtune.core.run_folder.stages import Settings, claim, has_begun, is_done, mark_done
 from cruxtune.core.types import Split
@@ -30,16 +34,20 @@ def reuse_training(
 
     Two levels of decontamination often leave the same samples, and training again would repeat it.
     """
-    twin = next((other for other in others if is_done(other.train, settings)), None)
-    if twin is None or has_begun(own.train):
+    if has_begun(own.train):
+        return
+    twins = (other for other in others if is_done(other.train, settings) and _is_whole(other))
+    if (twin := next(twins, None)) is None:
         return
     log.info("Its data and settings are those of %s, whose training it takes.", twin.root.name)
-    records = shutil.ignore_patterns(SETTINGS, DONE, ".*")
+    records = shutil.ignore_patterns(SETTINGS, DONE, CONTAMINATION, ".*")
     shutil.copytree(twin.train, own.train, ignore=records, dirs_exist_ok=True)
     for step, place in twin.eval_steps().items():
         shutil.copytree(place, own.eval_step(step), dirs_exist_ok=True)
 
-    # Only one of the two may have had copies planted, and its test scores say so.
+    # Only one of the two may have had copies planted, and its checkpoints and scores say so.
+    for checkpoint in own.checkpoint_folders().values():
+        contamination.mark(checkpoint, contamination.of_run(own))
     label = run_items(config, own).label
     for step, task in product(own.eval_steps(), config.eval.tasks):
         if label and (file := own.scored(step, "test", task)).exists():
@@ -76,5 +84,14 @@ def reuse_first_answers(own: RunFolder, alike: Iterable[RunFolder]) -> None:
                 write_text(copy, file.read_text(encoding="utf-8"))
 
 
+def _is_whole(run: RunFolder) -> bool:
+    try:
+        check_results(run)
+        restore_scores(run)
+        return not losses(run)
+    except InputError:
+        return False
+
+
 def _same(a: Path, b: Path) -> bool:
-    return hash_file(a) == hash_file(b)
+    return a.exists() and hash_file(a) == hash_file(b)

@@ -1,9 +1,12 @@
 """A grid of runs that share their common stages."""
 
+import gc
 import logging
 import os
 import re
+import traceback
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,8 +16,9 @@ from cruxtune.core.config.grid import Point, load_grid
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
-from cruxtune.core.files import hash_value, make_folder
+from cruxtune.core.files import hash_value, make_folder, write_text
 from cruxtune.core.ranks import launched_ranks
+from cruxtune.core.run_folder.integrity import clear_page_leftovers
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.provenance import check_folder, freeze_config
 from cruxtune.core.run_folder.stages import Settings, exclusive, has_begun, has_ended
@@ -60,13 +64,16 @@ def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] =
             check_training(member.config)
     with exclusive(folder.root):
         lay_out(runs, folder.root)
+        clear_page_leftovers(folder.root)
         failures = []
         for member in runs:
             was_done = has_ended(member.folder.train)
             if failure := _attempt(member, runs):
                 failures.append(failure)
-            if not was_done or member is runs[-1]:
-                report(folder.root)
+            if not was_done and member is not runs[-1]:
+                with suppress(Exception):  # The last drawing reports it, once all runs are over.
+                    report(folder.root)
+        report(folder.root)
     if failures:
         raise CruxtuneError(
             "\n".join(
@@ -80,14 +87,23 @@ def _attempt(member: Run, runs: Sequence[Run]) -> str | None:
     name = member.folder.root.name
     log.info("Run %s", name)
     try:
+        member.folder.failure.unlink(missing_ok=True)
         config = load_config(member.folder.config)
         lead(config, member.folder, before_training=partial(_reuse, member, runs))
     except PausedError:
         raise
     except CruxtuneError as error:
-        log.warning("Run %s failed: %s", name, error)
-        return f"{name}: {error}"
-    return None
+        cause = str(error)
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        with suppress(OSError, InputError):  # A full disk may be the cause.
+            write_text(member.folder.failure, traceback.format_exc())
+            cause += f" (traceback in {member.folder.failure})"
+    else:
+        return None
+    log.warning("Run %s failed: %s", name, cause)
+    gc.collect()  # The traceback's frames held its model, and the next run needs the memory.
+    return f"{name}: {cause}"
 
 
 def _reuse(member: Run, runs: Sequence[Run], settings: Settings) -> None:

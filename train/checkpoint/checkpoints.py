@@ -12,6 +12,7 @@ from safetensors import SafetensorError
 
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import read_json, write_json
+from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import RunFolder
 
 log = logging.getLogger(__name__)
@@ -98,6 +99,7 @@ def publish(folder: RunFolder, progress: Progress) -> None:
     for file in files:
         flush_to_disk(file)
     sizes = {str(file.relative_to(staged)): file.stat().st_size for file in files}
+    contamination.mark(staged, contamination.of_run(folder))
     write_json(staged / RECORD, {**asdict(progress), "bytes": sizes})
     shutil.rmtree(path, ignore_errors=True)  # A damaged one, which the resume passed over.
     staged.rename(path)

@@ -1,5 +1,6 @@
 """Turn a run's checkpoint into a model or an adapter that plain transformers loads."""
 
+import logging
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +11,7 @@ from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, read_json
+from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step
@@ -25,6 +27,8 @@ from cruxtune.train.distributed.devices import declare_device, gpus_per_node, vi
 
 if TYPE_CHECKING:
     from transformers import PreTrainedModel
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -70,11 +74,19 @@ def export(
     settings = {"step": step, "weights": hash_file(weights), "adapter": adapter, "fp32": fp32}
     if config.train.prompt != DEFAULT_FORMAT:
         settings["train.prompt"] = config.train.prompt  # `evaluate` looks for it.
-    if adapter:
-        run_stage(out, settings, lambda: _copy_adapter(checkpoint, out))
-    else:
-        bf16 = read_progress(checkpoint).bf16 and not fp32
-        run_stage(out, settings, lambda: _write_model(source, out, bf16=bf16))
+    origin = contamination.of_model(checkpoint)
+
+    def write() -> None:
+        contamination.mark(out, origin)
+        if adapter:
+            _copy_adapter(checkpoint, out)
+        else:
+            _write_model(source, out, bf16=read_progress(checkpoint).bf16 and not fp32)
+
+    run_stage(out, settings, write)
+    if origin:
+        contamination.mark(out, origin)  # An export of the first release has no mark yet.
+        log.warning(contamination.warning(origin))
     return Exported(out, step, "adapter" if adapter else "model")
 
 

@@ -4,12 +4,14 @@ import logging
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 from datasets import Dataset
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import write_json, write_jsonl
+from cruxtune.core.files import read_json, write_json, write_jsonl
 from cruxtune.core.progress import progress
+from cruxtune.core.run_folder.checksums import has_changed, record_checksums
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import with_steps
 from cruxtune.core.types import Sample
@@ -26,8 +28,12 @@ _COUNTS = ("samples", "examples", "overlong", "tokens", "supervised_tokens")
 
 def prepare_examples(config: Config, folder: RunFolder) -> None:
     """Write `examples.arrow`, `seen.jsonl` and `summary.json`, unless an earlier start did."""
-    if folder.train_summary.exists() and folder.examples.exists():
-        return
+    was_prepared = folder.train_summary.exists()
+    if was_prepared:
+        if _examples_are_whole(folder) and folder.seen_samples.exists():
+            return
+        lost = folder.examples if folder.seen_samples.exists() else folder.seen_samples
+        log.warning("%s is missing, cut short or changed. Making it again.", lost)
     with folder.train_samples.open("rb") as lines:
         total = sum(1 for _ in lines)
     if not total:
@@ -42,8 +48,19 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
         log.info("train.max_tokens comes to %s steps, of %s tokens.", f"{steps:,}", f"{tokens:,}")
         config = with_steps(config, steps)
         summary |= {"steps": steps, "trained_tokens": tokens}
-    write_jsonl(folder.seen_samples, map(Sample.to_row, _seen_samples(config, folder)))
+    if not (was_prepared and folder.seen_samples.exists()):
+        write_jsonl(folder.seen_samples, map(Sample.to_row, _seen_samples(config, folder)))
+    record_checksums(folder.train, (folder.examples.name, folder.seen_samples.name))
     write_json(folder.train_summary, summary)
+
+
+def _examples_are_whole(folder: RunFolder) -> bool:
+    """An Arrow stream that is cut between two batches still opens, so its rows are counted."""
+    try:
+        rows = len(load_examples(folder))
+    except (OSError, pa.ArrowException):
+        return False
+    return rows == read_json(folder.train_summary)["examples"] and not has_changed(folder.examples)
 
 
 def _spend_tokens(examples: Dataset, config: Config, budget: int) -> tuple[int, int]:

@@ -1,10 +1,12 @@
 """The sizes of a model that decide the cost of training it, found without loading its weights."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from cruxtune.core.config.model import ModelConfig
+from cruxtune.train.lora_targets import other_modalities
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,13 @@ def measure(model: Any) -> Architecture:
     config = model.config.get_text_config()
     vocabulary, hidden = model.get_input_embeddings().weight.shape
     head = model.get_output_embeddings()
-    linears = [m for m in model.modules() if isinstance(m, Linear | Conv1D) and m is not head]
+    spared = other_modalities(model)
+    linears = [
+        module
+        for name, module in model.named_modules()
+        if isinstance(module, Linear | Conv1D) and module is not head
+        if not (spared and re.fullmatch(spared, name))
+    ]
     heads = getattr(config, "num_attention_heads", None) or 1
     head_width = getattr(config, "head_dim", None) or hidden // heads
     return Architecture(

@@ -1,5 +1,6 @@
 """Write a page as one HTML file that needs no network, with its figures and tables beside it."""
 
+import logging
 import re
 from base64 import b64encode
 from dataclasses import dataclass
@@ -12,10 +13,10 @@ from cruxtune.analysis.page.tables import csv_text, numeric_columns, shown_rows
 from cruxtune.analysis.page.templates import render_page
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import open_atomic, read_json, write_json, write_text
-from cruxtune.core.run_folder.layout import REPORT
+from cruxtune.core.run_folder.layout import EXPORTS, REPORT
 
-EXPORTS = "report-exports.json"
-"""Lists what was written beside the page, so that a redraw touches no file but its own."""
+log = logging.getLogger(__name__)
+
 EMBEDDED_BYTES = 300_000
 """An export up to this size also lies in the page, so that it travels with it."""
 
@@ -103,9 +104,11 @@ def _replace_exports(folder: Path, files: dict[str, bytes]) -> None:
                 f"The report would overwrite {found}, which it has no record of writing. "
                 "Move or delete that file."
             )
-    for path in own:
-        if path not in files and _EXPORT_PATH.fullmatch(path):
-            (folder / path).unlink(missing_ok=True)
+    dropped = [path for path in own if path not in files and _EXPORT_PATH.fullmatch(path)]
+    if tables := [path for path in dropped if path.startswith("tables/")]:
+        log.warning("The report in %s no longer has %s.", folder, ", ".join(tables))
+    for path in dropped:
+        (folder / path).unlink(missing_ok=True)
     # Listed first, so that a drawing cut short leaves nothing that the next one does not know of.
     write_json(listing, sorted(files))
     for path, content in files.items():

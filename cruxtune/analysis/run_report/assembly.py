@@ -9,6 +9,7 @@ from cruxtune.analysis.overlap import touched_items, train_caveats
 from cruxtune.analysis.page.parts import Code, Page, Section, Table
 from cruxtune.analysis.plateau.history import read_histories
 from cruxtune.analysis.plateau.sections import plateau_report
+from cruxtune.analysis.recovery import losses
 from cruxtune.analysis.run_report import traces, transfer
 from cruxtune.analysis.run_report.accuracy import accuracy_section, training_section
 from cruxtune.analysis.run_report.audit import audit_section, overlap_section, removal_sentence
@@ -49,6 +50,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
         subtitle=_subtitle(curves, config, provenance),
         finding=re.sub(r"(?<=\.) (?=On )", "\n", finding),
         caveats=[
+            *losses(folder),
             *_progress(folder, curves, metrics),
             *caveats(curves, provenance),
             *train_caveats(folder, histories),

@@ -10,9 +10,12 @@ import numpy as np
 
 from cruxtune.analysis.curves import Curve, accuracy_curves, read_scores
 from cruxtune.analysis.plateau.history import History, Part, read_histories
+from cruxtune.analysis.recovery import lost_scores, restore_scores
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, hash_value, read_json
+from cruxtune.core.run_folder.integrity import check_results, missing_results
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder, StudyFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
@@ -31,6 +34,8 @@ class Member:
     state: str
     curves: Sequence[Curve] = ()
     """Empty until the run is over, so that no comparison mixes in early scores."""
+    damage: str = ""
+    """Why a finished run is left out."""
 
     @cached_property
     def config(self) -> Config:
@@ -159,7 +164,14 @@ def _settings_but(member: Member, varied: tuple[str, ...]) -> str:
 def _member(folder: RunFolder, values: dict[str, str]) -> Member:
     if not has_ended(folder.train):
         return Member(folder, values, "unfinished" if has_begun(folder.train) else "not begun")
-    curves = accuracy_curves(read_scores(folder))
+    try:
+        check_results(folder, ignored=(folder.samples,))
+        if lost := [*missing_results(folder, ignored=(folder.samples,)), *lost_scores(folder)]:
+            return Member(folder, values, "damaged", damage=" ".join(lost))
+        restore_scores(folder)
+        curves = accuracy_curves(read_scores(folder))
+    except InputError as error:
+        return Member(folder, values, "damaged", damage=str(error))
     if not curves or curves[0].after.step < read_metrics(folder.metrics)[-1].step:
         return Member(folder, values, "not evaluated")
     return Member(folder, values, "finished", curves)

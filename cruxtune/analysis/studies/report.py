@@ -1,5 +1,6 @@
 """Draw a study, as far as it has got: its answers, then each run with a link to its own report."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,6 +19,8 @@ from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS
 
+log = logging.getLogger(__name__)
+
 
 def study_report(study: StudyFolder, margin: float) -> Path:
     return write_page(study_page(study, margin), study.root)
@@ -35,6 +38,9 @@ def study_page(study: StudyFolder, margin: float) -> Page:
         finding if len(answers) == 1 else f"{section.title} {finding}"
         for finding, section in answers
     ]
+    left_out = [f"({spell(m.values)}) is left out. {m.damage}" for m in members if m.damage]
+    for sentence in left_out:
+        log.warning(sentence)
     return Page(
         study.root.resolve().name,
         "\n".join(findings) or progress,
@@ -42,7 +48,7 @@ def study_page(study: StudyFolder, margin: float) -> Page:
             *(section for _, section in answers),
             Section("Runs", [_runs_table(study, members), *last_scores(arms)]),
         ],
-        _caveats(arms),
+        [*left_out, *_caveats(arms)],
         subtitle=f"{_subject(arms)} {progress}" if answers else _subject(arms),
     )
 

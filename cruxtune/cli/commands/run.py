@@ -49,6 +49,7 @@ def command(
 
 def _print_outcome(out: Path, until: str) -> None:
     from cruxtune.analysis.curves import accuracy_curves, caveats, read_scores, results_table
+    from cruxtune.analysis.recovery import losses
     from cruxtune.analysis.run_report import traces
     from cruxtune.analysis.run_report.transfer import read_transfers, transfer_sentence
     from cruxtune.core.config.load import load_config
@@ -73,7 +74,11 @@ def _print_outcome(out: Path, until: str) -> None:
         print_table(*results_table(curves), labels=2)
     for transfer in read_transfers(folder):
         print(transfer_sentence(transfer))
-    for caveat in (*caveats(curves, read_provenance(folder)), *traces.caveats(folder)):
+    for caveat in (
+        *caveats(curves, read_provenance(folder)),
+        *traces.caveats(folder),
+        *losses(folder),
+    ):
         print(caveat)
     config = load_config(folder.config)
     if (

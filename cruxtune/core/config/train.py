@@ -95,7 +95,10 @@ class TrainConfig(Section):
     """Gradients are clipped to this norm. 0 turns clipping off."""
 
     lora_rank: NonNegativeInt = 0
-    """The rank of a LoRA adapter on every linear layer but the head. 0 trains all the weights."""
+    """The rank of a LoRA adapter on every linear layer but the head. 0 trains all the weights.
+
+    A multimodal model's vision and audio layers get no adapter.
+    """
     lora_alpha: PositiveFloat = 32.0
     """The adapter's output is scaled by `lora_alpha / lora_rank`."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"

@@ -10,6 +10,7 @@ from cruxtune.core.types import SPLITS, Split
 # Any stage's folder.
 SETTINGS = "settings.json"
 DONE = "done.json"
+CHECKSUMS = "checksums.json"
 LOCK = ".lock"
 SUMMARY = "summary.json"
 
@@ -18,6 +19,9 @@ SAMPLES = "samples.jsonl"
 KEPT = "kept.jsonl"
 REMOVED = "removed.jsonl"
 REJECTED = "rejected.jsonl"
+TRAIN = "train.jsonl"
+HELDOUT = "heldout.jsonl"
+SPLIT = "split.json"
 
 # That of an evaluation.
 SCORED = "scored.json"
@@ -27,9 +31,16 @@ AVAILABILITY = "availability.json"
 # That of a run, a study or an analysis.
 ANALYSIS = "analysis.json"
 REPORT = "report.html"
+EXPORTS = "report-exports.json"
+"""Lists what was written beside the page, so that a redraw touches no file but its own."""
+
+# That of a model.
+CONTAMINATION = "contamination.json"
 
 DATA_RESULTS = (SAMPLES, SUMMARY)
 """What every source of data leaves in its folder."""
+DECONTAM_RESULTS = (TRAIN, HELDOUT, SPLIT, REMOVED, SUMMARY)
+"""What training and the report read of a run's decontam stage."""
 
 
 @dataclass(frozen=True)
@@ -108,15 +119,15 @@ class RunFolder:
 
     @property
     def train_samples(self) -> Path:
-        return self.decontam / "train.jsonl"
+        return self.decontam / TRAIN
 
     @property
     def heldout_samples(self) -> Path:
-        return self.decontam / "heldout.jsonl"
+        return self.decontam / HELDOUT
 
     @property
     def split_summary(self) -> Path:
-        return self.decontam / "split.json"
+        return self.decontam / SPLIT
 
     @property
     def train(self) -> Path:
@@ -204,6 +215,11 @@ class RunFolder:
     @property
     def metrics(self) -> Path:
         return self.root / "metrics.jsonl"
+
+    @property
+    def failure(self) -> Path:
+        """The traceback of an unexpected error, for a run of a study."""
+        return self.root / "error.log"
 
     @property
     def wandb(self) -> Path:

@@ -10,6 +10,7 @@ from cruxtune.core.config.load import dump_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_jsonl, write_text
+from cruxtune.core.run_folder.contamination import INHERITED, of_model
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.stages import has_begun, refuse_changes
 from cruxtune.core.version import __version__
@@ -106,8 +107,10 @@ def record_launch(
         },
         "launches": [],
     }
+    # The model's folder may appear only after the first launch, and be gone before the last.
+    lineage = {INHERITED: record.get(INHERITED) or of_model(config.model.name)}
     launches = [*record["launches"], {**launch, "config": config.model_dump(mode="json")}]
-    write_json(folder.provenance, {**record, "launches": launches})
+    write_json(folder.provenance, {**record, **lineage, "launches": launches})
     write_text(folder.config, dump_config(config))
     write_jsonl(folder.benchmark, (sample.to_row() for sample in benchmark.samples))
 

@@ -9,8 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.core.errors import CruxtuneError, InputError
-from cruxtune.core.files import hash_value, make_folder, read_json, write_json
-from cruxtune.core.run_folder.layout import DONE, LOCK, SETTINGS
+from cruxtune.core.files import clear_partials, hash_value, make_folder, read_json, write_json
+from cruxtune.core.run_folder.checksums import changed_error, has_changed, record_checksums
+from cruxtune.core.run_folder.layout import CHECKSUMS, DONE, LOCK, SETTINGS
 
 log = logging.getLogger(__name__)
 
@@ -23,17 +24,25 @@ def run_stage(
 ) -> None:
     """Call `work` unless `folder` already holds its result. `work` resumes from what is there.
 
-    If one of its `files` has been deleted since, it is called again.
+    If one of its `files` has been deleted since, it is called again. One that has changed is an
+    error.
     """
-    if is_done(folder, settings) and all((folder / name).exists() for name in files):
-        log.info("%s is already done.", folder)
-        return
+    if is_done(folder, settings):
+        for file in filter(has_changed, (folder / name for name in files)):
+            raise changed_error(file)
+        if not (missing := [name for name in files if not (folder / name).exists()]):
+            clear_partials(folder)
+            log.info("%s is already done.", folder)
+            return
+        log.warning("%s is missing. Making it again.", folder / missing[0])
     if has_ended(folder) and not has_begun(folder):
         raise InputError(f"{folder} holds a done.json from elsewhere. Choose another --out.")
     with exclusive(folder):
         # A folder that is new to us may be large, and hold other commands' work in progress.
         search = folder.rglob if has_begun(folder) else folder.glob
         claim(folder, settings, files)
+        for name in (DONE, CHECKSUMS) if has_ended(folder) else ():
+            (folder / name).unlink(missing_ok=True)
         for partial in search(".*.partial"):
             if partial.is_file():
                 partial.unlink()
@@ -44,6 +53,7 @@ def run_stage(
             if {path.name for path in folder.iterdir()} == {LOCK, SETTINGS}:
                 (folder / SETTINGS).unlink()
             raise
+        record_checksums(folder, files)
         mark_done(folder, settings)
 
 
