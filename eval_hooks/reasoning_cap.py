@@ -4,7 +4,6 @@ The raised cap takes the default's place in the folder's settings, so one cap ho
 """
 
 import logging
-import re
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -15,12 +14,11 @@ from cruxtune.core.run_folder.stages import exclusive
 from cruxtune.eval_hooks.tasks.evaluation import Evaluation
 from cruxtune.eval_hooks.tasks.replies_file import read_replies, write_replies
 from cruxtune.formats.question import Reply
+from cruxtune.formats.replies.thoughts import thinks_unasked
 
 log = logging.getLogger(__name__)
 
 REASONING_CAP = 16_384
-
-_OPENS_THOUGHT = re.compile(r"\s*(<think(ing)?>|\[THINK\]|<\|channel\|>analysis)")
 
 
 class CapTooLowError(Exception):
@@ -29,8 +27,7 @@ class CapTooLowError(Exception):
 
 def check_cap(replies: Iterable[Reply]) -> None:
     for reply in replies:
-        reasons = reply.reasoning is not None or _OPENS_THOUGHT.match(reply.text)
-        if reasons and reply.ending == "length":
+        if reply.ending == "length" and (reply.reasoning is not None or thinks_unasked(reply.text)):
             raise CapTooLowError
 
 

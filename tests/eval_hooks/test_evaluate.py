@@ -303,8 +303,11 @@ def test_the_default_cap_rises_for_a_reasoning_model_and_is_recorded(in_chat, tm
     assert caplog.text.count("raised from 256 tokens to 16384") == 1
 
 
-@pytest.mark.parametrize(("opening", "expected"), [("<think>Hm", 100), ("Well,", 0)])
-def test_a_cut_off_text_raises_the_cap_only_if_it_opens_a_thought(in_chat, opening, expected):
+@pytest.mark.parametrize(
+    ("opening", "expected"),
+    [("<think>Hm", 100), ("Hm.</think>[1,", 100), ("[THOUGHT]Hm", 0), ("So", 0)],
+)
+def test_a_cut_off_text_raises_the_cap_only_if_it_thinks_unasked(in_chat, opening, expected):
     def respond(request):
         roomy = request.json["max_tokens"] > 256
         return completion(right_answer(request)) if roomy else completion(opening, "length")

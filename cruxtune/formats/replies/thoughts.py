@@ -58,6 +58,11 @@ def without_thoughts(text: str) -> str:
     return text
 
 
+def thinks_unasked(text: str) -> bool:
+    """Whether `text` has a marker that reasoning models write whatever the prompt says."""
+    return any(kind.markers.first(text) for kind in _KINDS if not kind.requested)
+
+
 def ends_in_thought(text: str) -> bool:
     return not without_thoughts(f"{text}\n\0").endswith("\0")
 
