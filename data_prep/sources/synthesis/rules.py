@@ -159,9 +159,10 @@ class RuleBook:
 
 def require_small(values: list[Any]) -> None:
     for value in values:
-        require(
-            abs(value) <= _MOST_TO_GROW if type(value) is int else len(value) <= _LONGEST_TO_GROW
-        )
+        if isinstance(value, (int, float)):
+            require(abs(value) <= _MOST_TO_GROW)
+        else:
+            require(len(value) <= _LONGEST_TO_GROW)
 
 
 def _compile(family: str, form: str, result: str, names: str = "") -> Rule:
