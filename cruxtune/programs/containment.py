@@ -58,6 +58,15 @@ _REFUSED_NODES = frozenset(
         ast.MatchClass,
     }
 )  # fmt: skip
+_STATELESS_MODULES = frozenset(
+    {
+        "bisect", "collections", "copy", "fractions", "functools", "heapq", "itertools", "json",
+        "math", "operator", "re", "statistics", "string", "textwrap", "typing",
+    }
+)  # fmt: skip
+_REACHING_OUT = frozenset(
+    {"delattr", "eval", "exec", "getattr", "globals", "id", "locals", "open", "setattr", "vars"}
+)
 _FIELD_WITH_LOOKUP = re.compile(r"\{[^}:]*[.\[]")
 
 
@@ -69,6 +78,29 @@ def may_share_process(source: str) -> bool:
     """
     tree = parse(source)
     return tree is not None and is_self_contained(tree)
+
+
+def leaves_no_state(source: str) -> bool:
+    """Whether calls of this one program, each in a fresh namespace, may follow one another.
+
+    This looser rule admits classes, generators and modules that keep no state. A program that
+    sets out to defeat it can, but then spoils only its own results.
+    """
+    if (tree := parse(source)) is None:
+        return False
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names=names) if any(n.name not in _STATELESS_MODULES for n in names):
+                return False
+            case ast.ImportFrom(module=module) if module not in _STATELESS_MODULES:
+                return False
+            case ast.Name(id=name) if name in _REACHING_OUT or name.startswith("__"):
+                return False
+            case ast.Attribute(value=ast.Name(id="self")) | ast.Attribute(attr="__init__"):
+                pass
+            case ast.Attribute(attr=name, ctx=use) if type(use) is not ast.Load or name[0] == "_":
+                return False
+    return True
 
 
 def is_self_contained(tree: ast.AST) -> bool:

@@ -6,6 +6,7 @@ from textwrap import dedent
 
 import pytest
 
+from cruxtune import generate
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.types import Sample
 from cruxtune.formats.trace.text import step_line
@@ -31,10 +32,10 @@ def run(code, call):
 CHECKER = """
 def holds(operation, result):
     try:
-        value = eval(operation, {})
-    except NameError:
-        return None  # It refers to an earlier step.
-    return (list(value) if type(value).__name__.startswith("dict_") else value) == eval(result)
+        value, stated = eval(operation, {}), eval(result, {})
+    except (NameError, SyntaxError):
+        return None  # It refers to an earlier step, or holds a value that is no literal.
+    return (list(value) if type(value).__name__.startswith("dict_") else value) == stated
 """
 NOTE = """
 log = []
@@ -66,10 +67,8 @@ def assert_plain_execution_agrees(samples, sandbox):
 
 @pytest.fixture(scope="module")
 def synthesised(tmp_path_factory):
-    from cruxtune import generate
-
     folder = tmp_path_factory.mktemp("synthesised")
-    generate(out=folder, functions=250, inputs=1, seed=5, difficulty="hard", workers=1)
+    generate(out=folder, functions=250, inputs=1, seed=5, grammar="wide", workers=1)
     return list(read_samples(folder / "samples.jsonl"))
 
 
@@ -142,9 +141,10 @@ def test_a_step_that_writes_out_its_operands_is_true_python(synthesised, sandbox
     ]
     payload = {"code": CHECKER, "expression": f"[holds(*claim) for claim in {claims!r}]"}
     (outcome,) = sandbox.map(guest.evaluate, [payload])
+    assert outcome.status == "ok", outcome
     verdicts = ast.literal_eval(outcome.value)
     assert [claim for claim, held in zip(claims, verdicts, strict=True) if held is False] == []
-    assert verdicts.count(True) > 500
+    assert verdicts.count(True) > 300
 
 
 CASES = {

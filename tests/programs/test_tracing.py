@@ -218,3 +218,17 @@ def test_lines_are_numbered_as_python_numbers_them_and_a_proposal_takes_one(sand
     example = trace_example(sample, "input", trace_samples([sample], sandbox)[0].steps)
     assert example.prompt == "1 def f(x):\n2     # a\x0cb\n3     return x\n\nwant [7]\ncall f"
     assert example.answer == "([7])\n3\nreturn [7]\nok"
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        "import math\n    math.pi += n\n    return int(math.pi)",
+        "import math\n    setattr(math, 'pi', math.pi + n)\n    return int(math.pi)",
+        "import sys\n    sys.argv += ['own']\n    return sys.argv.count('own') + 3",
+        "class A:\n        seen = [0] * 3\n    A.seen.append(n)\n    return len(A.seen)",
+    ],
+)
+def test_no_call_of_a_function_sees_what_an_earlier_one_left(sandbox, body):
+    samples = [Sample("s", f"def f(n):\n    {body}", "1", "")] * 3
+    assert [found.result for found in trace_samples(samples, sandbox)] == ["4"] * 3

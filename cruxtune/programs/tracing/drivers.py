@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import gc
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -46,9 +47,16 @@ def record(request: Request) -> list[list[Any]]:
     return traces
 
 
+def record_in_turn(request: Request) -> list[list[Any] | None]:
+    """A driver like `record`, with None for each call that failed, to be tried again alone."""
+    return [None if trace[0] == "failed" else trace for trace in record(request)]
+
+
 def record_together(request: Request) -> list[list[Any] | None]:
     """A driver like `record`, with None for each call that needs a process to itself."""
     warnings.simplefilter("ignore")
+    # The steps pile up, and these programs have no finalisers that could notice.
+    gc.set_threshold(50_000)
     traces: list[list[Any] | None] = []
     for code, name, inputs in request["programs"]:
         tree, compiled = parse(code), None

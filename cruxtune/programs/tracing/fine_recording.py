@@ -7,34 +7,19 @@ from functools import partial
 from itertools import chain, repeat
 from traceback import walk_tb
 from types import FrameType, ModuleType
-from typing import Any, NamedTuple
+from typing import Any
 
+from cruxtune.programs.tracing.operands import PREVIOUS, Operand, Shown
 from cruxtune.programs.tracing.recording import Call, Recorder
-from cruxtune.programs.tracing.sites import Kind, Role, Site
+from cruxtune.programs.tracing.sites import Site
 from cruxtune.programs.tracing.values import INDEXED, SCALARS, SEQUENCES, VIEWS, abridge, indexed
 
-HOLDS = "@"
-"""Between a variable and its value."""
 GIVES = " -> "
-PREVIOUS = "_"
-"""Stands for the result of the step before."""
 TURN = "#"
 ITEM = " yield "
 """Before what a comprehension collects."""
 
-_SHORT = 2
-"""Characters of a value that costs no more than a reference to it, and so is always written."""
-_SHORT_IN_LOOP = 3
-"""And of one that is written in every turn, such as a character."""
 _HEAD, _CHANGES, _OUTCOME = 0, 1, 4
-
-
-class _Operand(NamedTuple):
-    name: str
-    text: str
-    """Empty for a function or a module, which its name stands for."""
-    step: int = -1
-    """The number of steps when one of them gave this value."""
 
 
 @dataclass(slots=True)
@@ -72,10 +57,7 @@ class FineRecorder(Recorder):
         super().restart()
         self._open = 0
         """The statement that wrote the last step."""
-        self._near: dict[str, str] = {}
-        """The variables that the last step mentions."""
-        self._written: dict[tuple[str, bool], str] = {}
-        """The last value written for each variable, indexed and not."""
+        self._shown = Shown()
 
     def evaluates(self, number: int, value: object) -> object:
         site, frame = self._sites[number], sys._getframe(1)
@@ -84,16 +66,18 @@ class FineRecorder(Recorder):
         if site.assigns:
             call.assigns = site.assigns
         given = None
-        if site.kind is Kind.OPERATION:
+        if site.kind == "operation":
             given = self._operates(site, id(frame), call, value)
-        elif site.kind is Kind.COMPREHENSION and site.role is not Role.KEPT:
-            given = _Operand("", self._text(value, site), len(self.steps))
+        elif site.kind == "comprehension" and site.role != "kept":
+            given = Operand("", self._text(value, site), len(self.steps))
             self._add(call, GIVES + given.text)
-        elif site.kind is Kind.VARIABLE and site.role is Role.KEPT:
+        elif site.kind == "variable" and site.role == "kept":
             self._step(call, site.text, {})
-        elif site.role is Role.ITERABLE or (site.role is Role.TEST and site.kind is Kind.VARIABLE):
+        elif site.role == "iterable" or (site.role == "test" and site.kind == "variable"):
             mentioned: dict[str, str] = {}
-            self._step(call, self._spell(self._operand(site, value), site, mentioned), mentioned)
+            self._step(
+                call, self._shown.spell(self._operand(site, value), site, mentioned), mentioned
+            )
         if parent := site.parent:
             key = id(frame), parent
             if site is parent.operands[0]:
@@ -144,7 +128,7 @@ class FineRecorder(Recorder):
     def binds(self, loop: _Loop, *values: object) -> bool:
         bound = {n: self._text(v) for n, v in zip(loop.site.assigns, values, strict=True)}
         self._header(loop, "".join([f" {name}={text}" for name, text in bound.items()]))
-        self._note(bound)
+        self._shown.sets(bound)
         return True
 
     def gives_key(self, loop: _Loop, key: object) -> object:
@@ -186,14 +170,14 @@ class FineRecorder(Recorder):
     def _prepare(self, site: Site, frame: int, call: Call) -> None:
         """Write the operands down: a later one may have changed an earlier, and so may `site`."""
         operands = self._operands[frame, site]
-        operands[:] = [o if type(o) is _Operand else self._operand(*o) for o in operands]
-        if site.kind is Kind.STATEMENT:
+        operands[:] = [o if type(o) is Operand else self._operand(*o) for o in operands]
+        if site.kind == "statement":
             call.assigns = site.assigns
             self._step(call, *self._head(site, frame))
         else:
             self._ready[frame] = site
 
-    def _operates(self, site: Site, frame: int, call: Call, value: object) -> _Operand | None:
+    def _operates(self, site: Site, frame: int, call: Call, value: object) -> Operand | None:
         self._ready.pop(frame, None)
         kind = type(value)
         if kind not in SCALARS and (kind is range or hasattr(kind, "__next__")):
@@ -201,8 +185,8 @@ class FineRecorder(Recorder):
             head, mentioned = self._head(site, frame, deferred=bool(site.parent))
             if not site.parent:
                 self._step(call, head, mentioned)
-            return _Operand("", head)
-        kept = site.role is Role.KEPT or (site.role is Role.ITERABLE and kind in VIEWS)
+            return Operand("", head)
+        kept = site.role == "kept" or (site.role == "iterable" and kind in VIEWS)
         text = "" if kept else self._text(value, site)
         if site.own_call and self.steps and self.steps[-1][_HEAD].startswith("< "):
             self._operands.pop((frame, site), None)
@@ -210,40 +194,25 @@ class FineRecorder(Recorder):
                 self._step(call, text, {})
         else:
             self._step(call, *self._head(site, frame), text and GIVES + text)
-        return _Operand("", text, len(self.steps))
+        return Operand("", text, len(self.steps))
 
     def _head(self, site: Site, frame: int, deferred: bool = False) -> tuple[str, dict[str, str]]:
         """The operation with its operands filled in, and the variables among them."""
         mentioned: dict[str, str] = {}
         texts = ["?"] * len(site.operands)  # A chain of comparisons may end early.
         for index, held in enumerate(self._operands.pop((frame, site), ())):
-            operand = held if type(held) is _Operand else self._operand(*held)
-            if deferred:
-                operand = operand._replace(step=-1)
-            texts[index] = self._spell(operand, site.operands[index], mentioned)
+            operand = held if type(held) is Operand else self._operand(*held)
+            follows = operand.step == len(self.steps) and not deferred
+            texts[index] = self._shown.spell(operand, site.operands[index], mentioned, follows)
         return site.text.format(*texts), mentioned
 
-    def _spell(self, operand: _Operand, site: Site, mentioned: dict[str, str]) -> str:
-        name, text, step = operand
-        if not name:
-            return PREVIOUS if step == len(self.steps) and len(text) > _SHORT else text
-        if not text:
-            return name
-        key = name, text[0] == INDEXED
-        near = len(text) > _SHORT and text in (self._near.get(name), mentioned.get(name))
-        mentioned[name] = text
-        if near or (site.in_loop and len(text) > _SHORT_IN_LOOP and self._written.get(key) == text):
-            return name
-        self._written[key] = text
-        return name + text if key[1] else name + HOLDS + text
-
-    def _operand(self, site: Site, value: object) -> _Operand:
-        if site.kind is Kind.GENERATOR:
-            return _Operand("", PREVIOUS)
-        if site.kind is not Kind.VARIABLE:
-            return _Operand("", self._text(value, site))
+    def _operand(self, site: Site, value: object) -> Operand:
+        if site.kind == "generator":
+            return Operand("", PREVIOUS)
+        if site.kind != "variable":
+            return Operand("", self._text(value, site))
         nameless = callable(value) or type(value) is ModuleType
-        return _Operand(site.text, "" if nameless else self._text(value, site))
+        return Operand(site.text, "" if nameless else self._text(value, site))
 
     def _text(self, value: Any, site: Site | None = None) -> str:
         if type(value) in VIEWS:
@@ -260,24 +229,19 @@ class FineRecorder(Recorder):
             loop, call.loop = call.loop or loop, 0
         super()._write(call, head, {}, loop)
         self.steps[-1].append(outcome)
-        self._open, self._near = call.statement, mentioned
+        self._open, self._shown.near = call.statement, mentioned
 
     def _add(self, call: Call, outcome: str) -> None:
         if call.statement != self._open:
             self._step(call, "", {})
         self.steps[-1][_OUTCOME] += outcome
 
-    def _note(self, changes: dict[str, str]) -> None:
-        self._near.update(changes)
-        for name, text in changes.items():
-            self._written[name, False] = text
-
     def _write(self, call: Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
         """For the steps into and out of a call."""
         super()._write(call, head, changes, loop)
-        self._open, self._near = 0, dict(changes)
+        self._open, self._shown.near = 0, dict(changes)
         if len(self.steps) > 1:  # The question gives the first call's arguments, without names.
-            self._note(changes)
+            self._shown.sets(changes)
 
     def _write_statement(self, frame: FrameType, call: Call, note: str) -> None:
         if note and (failed := [key for key in _frames_left() if key in self._ready]):
@@ -291,7 +255,7 @@ class FineRecorder(Recorder):
         changes |= changed
         self._add(call, note)
         self.steps[-1][_CHANGES] = changes
-        self._note(changes)
+        self._shown.sets(changes)
         call.assigns = ()
 
 

@@ -8,7 +8,7 @@ import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from typing import Literal
 
 from cruxtune.programs.tracing.operations import (
     NEEDS_NO_ITEMS,
@@ -20,25 +20,11 @@ from cruxtune.programs.tracing.operations import (
 )
 from cruxtune.programs.tracing.probing import at, functions, probe
 
-
-class Kind(Enum):
-    VARIABLE = auto()
-    OPERATION = auto()
-    COMPREHENSION = auto()
-    GENERATOR = auto()
-    VALUE = auto()
-    """Any other expression, such as `[a, b]` or `a or b`. Only its parts can be steps."""
-    STATEMENT = auto()
-    """An operation that has no value, such as `a[i] = b`."""
-
-
-class Role(Enum):
-    PART = auto()
-    """Of a larger expression."""
-    TEST = auto()
-    ITERABLE = auto()
-    KEPT = auto()
-    """Assigned, returned or yielded. That shows the value, so the operation need not."""
+Kind = Literal["variable", "operation", "comprehension", "generator", "statement", "value"]
+"""A `statement` is an operation with no value, such as `a[i] = b`. A `value` is any other
+expression, such as `[a, b]` or `a or b`, and only its parts can be steps."""
+Role = Literal["part", "test", "iterable", "kept"]
+"""What is `kept` is assigned, returned or yielded. That shows it, so its operation need not."""
 
 
 @dataclass(slots=True, eq=False)
@@ -46,7 +32,7 @@ class Site:
     """An expression that reports its value."""
 
     kind: Kind
-    role: Role = Role.PART
+    role: Role = "part"
     text: str = ""
     """A variable's name, or an operation's source with `{0}`, `{1}`... for its operands."""
     indexed: bool = False
@@ -103,39 +89,39 @@ class _Instrumenter:
         self._changing = ()
         match node:
             case ast.If() | ast.While() | ast.Assert():
-                node.test = self._expression(node.test, Role.TEST)
+                node.test = self._expression(node.test, "test")
             case ast.For():
-                turn = self._add(Site(Kind.VALUE, assigns=assigned_names([node.target])))
-                iterable = self._expression(node.iter, Role.ITERABLE)
+                turn = self._add(Site("value", assigns=assigned_names([node.target])))
+                iterable = self._expression(node.iter, "iterable")
                 node.iter = probe(node, "iterates", turn, iterable)
             case ast.Match():
-                node.subject = self._expression(node.subject, Role.TEST)
+                node.subject = self._expression(node.subject, "test")
             case ast.Return(value=ast.expr() as value):
-                node.value = self._expression(value, Role.KEPT)
+                node.value = self._expression(value, "kept")
             case ast.Assign(targets=targets) if _only_names(targets):
-                node.value = self._expression(node.value, Role.KEPT, assigned_names(targets))
+                node.value = self._expression(node.value, "kept", assigned_names(targets))
             case ast.AnnAssign(value=ast.expr() as value):
-                node.value = self._expression(value, Role.KEPT, assigned_names([node.target]))
+                node.value = self._expression(value, "kept", assigned_names([node.target]))
             case ast.Assign(targets=targets) | ast.Delete(targets=targets):
                 self._store(node, assigned_names(targets))
             case ast.AugAssign():
                 self._store(node, assigned_names([node.target]))
             case ast.Expr():
                 self._changing = assigned_names([node.value])
-                node.value = self._expression(node.value, Role.KEPT, self._changing)
+                node.value = self._expression(node.value, "kept", self._changing)
 
     def _store(self, node: ast.Assign | ast.AugAssign | ast.Delete, names: tuple[str, ...]) -> None:
-        site, self._changing = Site(Kind.STATEMENT, assigns=names), names
+        site, self._changing = Site("statement", assigns=names), names
         site.text = self._spelling(site).statement(node)
 
     def _expression(
-        self, node: ast.expr, role: Role = Role.PART, assigns: tuple[str, ...] = ()
+        self, node: ast.expr, role: Role = "part", assigns: tuple[str, ...] = ()
     ) -> ast.expr:
         """`node` with probes, where it is no operand."""
-        site = Site(Kind.VALUE, role, indexed=role is Role.ITERABLE, assigns=assigns)
+        site = Site("value", role, indexed=role == "iterable", assigns=assigns)
         self._describe(node, site)
-        silent = site.kind is Kind.VALUE or (site.kind is Kind.VARIABLE and role is Role.PART)
-        if silent and not assigns and role is not Role.ITERABLE:
+        silent = site.kind == "value" or (site.kind == "variable" and role == "part")
+        if silent and not assigns and role != "iterable":
             return node
         return probe(node, "evaluates", self._add(site), node)
 
@@ -146,7 +132,7 @@ class _Instrumenter:
                 return self._expression(node), text
             # Indexing a list anew in every turn that changes it would triple the loop's length.
             indexed = indexed and not (self._in_loop and dotted_name(node) in self._changing)
-            site = Site(Kind.VALUE, indexed=indexed, parent=parent)
+            site = Site("value", indexed=indexed, parent=parent)
             site.gathers = parent.text not in NEEDS_NO_ITEMS
             self._describe(node, site)
             parent.operands.append(site)
@@ -158,14 +144,14 @@ class _Instrumenter:
     def _describe(self, node: ast.expr, site: Site) -> None:
         """Fill in `site`, and instrument the parts of `node`."""
         if name := dotted_name(node):
-            site.kind, site.text, site.in_loop = Kind.VARIABLE, name, self._in_loop
+            site.kind, site.text, site.in_loop = "variable", name, self._in_loop
         elif is_constant(node):
             pass
         elif isinstance(node, Spelling.OPERATIONS):
             if isinstance(node, ast.Call):
                 site.text = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
                 site.own_call = site.text in self._own_functions
-            site.kind, site.text = Kind.OPERATION, self._spelling(site).expression(node)
+            site.kind, site.text = "operation", self._spelling(site).expression(node)
         elif isinstance(node, ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp):
             with self._repeating(False):
                 self._comprehension(node, site)
@@ -176,10 +162,10 @@ class _Instrumenter:
         match node:
             case ast.BoolOp():
                 *deciding, last = node.values
-                node.values = [self._expression(value, Role.TEST) for value in deciding]
+                node.values = [self._expression(value, "test") for value in deciding]
                 node.values.append(self._expression(last, _branch_role(role)))
             case ast.IfExp():
-                node.test = self._expression(node.test, Role.TEST)
+                node.test = self._expression(node.test, "test")
                 node.body = self._expression(node.body, _branch_role(role))
                 node.orelse = self._expression(node.orelse, _branch_role(role))
             case ast.List() | ast.Tuple() | ast.Set():
@@ -197,7 +183,7 @@ class _Instrumenter:
             case ast.NamedExpr():
                 node.value = self._expression(node.value)
             case ast.Yield(value=ast.expr() as value):
-                node.value = self._expression(value, Role.KEPT)
+                node.value = self._expression(value, "kept")
 
     def _comprehension(
         self, node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp, site: Site
@@ -206,22 +192,22 @@ class _Instrumenter:
         if any(clause.is_async for clause in node.generators):
             return
         lazy = isinstance(node, ast.GeneratorExp)
-        site.kind = Kind.GENERATOR if lazy else Kind.COMPREHENSION
+        site.kind = "generator" if lazy else "comprehension"
 
         def name(identifier: str, context: ast.expr_context) -> ast.expr:
             return ast.Name(identifier, context, **at(node))
 
         for depth, clause in enumerate(node.generators):
             run, names = f"__loop{depth}__", assigned_names([clause.target], stored_only=True)
-            turn = Site(Kind.VALUE, assigns=names, gathers=lazy and site.gathers and not depth)
-            iterable = self._expression(clause.iter, Role.ITERABLE)
+            turn = Site("value", assigns=names, gathers=lazy and site.gathers and not depth)
+            iterable = self._expression(clause.iter, "iterable")
             self._in_loop = True
             clause.iter = probe(node, "draws", self._add(turn), iterable)
             clause.target = ast.Tuple(
                 [name(run, ast.Store()), clause.target], ast.Store(), **at(node)
             )
             bound = probe(node, "binds", *(name(each, ast.Load()) for each in (run, *names)))
-            clause.ifs = [bound, *(self._expression(test, Role.TEST) for test in clause.ifs)]
+            clause.ifs = [bound, *(self._expression(test, "test") for test in clause.ifs)]
         outermost = name("__loop0__", ast.Load())
         if isinstance(node, ast.DictComp):
             node.key = probe(node, "gives_key", outermost, self._expression(node.key))
@@ -230,7 +216,7 @@ class _Instrumenter:
             node.elt = probe(node, "gives", outermost, self._item(node.elt))
 
     def _item(self, node: ast.expr) -> ast.expr:
-        return node if dotted_name(node) else self._expression(node, Role.KEPT)
+        return node if dotted_name(node) else self._expression(node, "kept")
 
     def _add(self, site: Site) -> int:
         self.sites.append(site)
@@ -238,7 +224,7 @@ class _Instrumenter:
 
 
 def _branch_role(role: Role) -> Role:
-    return Role.PART if role is Role.ITERABLE else role
+    return "part" if role == "iterable" else role
 
 
 def _only_names(targets: list[ast.expr]) -> bool:

@@ -6,7 +6,14 @@ from itertools import groupby, starmap
 from typing import Any
 
 from cruxtune.core.types import Sample
-from cruxtune.programs.tracing.drivers import SECONDS, Request, record, record_together
+from cruxtune.programs.containment import leaves_no_state, may_share_process
+from cruxtune.programs.tracing.drivers import (
+    SECONDS,
+    Request,
+    record,
+    record_in_turn,
+    record_together,
+)
 from cruxtune.programs.tracing.steps import Step, Trace
 from cruxtune.sandbox.pool import Limits, Sandbox
 
@@ -24,9 +31,19 @@ def trace_samples(
     indices = range(len(samples))
     batches = [indices[start : start + _BATCH] for start in indices[::_BATCH]]
     traces = dict(_run(record_together, samples, batches, sandbox, fine))
-    alone = [[index] for index in indices if index not in traces]
+    left = [index for index in indices if index not in traces]
+    traces.update(_run(record_in_turn, samples, list(_by_function(samples, left)), sandbox, fine))
+    alone = [[index] for index in left if index not in traces]
     traces.update(_run(record, samples, alone, sandbox, fine))
     return [traces.get(index, Trace("failed", "", ())) for index in range(len(samples))]
+
+
+def _by_function(samples: Sequence[Sample], indices: Sequence[int]) -> Iterator[list[int]]:
+    """Runs of one function's calls that may share a process, if with no other function."""
+    for code, run in groupby(indices, lambda index: samples[index].code):
+        calls = [index for index in run if may_share_process(samples[index].call)]
+        if len(calls) > 1 and leaves_no_state(code):
+            yield from (calls[start : start + _BATCH] for start in range(0, len(calls), _BATCH))
 
 
 def _run(

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict, deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import ModuleType
 from typing import Any
 
@@ -27,6 +27,8 @@ def show(value: Any, inside: tuple[int, ...] = ()) -> str:
         return hex(value) if kind is int and value.bit_length() > 10_000 else repr(value)
     if id(value) in inside or len(inside) > DEEPEST:
         return "..."
+    if (kind is list or kind is tuple) and (text := _flat(value)):
+        return text
     inside = (*inside, id(value))
     for base in _CONTAINERS:
         if issubclass(kind, base):
@@ -50,8 +52,18 @@ def indexed(value: Any, text: str) -> str:
         return ""
     if type(value) is str:
         return INDEXED + repr("".join([f"{i}{c}" for i, c in enumerate(value)]) + str(len(value)))
-    items = ", ".join([f"{i}:{show(item, (id(value),))}" for i, item in enumerate(value)])
+    inside = (id(value),)
+    items = ", ".join([f"{i}:{show(item, inside)}" for i, item in enumerate(value)])
     return f"{INDEXED}{text[0]}{items}{text[-1]}"
+
+
+def _flat(value: Sequence[object]) -> str:
+    """The `repr` of a short sequence of scalars, which is several times as fast. Or else empty."""
+    try:
+        text = repr(value) if SCALARS.issuperset(map(type, value)) else ""
+    except ValueError:
+        return ""
+    return text if len(text) < 3000 else ""  # A longer one may hold an integer to write in hex.
 
 
 def _contents(value: Any, base: Any, inside: tuple[int, ...]) -> str:
