@@ -1,6 +1,7 @@
 """The fine trace's examples, its wrong proposals, and how a model's own is judged."""
 
 import ast
+from pathlib import Path
 
 import pytest
 from transformers import AutoTokenizer
@@ -47,6 +48,15 @@ def test_an_output_is_traced_operation_by_operation(rendered):
     example = rendered[1].examples["output"]
     assert example.prompt.endswith("3     return s[1] + s * n\n\ncall f('ab', 1)")
     assert example.answer == "\n" + TRUE.replace("|", "\n")
+
+
+def test_the_example_in_the_docs_is_what_the_format_writes(tokenizer, sandbox):
+    code = "def f(text, n):\n    text = text.title().partition(' ')[2]\n    return text[n] * 2"
+    (one,) = FORMAT.render(
+        [Sample("s", code, "'ab cde', 1", "'dd'")], ["output"], tokenizer, sandbox
+    )
+    page = (Path(__file__).parents[2] / "docs/fine-traces.md").read_text()
+    assert f"```text\n{one.examples['output'].prompt}{one.examples['output'].answer}\n```" in page
 
 
 def test_each_verdict_is_true_and_no_wrong_proposal_is_supervised(rendered):
