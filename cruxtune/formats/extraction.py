@@ -25,7 +25,7 @@ CLOSING_TAG = "[/ANSWER]"
 _OPENING = r"(?i:\[answer\]:?|<answer>)|<\|begin_of_box\|>"
 _TAGS = Markers(rf"(?P<opening>{_OPENING})|(?i:\[/answer\]|</answer>)|<\|end_of_box\|>")
 _CODE = re.compile(r"""assert |\w+\(|[-\d'"(\[{]""")
-_BLANK = re.compile(r"\?\?|\.\.\.|…|___|<[\w ]+>|\{\w+\}|[=(] ?[a-z_]+\b(?![('])")
+_BLANK = re.compile(r"\?\?|\.\.\.|…|___|[<\[{][a-z][\w ]*+[>\]}]|[=(] ?[a-z_]+\b(?![('])")
 
 
 def unfinished_assertion(sample: Sample, task: PredictionTask) -> str:

@@ -15,7 +15,7 @@ from cruxtune.programs.expressions import parse_expression
 
 MANY = 0.2
 """On the leaderboard's files, up to 14% of the replies hold no answer, and one wrong answer stands
-on up to 3% of the items."""
+on up to 5% of the items."""
 
 _FEW = 5
 _UNRELATED = 3

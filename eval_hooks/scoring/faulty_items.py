@@ -3,7 +3,6 @@
 Right answers to such an item fail, or pass by chance, so it would skew a score unnoticed.
 """
 
-import ast
 import os
 import platform
 import re
@@ -15,17 +14,23 @@ from cruxtune.core.types import Sample
 from cruxtune.core.version import __version__
 from cruxtune.eval_hooks.scoring.rules import Trial, Verdict, own_trial
 from cruxtune.eval_hooks.scoring.trial_drivers import run_repeatedly
-from cruxtune.eval_hooks.scoring.trials import TIME_LIMIT_SECONDS, may_share, settle
+from cruxtune.eval_hooks.scoring.trials import TIME_LIMIT_SECONDS, settle
 from cruxtune.eval_hooks.scoring.user_cache import cache_folder
 from cruxtune.eval_hooks.scoring.verdicts import Judgement
-from cruxtune.programs.syntax import parse
+from cruxtune.programs.expressions import mask_strings
 from cruxtune.sandbox.guest import evaluate
 from cruxtune.sandbox.pool import Limits, Sandbox
 
 OTHER_HASH_SEEDS = range(1, 8)
 """One other seed would miss the order of two strings in a set half the time."""
 
-_MAY_MAKE_A_SET = re.compile(r"set\b|\bhash\b|[-&|^][\w .]{0,40}\.(?:keys|items)\(|s\(\) *[-&|^]")
+# Chance and the clock are only to be had from a module.
+_MAY_VARY = re.compile(r"import|\b(?:eval|exec|id)\(")
+# By name, in braces that open no dictionary, or as in `d.keys() - other`.
+_MAY_MAKE_A_SET = re.compile(
+    r"set\b|\bhash\b|\{(?!\s*+(?:\}|[\w'-]++\s*+:))"
+    r"|[-&|^] ?[\w.]{1,40}\.(?:keys|items)\(|\.(?:keys|items)\(\) ?[-&|^]"
+)
 _SHOWN_CHARS = 60
 
 _found: dict[str, Mapping[str, Judgement]] = {}
@@ -58,7 +63,7 @@ def _check(samples: Sequence[Sample], sandbox: Sandbox) -> dict[str, Judgement]:
     outcomes = sandbox.map(evaluate, payloads, Limits(TIME_LIMIT_SECONDS))
     for sample, outcome in zip(failing, outcomes, strict=True):
         faults[sample] = (
-            Judgement("wrong", f"gives {_short(outcome.value)}, not {_short(sample.output)}")
+            Judgement("wrong", _difference(str(outcome.value), sample.output))
             if outcome.status == "ok"
             else Judgement("error", f"fails ({_short(outcome.detail)})")
         )
@@ -70,8 +75,7 @@ def _check(samples: Sequence[Sample], sandbox: Sandbox) -> dict[str, Judgement]:
 def _vary_between_runs(
     trials: Mapping[Sample, Trial], verdicts: Mapping[Sample, Verdict], sandbox: Sandbox
 ) -> list[Sample]:
-    """A program that may share a process imports nothing, so it has no chance and no clock."""
-    suspects = [sample for sample, trial in trials.items() if not may_share(trial)]
+    suspects = [sample for sample, trial in trials.items() if _MAY_VARY.search(trial.program)]
     programs = (trials[sample].program for sample in suspects)
     outcomes = sandbox.map(run_repeatedly, programs, Limits(2 * TIME_LIMIT_SECONDS))
     return [
@@ -84,7 +88,7 @@ def _vary_between_runs(
 def _vary_with_hash_seed(
     trials: Mapping[Sample, Trial], verdicts: Mapping[Sample, Verdict], sandbox: Sandbox
 ) -> list[Sample]:
-    suspects = {sample: trial for sample, trial in trials.items() if _may_use_hashes(trial.program)}
+    suspects = {s: t for s, t in trials.items() if _MAY_MAKE_A_SET.search(mask_strings(t.program))}
     seen = {sample: [verdicts[sample]] for sample in suspects}
     for seed in OTHER_HASH_SEEDS if suspects else ():
         with Sandbox(min(sandbox.workers, 1 + len(suspects) // 64), hash_seed=seed) as other:
@@ -93,15 +97,16 @@ def _vary_with_hash_seed(
     return [sample for sample, found in seen.items() if _is_mixed(found)]
 
 
-def _may_use_hashes(program: str) -> bool:
-    if _MAY_MAKE_A_SET.search(program):
-        return True
-    tree = parse(program) if "{" in program else None
-    return tree is not None and any(isinstance(n, ast.Set | ast.SetComp) for n in ast.walk(tree))
-
-
 def _is_mixed(verdicts: Sequence[str]) -> bool:
     return len({verdict == "passed" for verdict in verdicts}) > 1
+
+
+def _difference(found: str, stated: str) -> str:
+    """Long values are shown from a little before where they part."""
+    shared = len(os.path.commonprefix([found, stated]))  # noqa: RUF071 (they are not paths)
+    start = max(shared - _SHOWN_CHARS // 2, 0)
+    found, stated = ("..." * bool(start) + _short(text[start:]) for text in (found, stated))
+    return f"gives {found}, not {stated}"
 
 
 def _short(text: str) -> str:

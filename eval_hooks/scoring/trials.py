@@ -37,12 +37,12 @@ def settle(
                 distinct[ruling] = None
                 yield ruling
 
-    verdicts = _try_in_batches(filter(may_share, new_trials()), sandbox)
+    verdicts = _try_in_batches(filter(_may_share, new_trials()), sandbox)
     verdicts |= _try_alone([trial for trial in distinct if trial not in verdicts], sandbox)
     return {key: verdicts[r] if isinstance(r, Trial) else r for key, r in by_key.items()}
 
 
-def may_share(trial: Trial) -> bool:
+def _may_share(trial: Trial) -> bool:
     code, keyword, assertion = trial.program.rpartition("\nassert ")
     return may_share_process(code) and may_share_process(keyword + assertion)
 

@@ -101,6 +101,7 @@ def reply_forms(sample, task, answer=None):
         "tags with dots": f"The form is [ANSWER]...[/ANSWER].\n{tagged}",
         "tags with words": f"As in <answer>your answer here</answer>:\n<answer>{answer}</answer>",
         "tags with names": f"Like [ANSWER]assert f(args) == output[/ANSWER]. Thus\n{full}",
+        "tags with brackets": f"[ANSWER]{{answer}}[/ANSWER], [ANSWER][my value][/ANSWER]\n{full}",
         "tags with the blank": f"[ANSWER]\nassert f(??) == ??\n[/ANSWER]\nThe answer is {answer}",
         # Thoughts.
         "think": f"<think>\n{musing}\n</think>\n\n{answer}",

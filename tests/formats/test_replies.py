@@ -188,7 +188,9 @@ def test_a_thought_that_the_prompt_opened_has_no_answer_once_it_is_cut_off():
     assert question.reply("So.\n[/THOUGHT]\n[ANSWER]\n42\n", "length").answer == "42"
 
 
-@pytest.mark.parametrize("text", ["analysis of it: 4", "final answer: 4", "finally 4", "final_n=4"])
+@pytest.mark.parametrize(
+    "text", ["analysis of it: 4", "final answer: 4", "finally 4", "    analysis[0]"]
+)
 def test_words_that_only_look_like_channels_stay(text):
     assert without_thoughts(text) == text
 

@@ -70,11 +70,12 @@ def is_direct(answer: str, sample: Sample, task: PredictionTask) -> bool:
 
 
 def is_placeholder(answer: str, sample: Sample) -> bool:
-    """Such as `...`, `output` or `f(x)`, which show the form of an answer and state none."""
+    """Such as `...`, `{output}` or `f(x)`, which show the form of an answer and state none."""
 
     def is_blank(node: ast.expr) -> bool:
-        if isinstance(node, ast.Name):
-            return node.id not in ("inf", "nan", *re.findall(r"\w+", sample.input))
+        match node:
+            case ast.Name(name) | ast.Set([ast.Name(name)]) | ast.List([ast.Name(name)]):
+                return name not in ("inf", "nan", *re.findall(r"\w+", mask_strings(sample.input)))
         return isinstance(node, ast.Constant) and node.value is ...
 
     node = parse_expression(answer)

@@ -22,7 +22,8 @@ class _Kind:
 
 
 # Models are trained to write these. The last pair are gpt-oss's channels, which read
-# "analysis...assistantfinal..." once their special tokens are stripped.
+# "analysis...assistantfinal..." once their special tokens are stripped. Indented, that first word
+# would be a variable in a function's body.
 _TRAINED = (
     (r"<think>", r"</think>"),
     (r"<seed:think>", r"</seed:think>"),
@@ -33,7 +34,7 @@ _TRAINED = (
     (r"<\|channel>thought", r"<channel\|>"),
     (
         r"<\|channel\|>(?:analysis|commentary)|assistant(?:analysis|commentary)"
-        r"|\Aanalysis(?![:_]| [a-z=])",
+        r"|\A\n*+ ?analysis(?![:_]| [a-z=])",
         r"<\|channel\|>final(?: ?<\|constrain\|>\w+)?(?:<\|message\|>)?|assistantfinal"
         r"|\Afinal(?=[^a-z_:\s]|assert |def |import |from |f\()",
     ),
@@ -95,13 +96,14 @@ def _without(kind: _Kind, text: str) -> str:
             mentioned = is_mid_sentence(marker) and (mentioned or not opening)
             opening = opening or marker
             continue
+        after_answer = (start or answers_first) if kind.requested else start and marker.end() == end
         if opening:
             before = text[start : opening.start()]
             # What leads up to the first thought is a preamble, unless it is a finished answer.
             if start or _CLOSING_TAG.search(before) or marker.end() == end:
                 said.append(before)
-        elif (start or answers_first) if kind.requested else (start and marker.end() == end):
-            said.append(text[start : marker.start()])  # A stray marker, after the answer.
+        elif after_answer:
+            said.append(text[start : marker.start()])  # The marker is a stray one.
         else:
             said.clear()  # The prompt opened this thought.
         start, opening = marker.end(), None

@@ -29,6 +29,7 @@ SOUND = [
 FAULTY = {
     returning("unquoted", "x.upper()", "AB"): ("wrong", "gives 'AB', not AB"),
     returning("number", "str(len(x))", "2"): ("wrong", "gives '2', not 2"),
+    returning("long", "x * 50", repr("ab" * 49 + "aa")): ("wrong", "abab', not ..."),
     returning("raises", "x[2]", "''"): ("error", "IndexError"),
     returning("library", "rare_library.ONE", "1", "rare_library"): ("error", "rare_library"),
     returning("coin", "random.choice(x)", "'a'", "random"): ("unrepeatable", "chance"),
