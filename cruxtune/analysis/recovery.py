@@ -9,7 +9,6 @@ from pathlib import Path
 from cruxtune.analysis.intervals import trace_figures
 from cruxtune.analysis.plateau.history import samples_file
 from cruxtune.core.benchmark import Benchmark
-from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.run_folder.integrity import missing_results
 from cruxtune.core.run_folder.layout import SCORED, EvalFolder, RunFolder
@@ -32,7 +31,8 @@ def restore_scores(folder: RunFolder) -> None:
     """Record again each score that has a `scored.json` and no row."""
     if not folder.eval_steps():
         return
-    config, metrics = load_config(folder.config), read_metrics(folder.metrics)
+    config = Config.model_validate(read_provenance(folder)["launches"][-1]["config"])
+    metrics = read_metrics(folder.metrics)
     recorded = {_place(folder, row) for row in metrics if row.metric == "pass@1"}
     lost = [
         (step, place)

@@ -1,8 +1,6 @@
 """Turn rows into samples: our own as they stand, and users' in the forms that they take."""
 
 import ast
-import re
-import textwrap
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from pathlib import Path
@@ -16,6 +14,7 @@ from cruxtune.io.cases import AS_ONE_PAIR, listed_cases, may_hold_cases, spread_
 from cruxtune.io.columns import check_mapping, find_columns
 from cruxtune.io.definitions import MAX_SOURCE_CHARS, definitions, entry_function, statements
 from cruxtune.io.implied_imports import add_implied_imports
+from cruxtune.io.row_code import is_label, missing_field, row_code
 from cruxtune.io.rows import Row, read_rows
 
 Candidate = tuple[Row, Sample] | Rejection
@@ -23,8 +22,6 @@ Reading = list[Candidate]
 """The pairs of one row."""
 
 _OWN_FIELDS = frozenset({"id", "code", "input", "output", "function_name"})
-_FENCED = re.compile(r"```\w*\n(.*?)\n?```", re.DOTALL)
-_LABEL = re.compile(r"[\w ./:#@+-]+")
 _SPREADSHEET_BOOLEANS = {"TRUE": "True", "FALSE": "False", "true": "True", "false": "False"}
 
 
@@ -147,12 +144,12 @@ def _readings(
     if not required or not may_hold_cases(row.fields, columns):
         return [plain]
     try:
-        code = _row_code(row.fields, columns)
+        code = row_code(row.fields, columns)
         listings = listed_cases(row.fields, columns, code, in_tests="output" not in required)
     except RejectedError as error:
         return [[row.rejected(error.reason, error.detail)]]
     columns = {field: field for field in _OWN_FIELDS} | columns
-    if _is_label(columns["code"], row.fields.get(columns["code"])):
+    if is_label(columns["code"], row.fields.get(columns["code"])):
         columns["code"] = "code"
     name = row.fields.get(columns["id"])
     name = default_id if name in (None, "") else name
@@ -181,12 +178,6 @@ def _candidate(
         return row.rejected(error.reason, error.detail)
 
 
-def _row_code(fields: dict[str, Any], columns: dict[str, str]) -> str:
-    code = fields.get(columns.get("code", ""))
-    is_code = code and not _is_label(columns["code"], code)
-    return _code(code if is_code else _completed_prompt(fields), fields)
-
-
 def _user_sample(
     fields: dict[str, Any], columns: dict[str, str], required: Collection[str], default_id: str
 ) -> Sample:
@@ -194,9 +185,9 @@ def _user_sample(
     given = {field: extra.pop(column) for field, column in columns.items()}
     for field in _OWN_FIELDS.intersection(extra):  # A mapping has given its name to another column.
         extra[f"original_{field}"] = extra.pop(field)
-    if _is_label(columns.get("code"), given.get("code")):
+    if is_label(columns.get("code"), given.get("code")):
         extra[columns["code"]] = given.pop("code")
-    code = _row_code(fields, columns)
+    code = row_code(fields, columns)
     name = str(given.get("function_name") or "").strip() or entry_function(code)
     if not name.isidentifier():
         if required:
@@ -204,9 +195,9 @@ def _user_sample(
         name = entry_function(code)
     text, result = given.get("input"), given.get("output")
     if text is None and "input" in required and f"def {name}()" not in code:
-        raise _missing("input", fields)
+        raise missing_field("input", fields)
     if (result is None or result == "") and "output" in required:
-        raise _missing("output", fields)
+        raise missing_field("output", fields)
     if not isinstance(text, str):
         try:
             text = "" if text is None else _typed_arguments(text, columns["input"], code, name)
@@ -240,43 +231,6 @@ def _usual_columns(names: tuple[str, ...]) -> dict[str, str]:
 def _no_sample(source: str | Path, first_fault: Rejection | None) -> InputError:
     cause = f"Line {first_fault.line}: {first_fault.detail}" if first_fault else "It is empty"
     return InputError(f"{source} holds no sample. {cause}.")
-
-
-def _is_label(column: str | None, value: object) -> bool:
-    """Whether a column such as `source` or `function` holds a name here, and not code."""
-    is_guessed = column is not None and "code" not in column.lower()
-    return is_guessed and isinstance(value, str) and bool(_LABEL.fullmatch(value))
-
-
-def _missing(field: str, fields: Mapping[str, Any]) -> RejectedError:
-    names = ", ".join(name[:40] for name in list(fields)[:12]) or "none"
-    return RejectedError(
-        f"no_{field}",
-        f"the row has no {field} (its columns: {names}); "
-        f"name that column '{field}', or import it with --column {field}=NAME",
-    )
-
-
-def _completed_prompt(fields: Mapping[str, Any]) -> str | None:
-    """HumanEval and BigCodeBench keep a function's head and body in two columns."""
-    head = fields.get("complete_prompt") or fields.get("prompt")
-    body = fields.get("canonical_solution")
-    return head + body if isinstance(head, str) and isinstance(body, str) else None
-
-
-def _code(code: object, fields: Mapping[str, Any]) -> str:
-    """The code, without what pasting it has added."""
-    if not isinstance(code, str) or not code or code.isspace():
-        raise _missing("code", fields)
-    if "\r" in code:
-        code = code.replace("\r\n", "\n").replace("\r", "\n")
-    if code[0] in " \t\n`\ufeff":
-        fenced = _FENCED.fullmatch(code.strip())
-        code = fenced[1] if fenced else code.removeprefix("\ufeff")
-        code = (code if statements(code.strip()) else textwrap.dedent(code)).strip()
-    if "\xa0" in code and not statements(code):  # A web page's no-break spaces.
-        code = code.replace("\xa0", " ")
-    return code
 
 
 def _between_parentheses(text: str, name: str) -> str:

@@ -7,10 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, cast
 
-from cruxtune.analysis.page.write import EXPORTS
 from cruxtune.analysis.results import Results, no_scores, read_results, scored_files
 from cruxtune.core.errors import InputError
-from cruxtune.core.run_folder.layout import ANALYSIS, SCORED, SETTINGS, RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import (
+    ANALYSIS,
+    EXPORTS,
+    SCORED,
+    SETTINGS,
+    RunFolder,
+    StudyFolder,
+)
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_ended
