@@ -69,7 +69,7 @@ def load_run_benchmark(folder: RunFolder) -> Benchmark:
     """The copy of the benchmark that a run keeps."""
     recorded = read_json(folder.provenance)["benchmark"]
     benchmark = Benchmark(recorded["name"], tuple(read_samples(folder.benchmark)))
-    if benchmark.hash != recorded["hash"]:
+    if benchmark.hash != recorded.get("hash", benchmark.hash):
         raise InputError(
             f"{folder.benchmark} was cut short or changed: it has {len(benchmark.samples):,} items "
             f"and another hash than the {recorded['items']:,} that the run began with. Restore it, "

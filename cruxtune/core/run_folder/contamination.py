@@ -42,7 +42,7 @@ def of_run(folder: RunFolder, _seen: tuple[str, ...] = ()) -> Contamination | No
     if not folder.provenance.is_file():
         return None
     provenance = read_json(folder.provenance)
-    if provenance["settings"].keys() & {"split.leak_rate", "plant.share"}:
+    if provenance.get("settings", {}).keys() & {"split.leak_rate", "plant.share"}:
         return {"run": folder.root.resolve().name, "benchmark": provenance["benchmark"]["name"]}
     return inherited(provenance, _seen)
 
@@ -51,7 +51,7 @@ def inherited(provenance: Mapping[str, Any], _seen: tuple[str, ...] = ()) -> Con
     if INHERITED in provenance:
         recorded: Contamination | None = provenance[INHERITED]
         return recorded
-    model = provenance["settings"].get("model.name")
+    model = provenance.get("settings", {}).get("model.name")
     return of_model(model, _seen) if model else None
 
 
