@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cruxtune.analysis.plateau.history import History
+from cruxtune.analysis.plateau.pooling import gain_between, gain_spread
+from cruxtune.core.seed_spread import GAP, cover_seeds
 from cruxtune.core.statistics import Estimate, estimate_gain, estimate_gap
 from cruxtune.core.types import Split
 
@@ -28,9 +30,18 @@ def split_gap(histories: Mapping[Split, History]) -> Gaps | None:
     shared = set.intersection(*(set(h.steps) for h in usable.values())) if usable else {0}
     if not (step := max(shared)):
         return None
-    gains = {split: estimate_gain(h.at(0), h.at(step), h.functions) for split, h in usable.items()}
+    gains = {split: gain_between(history, 0, step) for split, history in usable.items()}
 
     def gap(a: Split, b: Split) -> Estimate | None:
-        return estimate_gap(gains[a], gains[b]) if a in gains and b in gains else None
+        return _gap(usable[a], usable[b], step) if a in gains and b in gains else None
 
     return Gaps(step, gains, gap("train", "heldout"), gap("heldout", "test"), gap("train", "test"))
+
+
+def _gap(a: History, b: History, step: int) -> Estimate:
+    gains = (estimate_gain(h.at(0), h.at(step), h.functions) for h in (a, b))
+    spreads = [gain_spread(history, 0, step) for history in (a, b)]
+    # A seed that does well does so on both splits, which cancels in their gap.
+    if list(a.seeds) == list(b.seeds):
+        spreads = [spreads[0].minus(spreads[1])]
+    return cover_seeds(estimate_gap(*gains), spreads, GAP)

@@ -1,7 +1,7 @@
 """Every item's score at every evaluated step of a run."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 
@@ -28,6 +28,12 @@ class History:
     """For each item, a name that the items of one function share."""
     scores: Floats
     """pass@1 in percent, with a row for each item and a column for each step."""
+    seeds: Mapping[int, "History"] = field(default_factory=dict)
+    """Where `scores` is a mean over seeds, the history of each, with these same `steps`."""
+
+    @property
+    def runs(self) -> list["History"]:
+        return list(self.seeds.values()) or [self]
 
     def at(self, step: int) -> Floats:
         return self.scores[:, self.steps.index(step)]

@@ -4,7 +4,8 @@ A curve is a level, a rise that saturates, and perhaps a drift that does not, up
 measured differs from it in two ways. The items are a sample, whose errors carry over from step to
 step, and the spread over functions gives their covariance. Each checkpoint also wobbles on all
 items at once, by an amount that only the misfit reveals. Every shape and every size of wobble on
-a grid is weighted by its evidence, so that doubt about either widens the result.
+a grid is weighted by its evidence, so that doubt about either widens the result. A mean over
+seeds is uncertain in a third way, by as much as the seeds' own curves differ.
 """
 
 from dataclasses import dataclass, replace
@@ -91,7 +92,19 @@ def fit_trend(history: History) -> Trend:
     scattered = projected[noise, shape] + random.standard_normal((_DRAWS, shapes.shape[-1]))
     coefficients = np.linalg.solve(factors[noise, shape].mT, scattered[..., None])
     curves = 50 + (shapes[shape] @ coefficients)[..., 0]
+    if len(history.runs) > 1:
+        curves += _seed_errors(history, random)
     return Trend(history.steps, steps, np.clip(curves, 0, 100))
+
+
+def _seed_errors(history: History, random: np.random.Generator) -> Floats:
+    """Draws of how far the mean of these seeds' curves is from that of all seeds: Student's t."""
+    own = np.array([fit_trend(run).curves.mean(axis=0) for run in history.runs])
+    count = len(own)
+    weights = random.standard_normal((_DRAWS, count))
+    weights /= np.sqrt(count * random.chisquare(count - 1, (_DRAWS, 1)))
+    errors: Floats = weights @ (own - own.mean(axis=0))
+    return errors
 
 
 def _thinned(history: History) -> History:

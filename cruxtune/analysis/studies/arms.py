@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-import numpy as np
-
 from cruxtune.analysis.curves import Curve, accuracy_curves, read_scores
 from cruxtune.analysis.plateau.history import History, Part, read_histories
+from cruxtune.analysis.plateau.pooling import average, pool, score_at
 from cruxtune.analysis.recovery import lost_scores, restore_scores
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
@@ -21,10 +20,13 @@ from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.run_folder.study_index import read_index
-from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
+from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 T = TypeVar("T")
+
+CLEANING = ("decontam.", "plant.", "split.control")
+"""The keys that act on a run only through the samples that they leave it."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,10 @@ class Member:
     @cached_property
     def config(self) -> Config:
         return load_config(self.folder.config)
+
+    @cached_property
+    def histories(self) -> dict[Part, History]:
+        return read_histories(self.folder)
 
     @cached_property
     def benchmark(self) -> str:
@@ -73,8 +79,16 @@ class Arm:
     @cached_property
     def histories(self) -> dict[Part, History]:
         """Each item's scores, as the mean over the seeds."""
-        runs = [read_histories(member.folder) for member in self.members]
-        return {part: _pool([run[part] for run in runs if part in run]) for part in runs[0]}
+        return {part: self._pooled(part) for part in self.members[0].histories}
+
+    @property
+    def seeds(self) -> list[int]:
+        return sorted({member.config.seed for member in self.members})
+
+    @cached_property
+    def samples(self) -> str:
+        """The hash of its training data."""
+        return hash_file(self.folder.train_samples)
 
     @property
     def tested(self) -> list[PredictionTask]:
@@ -82,10 +96,23 @@ class Arm:
 
     def curve(self, part: Part) -> list[Estimate]:
         history = self.histories[part]
-        return [estimate_mean(column, history.functions) for column in history.scores.T]
+        return [score_at(history, step) for step in history.steps]
+
+    def last(self, part: Part) -> Estimate:
+        history = self.histories[part]
+        return score_at(history, history.steps[-1])
 
     def floor(self, part: Part) -> float | None:
         return next(c.echo_floor for c in self.members[0].curves if (c.split, c.task) == part)
+
+    def _pooled(self, part: Part) -> History:
+        """Runs with one seed, such as on different hardware, count as one."""
+        scored = (member for member in self.members if part in member.histories)
+        by_seed = {
+            same[0].config.seed: average([member.histories[part] for member in same])
+            for same in group(scored, lambda member: member.config.seed)
+        }
+        return pool(dict(sorted(by_seed.items())))
 
 
 def read_members(study: StudyFolder) -> list[Member]:
@@ -107,36 +134,18 @@ def twins(arms: Iterable[Arm]) -> list[list[Arm]]:
     """The groups of arms whose different cleaning left them the very same training."""
 
     def training(arm: Arm) -> Hashable:
-        seeds = frozenset(member.config.seed for member in arm.members)
-        return seeds, hash_file(arm.folder.train_samples)
+        return tuple(arm.seeds), arm.samples
 
-    cleaned_apart = families(arms, ("decontam.", "plant.", "split.control"))
+    cleaned_apart = families(arms, CLEANING)
     return [same for family in cleaned_apart for same in group(family, training) if len(same) > 1]
 
 
 def title_of(family: Sequence[Arm], question: str, *, alone: bool) -> str:
-    """The question, and if other families ask it too, the values that this one's arms share."""
+    """The question, and if other families ask it too, what tells this one from them."""
     first, *others = (arm.members[0].values for arm in family)
     shared = {k: v for k, v in first.items() if k != "seed" and all(o[k] == v for o in others)}
-    return question if alone or not shared else f"{question} ({spell(shared)})"
-
-
-def last_difference(
-    arm: Arm, other: Arm, part: Part, items: Callable[[str], bool] = lambda item: True
-) -> Estimate | None:
-    """`arm` minus `other` at their last steps, on those of `items` that both were asked."""
-    ours, theirs = arm.histories[part], other.histories[part]
-    asked = {pair: row for row, pair in enumerate(zip(theirs.items, theirs.functions, strict=True))}
-    rows = [
-        (row, asked[pair])
-        for row, pair in enumerate(zip(ours.items, ours.functions, strict=True))
-        if pair in asked and items(pair[0])
-    ]
-    if not rows:
-        return None
-    own, matching = map(list, zip(*rows, strict=True))
-    functions = [ours.functions[row] for row in own]
-    return estimate_gain(theirs.scores[matching, -1], ours.scores[own, -1], functions)
+    which = spell(shared) or "; ".join(arm.name for arm in family)
+    return question if alone else f"{question} ({which})"
 
 
 def points(estimate: Estimate) -> str:
@@ -175,17 +184,3 @@ def _member(folder: RunFolder, values: dict[str, str]) -> Member:
     if not curves or curves[0].after.step < read_metrics(folder.metrics)[-1].step:
         return Member(folder, values, "not evaluated")
     return Member(folder, values, "finished", curves)
-
-
-def _pool(histories: Sequence[History]) -> History:
-    """Seeds may end at other steps and track other train items. Their last steps count as one."""
-    columns = [*range(min(len(history.steps) for history in histories) - 1), -1]
-    rows = defaultdict(list)
-    functions: dict[str, str] = {}
-    for history in histories:
-        functions |= dict(zip(history.items, history.functions, strict=True))
-        for item, scores in zip(history.items, history.scores[:, columns], strict=True):
-            rows[item].append(scores)
-    steps = np.mean([np.array(history.steps)[columns] for history in histories], axis=0)
-    means = np.array([np.mean(rows[item], axis=0) for item in functions])
-    return History(tuple(map(round, steps)), tuple(functions), tuple(functions.values()), means)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from cruxtune.analysis.overlap import benchmark_neighbours
-from cruxtune.analysis.studies.arms import Arm, families, group, last_difference
+from cruxtune.analysis.studies.arms import Arm, families, group
+from cruxtune.analysis.studies.differences import last_difference
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.files import read_json, read_jsonl
 from cruxtune.core.statistics import Estimate

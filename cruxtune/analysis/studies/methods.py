@@ -110,7 +110,7 @@ def _table(family: Sequence[Arm], parts: Sequence[Part]) -> Table:
             *reversed(part),
             arm.name,
             round(_compute(arm)[-1]),
-            arm.curve(part)[-1],
+            arm.last(part),
             None if arm is first else last_difference(arm, first, part),
             _reward_gain(arm, part),
         ]

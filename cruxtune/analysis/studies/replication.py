@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from cruxtune.analysis import paper
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Section, Table
 from cruxtune.analysis.page.style import add_legend, draw_curve, new_figure
-from cruxtune.analysis.studies.arms import Arm, families, last_difference, points, title_of
+from cruxtune.analysis.studies.arms import Arm, families, points, title_of
+from cruxtune.analysis.studies.differences import last_difference
 from cruxtune.analysis.studies.drawing import draw_band
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
@@ -41,8 +42,9 @@ def paper_arms(arms: Sequence[Arm]) -> list[Arm]:
 
 
 def _replications(arms: Sequence[Arm]) -> Iterator[tuple[list[Arm], dict[PredictionTask, _Ways]]]:
-    """The paper's design is a model for each task. It plants nothing, and has no controls."""
-    plain = (arm for arm in arms if not (arm.config.plant.share or arm.config.split.control))
+    """The paper's design is a model for each task. It fine-tunes, with no plant or control."""
+    tuned = (arm for arm in arms if not arm.config.model.from_scratch)
+    plain = (arm for arm in tuned if not (arm.config.plant.share or arm.config.split.control))
     for family in families(plain, VARIED):
         by_task = {task: ways for task in family[0].tested if (ways := _ways(family, task))}
         if by_task and len({arm.config.train.formats for arm in family}) > 1:

@@ -106,7 +106,7 @@ def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
         page = member.folder.report
         link = page.relative_to(study.root).as_posix()
         alone = Arm([member])
-        last = {part: alone.curve(part)[-1] for part in alone.histories} if member.curves else {}
+        last = {part: alone.last(part) for part in alone.histories} if member.curves else {}
         state = Link(member.state, link) if page.exists() else member.state
         rows.append([*member.values.values(), state, *map(last.get, columns)])
     header = [*members[0].values, "run", *(" ".join(column) for column in columns)]

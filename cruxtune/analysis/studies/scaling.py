@@ -18,7 +18,8 @@ from cruxtune.analysis.page.style import (
 )
 from cruxtune.analysis.plateau.summary import Summary, summarise
 from cruxtune.analysis.plateau.verdict import schedule_caveats
-from cruxtune.analysis.studies.arms import Arm, families, group, last_difference, points, title_of
+from cruxtune.analysis.studies.arms import Arm, families, group, points, title_of
+from cruxtune.analysis.studies.differences import last_difference
 from cruxtune.analysis.studies.drawing import draw_band, draw_whiskers
 from cruxtune.core.config.data import DIFFICULTIES
 from cruxtune.core.files import read_json, read_jsonl
@@ -155,7 +156,7 @@ def _draw_last_scores(
     for shift, split in zip((-0.14, 0, 0.14), SPLITS, strict=True):
         if (split, task) in sized[0].arm.histories:
             places = [place + shift for place in range(len(sized))]
-            last = [one.arm.curve((split, task))[-1] for one in sized]
+            last = [one.arm.last((split, task)) for one in sized]
             draw_whiskers(panel, places, last, color=COLOURS[split], marker=MARKERS[split])
     panel.set_xticks(range(len(sized)), labels)
     panel.set_xlim(-0.5, len(sized) - 0.5)
@@ -186,7 +187,7 @@ def _gains_table(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Ta
     for task, one in product(tasks, sized):
         gaps = one.summary.gaps[task]
         amounts = [one.functions, float(one.epochs(task)[-1])]
-        test = [one.arm.curve(("test", task))[-1], gaps.gains["test"]]
+        test = [one.arm.last(("test", task)), gaps.gains["test"]]
         rows.append([task, one.arm.name, *amounts, *test, gaps.memorisation, gaps.transfer])
     signed = ["test gain", "memorisation", "failure to transfer"]
     header = ["task", "arm", "functions", "passes", "test pass@1", *signed]

@@ -35,9 +35,10 @@ def strictness_answers(arms: Sequence[Arm], shown: Sequence[Arm]) -> Iterator[tu
 
 
 def _baseline(ladder: Ladder) -> str:
+    several = len(ladder.reference.seeds) > 1
     if ladder.against_unplanted:
-        return "a run with nothing planted"
-    return f"the run at level {ladder.rungs[-1].label}"
+        return f"{'the runs' if several else 'a run'} with nothing planted"
+    return f"the {'runs' if several else 'run'} at level {ladder.rungs[-1].label}"
 
 
 def _method(ladder: Ladder) -> str:
@@ -73,7 +74,8 @@ def _finding(ladder: Ladder, task: PredictionTask) -> str:
         return f"{opening}, and still {points(left[-1][1])} at {left[-1][0].label}."
     rung, rest = quiet[-1]
     if twins([rung.arm, ladder.reference]):
-        return f"{opening}. Level {rung.label} leaves just that run's samples, and so no inflation."
+        whose = "those runs'" if len(rung.arm.seeds) > 1 else "that run's"
+        return f"{opening}. Level {rung.label} leaves just {whose} samples, and so no inflation."
     where = f"At {rung.label}" if len(quiet) == 1 else f"From {rung.label} up"
     ending = f"{where}, inflation no longer shows: {points(rest)} there"
     if copies := copies_left(rung.arm).total():
@@ -125,7 +127,7 @@ def _inflation_table(ladder: Ladder) -> Table:
             task,
             label,
             read_json(arm.folder.split_summary)["train"],
-            arm.curve(("test", task))[-1],
+            arm.last(("test", task)),
             *(ladder.difference(arm, task, items) for items in (*_GROUPS, "all")),
         ]
         for task, (label, arm) in product(ladder.reference.tested, named)
@@ -141,7 +143,7 @@ def _control_table(ladder: Ladder) -> Table:
         [
             task,
             rung.label,
-            rung.control.curve(("test", task))[-1],
+            rung.control.last(("test", task)),
             *(ladder.difference(rung.control, task, items, rung.arm) for items in _GROUPS),
         ]
         for task, rung in product(ladder.reference.tested, ladder.rungs)
