@@ -39,10 +39,12 @@ class Analysis:
     """This and `outcomes` have only what was evaluated more than once."""
     failures: Mapping[Part, Mapping[int, Mapping[Kind, int]]]
     """By step, the number of answers of each kind."""
+    schedule: str
+    """Of the learning rate. One that decays shapes the curves."""
 
     @property
     def finding(self) -> str:
-        return state_finding(self.summary)
+        return state_finding(self.summary, self.schedule)
 
     def to_json(self) -> dict[str, Any]:
         def row(part: Part, **fields: Any) -> dict[str, Any]:
@@ -64,7 +66,7 @@ class Analysis:
         }
 
 
-def analyse_run(folder: RunFolder, margin: float) -> Analysis:
+def analyse_run(folder: RunFolder, margin: float, schedule: str) -> Analysis:
     histories = read_histories(folder)
     summary = summarise(histories, margin)
     trained = {part: history for part, history in histories.items() if len(history.steps) > 1}
@@ -90,6 +92,7 @@ def analyse_run(folder: RunFolder, margin: float) -> Analysis:
             for part, history in histories.items()
             if part[0] in samples
         },
+        schedule,
     )
 
 

@@ -9,6 +9,12 @@ from cruxtune.core.seed_spread import GAP, cover_seeds
 from cruxtune.core.statistics import Estimate, estimate_gain, estimate_gap
 from cruxtune.core.types import Split
 
+FROM_SCRATCH = (
+    "The model starts from random weights and scores about 0, so a gain is its whole score, and "
+    "includes learning the answer format. Step 0 then cannot show how hard each split is: a "
+    "failure to transfer may only mean that the test items are harder."
+)
+
 
 @dataclass(frozen=True)
 class Gaps:

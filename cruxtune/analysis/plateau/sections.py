@@ -20,7 +20,7 @@ from cruxtune.core.types import SPLITS
 def plateau_report(folder: RunFolder, margin: float = MARGIN) -> tuple[str, list[Section]]:
     """Write `analysis.json`, and return the run's finding and the sections that bear it out."""
     config = read_provenance(folder)["launches"][-1]["config"]
-    analysis = analyse_run(folder, margin)
+    analysis = analyse_run(folder, margin, config["train"]["schedule"])
     write_json(folder.analysis, analysis.to_json())
     parts = {
         "Plateau": _plateaus(analysis, config),
@@ -48,7 +48,7 @@ def _plateaus(analysis: Analysis, config: Mapping[str, Any]) -> Iterator[Block]:
         "with 95% confidence. The ceiling is its highest pass@1 by twice the length of this run, "
         "with a 95% interval. Without a plateau, no ceiling is given.",
     )
-    yield from schedule_caveats(summary.plateaus.values(), config["train"]["schedule"])
+    yield from schedule_caveats(summary.plateaus.values(), analysis.schedule)
     if config.get("reward", {}).get("steps"):
         yield "One curve is fitted through both the supervised steps and those with a reward."
     trends = {

@@ -69,13 +69,19 @@ def find_plateau(history: History, margin: float = MARGIN) -> Plateau:
 
 
 def schedule_caveats(plateaus: Iterable[Plateau], schedule: str) -> list[str]:
-    if schedule == "constant" or all(plateau.verdict != "plateau" for plateau in plateaus):
-        return []
-    return [
-        f"The {schedule} schedule takes the learning rate towards zero, which flattens any "
-        "curve. These plateaus and ceilings are those of this schedule, and a longer run may "
-        "pass them. Set train.schedule=constant to tell the two apart."
-    ]
+    verdicts, notes = {plateau.verdict for plateau in plateaus}, []
+    if schedule != "constant" and "plateau" in verdicts:
+        notes.append(
+            f"The {schedule} schedule takes the learning rate towards zero, which flattens any "
+            "curve. The plateaus and ceilings here are those of this schedule, and a longer run "
+            "may pass them. Set train.schedule=constant to tell the two apart."
+        )
+    if schedule == "wsd" and "rising" in verdicts:
+        notes.append(
+            "The wsd schedule lowers the learning rate late in the run, which by itself often "
+            "lifts accuracy. A curve that is still rising may not do so at a constant rate."
+        )
+    return notes
 
 
 def _first_level_step(trend: Trend, margin: float) -> int | None:

@@ -7,6 +7,7 @@ from typing import Any
 from cruxtune.analysis.curves import Curve, accuracy_curves, caveats, floor_caveats, read_scores
 from cruxtune.analysis.overlap import touched_items, train_caveats
 from cruxtune.analysis.page.parts import Code, Page, Section, Table
+from cruxtune.analysis.plateau.gaps import FROM_SCRATCH
 from cruxtune.analysis.plateau.history import read_histories
 from cruxtune.analysis.plateau.sections import plateau_report
 from cruxtune.analysis.recovery import losses
@@ -53,6 +54,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
             *losses(folder),
             *_progress(folder, curves, metrics),
             *caveats(curves, provenance),
+            *([FROM_SCRATCH] if curves and config["model"].get("from_scratch") else []),
             *train_caveats(folder, histories),
             *floor_caveats(curves),
             *traces.caveats(folder),

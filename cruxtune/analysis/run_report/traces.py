@@ -66,6 +66,8 @@ def _formats_differ(config: Config) -> Iterator[str]:
     if config.eval.prompt not in ("auto", config.train.prompt):
         asked = example_format(config.eval.prompt).title
         yield f"The model trains on {trained}, but is asked for {asked}."
+    elif config.model.from_scratch:
+        return  # Random weights score nothing at step 0, whatever they are asked for.
     elif trained != bare and config.eval.prompt == "auto":
         yield (
             f"Step 0 is asked for {bare}, since the untrained model has never seen {trained}. "

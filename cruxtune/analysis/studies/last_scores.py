@@ -15,7 +15,7 @@ def last_scores(arms: Sequence[Arm]) -> Iterator[Figure]:
     for task in PREDICTION_TASKS:
         if tested := {arm.name or "all runs": arm for arm in arms if task in arm.tested}:
             title = f"{task.capitalize()} prediction"
-            last = {name: arm.curve(("test", task))[-1] for name, arm in tested.items()}
+            last = {name: arm.last(("test", task)) for name, arm in tested.items()}
             scores[title] = {"pass@1": last}
             floors[title] = {name: arm.floor(("test", task)) for name, arm in tested.items()}
             rows += ([name, task, last[name], floors[title][name]] for name in tested)

@@ -1,20 +1,19 @@
 """Draw a study, as far as it has got: its answers, then each run with a link to its own report."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from cruxtune.analysis.curves import caveats, floor_caveats
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
-from cruxtune.analysis.run_report import traces
-from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell, twins
+from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members
+from cruxtune.analysis.studies.caveats import study_caveats
 from cruxtune.analysis.studies.last_scores import last_scores
 from cruxtune.analysis.studies.methods import methods_answers
 from cruxtune.analysis.studies.replication import paper_arms, replication_answers
 from cruxtune.analysis.studies.scaling import scaling_answers
 from cruxtune.analysis.studies.strictness import strictness_answers
+from cruxtune.analysis.studies.training_data import data_answers, data_families
 from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS
@@ -31,7 +30,8 @@ def study_page(study: StudyFolder, margin: float) -> Page:
     arms = finished_arms(members)
     # The paper's runs vary the level too, and their own section covers that.
     answers = [*replication_answers(arms), *strictness_answers(arms, paper_arms(arms))]
-    answers += [*scaling_answers(arms, margin), *methods_answers(arms)]
+    answers += scaling_answers(arms, margin, list(data_families(arms)))
+    answers += [*methods_answers(arms), *data_answers(arms)]
     finished = sum(len(arm.members) for arm in arms)
     progress = f"{finished} of {len(members)} runs have finished."
     findings = [
@@ -48,7 +48,7 @@ def study_page(study: StudyFolder, margin: float) -> Page:
             *(section for _, section in answers),
             Section("Runs", [_runs_table(study, members), *last_scores(arms)]),
         ],
-        [*left_out, *_caveats(arms)],
+        [*left_out, *study_caveats(arms)],
         subtitle=f"{_subject(arms)} {progress}" if answers else _subject(arms),
     )
 
@@ -57,43 +57,6 @@ def _subject(arms: Sequence[Arm]) -> str:
     models = dict.fromkeys(arm.config.model.title for arm in arms)
     benchmarks = dict.fromkeys(read_provenance(arm.folder)["benchmark"]["name"] for arm in arms)
     return f"{', '.join(models)}, tested on {', '.join(benchmarks)}." if arms else ""
-
-
-def _caveats(arms: Sequence[Arm]) -> list[str]:
-    members = [member for arm in arms for member in arm.members]
-    concerned = defaultdict(list)
-    for member in members:
-        for caveat in (
-            *caveats(member.curves, read_provenance(member.folder)),
-            *floor_caveats(member.curves),
-            *traces.caveats(member.folder),
-        ):
-            concerned[caveat].append(member)
-    notes = [
-        caveat if len(runs) == len(members) else f"In {_naming(runs)}: {caveat}"
-        for caveat, runs in concerned.items()
-    ]
-    notes += [
-        f"{' and '.join(f'({arm.name})' for arm in same)} were left with the same samples and have "
-        "the same seed. That they agree does not show how little runs vary."
-        for same in twins(arms)
-    ]
-    if (benchmarks := len({member.benchmark for member in members})) > 1:
-        notes.append(
-            f"The runs were tested on {benchmarks} different benchmarks. Only runs that share one "
-            "are compared."
-        )
-    if seeds := sorted({len({member.config.seed for member in arm.members}) for arm in arms}):
-        spread = str(seeds[0]) if len(seeds) == 1 else f"{seeds[0]} to {seeds[-1]}"
-        each = "Each arm is one run" if seeds == [1] else f"Each arm is the mean of {spread} seeds"
-        notes.append(f"{each}. Intervals are over functions, and not over seeds.")
-    return notes
-
-
-def _naming(runs: Sequence[Member]) -> str:
-    if len(runs) > 2:
-        return f"{len(runs)} of the runs"
-    return " and ".join(f"({spell(run.values)})" for run in runs)
 
 
 def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
@@ -110,4 +73,5 @@ def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
         state = Link(member.state, link) if page.exists() else member.state
         rows.append([*member.values.values(), state, *map(last.get, columns)])
     header = [*members[0].values, "run", *(" ".join(column) for column in columns)]
-    return Table("runs", header, rows, "pass@1 at each run's last step, with its 95% interval.")
+    caption = "pass@1 at each run's last step, with its 95% interval over functions alone."
+    return Table("runs", header, rows, caption)

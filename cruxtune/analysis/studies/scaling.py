@@ -16,6 +16,7 @@ from cruxtune.analysis.page.style import (
     draw_floor,
     new_figure,
 )
+from cruxtune.analysis.plateau.gaps import FROM_SCRATCH
 from cruxtune.analysis.plateau.summary import Summary, summarise
 from cruxtune.analysis.plateau.verdict import schedule_caveats
 from cruxtune.analysis.studies.arms import Arm, families, group, points, title_of
@@ -53,8 +54,16 @@ class _Sized:
         return [min(step, self.steps) * self.epochs_per_step for step in evaluated]
 
 
-def scaling_answers(arms: Sequence[Arm], margin: float) -> Iterator[tuple[str, Section]]:
-    found = families((arm for arm in arms if arm.config.eval.test_items != 0), VARIED)
+def scaling_answers(
+    arms: Sequence[Arm], margin: float, compared: Sequence[Sequence[Arm]]
+) -> Iterator[tuple[str, Section]]:
+    """Arms that are `compared` in another section come again only if they can show a plateau."""
+    found = [
+        family
+        for family in families((arm for arm in arms if arm.config.eval.test_items != 0), VARIED)
+        if family[0].config.train.schedule == "constant"
+        or not any(all(arm in rivals for arm in family) for rivals in compared)
+    ]
     for family in found:
         sized = [_measure(arm, margin) for arm in family]
         tasks = family[0].tested
@@ -63,6 +72,7 @@ def scaling_answers(arms: Sequence[Arm], margin: float) -> Iterator[tuple[str, S
             "is the train gain minus the heldout gain, and failure to transfer is the heldout gain "
             "minus the test gain. Each difficulty has its own train and heldout items, so only "
             "test scores compare across difficulties.",
+            *([FROM_SCRATCH] if family[0].config.model.from_scratch else []),
             _factors_figure(sized, tasks),
             _gains_table(sized, tasks),
             _curves_figure(sized, tasks),
