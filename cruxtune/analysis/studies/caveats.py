@@ -14,7 +14,7 @@ _NUMBER = re.compile(r"\d[\d,.]*")
 
 
 def study_caveats(arms: Sequence[Arm]) -> list[str]:
-    concerned = defaultdict(list)
+    concerned: dict[str, list[Member]] = defaultdict(list)
     for arm in arms:
         for caveat, runs in _of_arm(arm):
             concerned[caveat] += runs
@@ -81,11 +81,11 @@ def _coverage(arms: Sequence[Arm]) -> str:
         return "Each arm is one run. Intervals are over functions, and not over seeds."
     seeds = str(most) if min(counts) == most else f"{min(counts)} to {most}"
     scratch = all(arm.config.model.from_scratch for arm in arms)
+    fixed = "the data" if scratch else "the data or of the starting model"
     text = (
         f"Each arm is the mean of {seeds} seeds. Its 95% intervals cover both the choice of "
-        "functions and the variation between seeds. An arm's seeds share "
-        f"{'its training data' if scratch else 'its training data and its starting model'}, so "
-        f"other {'data' if scratch else 'ones'} could give a score outside them."
+        f"functions and the variation between seeds. They do not cover another draw of {fixed}, "
+        "which an arm's seeds share."
     )
     if min(counts) == 1:
         text += " An arm with one seed has intervals over functions only, unless it is set against "

@@ -19,6 +19,18 @@ def last_difference(
 ) -> Estimate | None:
     """`arm` minus `other` at their last steps, on those of `items` that all runs were asked."""
     ours, theirs = arm.histories[part], other.histories[part]
+    paired = len(arm.seeds) > 1 and _same_batches(arm, other)
+    return history_difference(ours, theirs, items, pair_seeds=paired)
+
+
+def history_difference(
+    ours: History,
+    theirs: History,
+    items: Callable[[str], bool] = lambda item: True,
+    *,
+    pair_seeds: bool,
+) -> Estimate | None:
+    """Items are always paired. Seeds can be only if both sides have the same ones."""
     everywhere = set.intersection(*(set(_asked(run)) for run in (*ours.runs, *theirs.runs)))
     shared = [pair for pair in _asked(ours) if pair in everywhere and items(pair[0])]
     if not shared:
@@ -26,7 +38,7 @@ def last_difference(
     functions = [function for _, function in shared]
     own, others = _last_scores(ours, shared), _last_scores(theirs, shared)
     over_functions = estimate_gain(others.mean(axis=0), own.mean(axis=0), functions)
-    paired = list(ours.seeds) == list(theirs.seeds) and _same_batches(arm, other)
+    paired = list(ours.seeds) == list(theirs.seeds) and pair_seeds
     sides = [own - others] if paired else [own, others]
     spreads = [measure_spread((run, functions) for run in side) for side in sides]
     return cover_seeds(over_functions, spreads, DIFFERENCE)

@@ -13,7 +13,7 @@ from cruxtune.analysis.studies.compute import compute_terms
 from cruxtune.analysis.studies.differences import last_difference, same_items, unpaired_difference
 from cruxtune.core.statistics import Estimate
 
-_SIZE = ("data.functions", "split.train_functions")
+_SIZE = ("data.functions", "data.inputs", "split.train_functions")
 _BUDGET = (
     "train.max_steps", "train.max_tokens", "train.batch_size", "train.warmup_steps",
     "train.max_length", "train.trace_tokens", "eval.every", "eval.max_new_tokens",
@@ -76,14 +76,14 @@ def difference_blocks(name: str, family: Sequence[Arm], parts: Sequence[Part]) -
     for part, (other, arm) in product(parts, pairs):
         if found := difference(arm, other, part):
             panels[f"{part[0]}, {part[1]}"][f"{arm.name} minus {other.name}"] = found
-            items = "paired" if part[0] == "test" or same_items([arm, other], part) else "own"
+            items = "paired" if part[0] == "test" or same_items([arm, other], part) else "unpaired"
             rows.append([*reversed(part), arm.name, other.name, items, found])
     plot = forest({title: {"": own} for title, own in panels.items()}, "points", zero=True)
     drawn = (
         "Differences in pass@1 at the last step. An interval that crosses 0 is within the noise."
     )
     caption = "In points. Each 95% interval stands alone, so about one in twenty will miss."
-    if any(row[4] == "own" for row in rows):
+    if any(row[4] == "unpaired" for row in rows):
         caption += " Arms with different amounts of data each have their own heldout items."
     header = ["task", "split", "arm", "minus", "items", "difference"]
     return [Figure(name, drawn, plot), Table(name, header, rows, caption, {"difference": "+.1f"})]
@@ -96,7 +96,7 @@ def _judged(change: Estimate) -> str:
 
 
 def _source(arm: Arm) -> dict[str, object]:
-    return arm.config.data.model_dump(exclude={"functions"})
+    return arm.config.data.model_dump(exclude={"functions", "inputs"})
 
 
 def _setting(arm: Arm, key: str) -> object:

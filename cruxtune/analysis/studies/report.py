@@ -6,7 +6,7 @@ from pathlib import Path
 
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
-from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members
+from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell
 from cruxtune.analysis.studies.caveats import study_caveats
 from cruxtune.analysis.studies.last_scores import last_scores
 from cruxtune.analysis.studies.methods import methods_answers

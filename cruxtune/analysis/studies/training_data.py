@@ -10,7 +10,7 @@ from cruxtune.analysis.studies.arms import Arm, title_of
 from cruxtune.analysis.studies.compute import compute, compute_figure
 from cruxtune.analysis.studies.differences import same_items
 
-VARIED = ("data.grammar", "data.difficulty", "train.curriculum")
+VARIED = ("data.grammar", "data.difficulty", "data.filters.", "train.curriculum")
 
 
 def data_answers(arms: Sequence[Arm]) -> Iterator[tuple[str, Section]]:

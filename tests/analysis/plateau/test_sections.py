@@ -50,6 +50,7 @@ def test_a_run_that_memorises_is_said_to(run):
     finding, sections = plateau_report(run, MARGIN)
     assert "On output prediction, test accuracy gained 30.0 points" in finding
     assert finding.count("is level from step 10") == 2
+    assert finding.count("under a decaying learning rate") == 2
     assert finding.endswith(
         "On both, train accuracy is still rising, and the gap between the splits shows "
         "memorisation."
