@@ -13,7 +13,7 @@ from cruxtune.core.config.model import Dtype, ModelConfig
 from cruxtune.core.errors import InputError, check_choice
 from cruxtune.core.files import hash_value, read_json
 from cruxtune.core.progress import progress
-from cruxtune.core.registry import TaskName
+from cruxtune.core.registry import SAMPLE_TASKS, TaskName
 from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import SETTINGS, EvalFolder
 from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
@@ -32,6 +32,7 @@ from cruxtune.eval_hooks.tasks.prediction import both_predictions
 from cruxtune.eval_hooks.tasks.protocol import Task, task_class
 from cruxtune.eval_hooks.tasks.replies_file import append_replies, read_replies
 from cruxtune.eval_hooks.tasks.sample_task import SampleTask
+from cruxtune.formats.lookup import usual_format
 from cruxtune.formats.question import Reply
 from cruxtune.inference.backends import identify_model, open_generator
 from cruxtune.inference.generator import Generator, Sampling
@@ -79,7 +80,11 @@ def evaluate(
     `benchmark`, and `complete` (the default) or `instruct` as its `prompt`. `samples` is 10 by
     default, or 1 at temperature 0. `drop_fields` and `add_fields` change every request to the
     endpoint. Called again, it resumes.
+
+    With no `prompt`, a lab model or one that was trained on fine traces is asked as it was trained.
     """
+    if prompt is None and (task is None or task in SAMPLE_TASKS):
+        prompt = usual_format(model)
     tasks: Sequence[Task[Any]] = (
         both_predictions(prompt, chat, rules)
         if task is None

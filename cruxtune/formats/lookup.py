@@ -18,6 +18,8 @@ from cruxtune.formats.template import TemplateStyle, read_template
 DEFAULT_FORMAT = TrainConfig().prompt
 """Any model that knows Python can answer it, trained or not."""
 
+FROM_SCRATCH = "model.from_scratch"
+
 _EVALUATION_ONLY: dict[str, type[PromptStyle]] = {"few-shot": FewShot, "cot": ChainOfThought}
 
 
@@ -36,15 +38,28 @@ def trained_format(train: TrainConfig) -> ExampleFormat:
 
 def recorded_format(model: str | Path) -> str | None:
     """The format that an export or a checkpoint was trained in, unless that is the default."""
+    name = _recorded_settings(model).get("train.prompt")
+    return name if isinstance(name, str) and name in FORMATS else None
+
+
+def usual_format(model: str | Path) -> str | None:
+    """The format in which to ask a model when none is named, unless that is the default.
+
+    A pretrained model that was tuned on `trace` gets the default, which scripts rely on.
+    """
+    trained, from_scratch = recorded_format(model), _recorded_settings(model).get(FROM_SCRATCH)
+    return trained if from_scratch or trained != "trace" else None
+
+
+def _recorded_settings(model: str | Path) -> dict[str, object]:
     if not os.path.isdir(model):  # noqa: PTH112 (Path's own raises on a name that is too long)
-        return None
+        return {}
     # An export has settings of its own, and a checkpoint those of the train stage above it.
     for place in (Path(model), RunFolder.of_checkpoint(Path(model)).train):
         with suppress(InputError, OSError):  # The folder may be none of ours.
-            match read_json(place / SETTINGS):
-                case {"train.prompt": str(name)} if name in FORMATS:
-                    return name
-    return None
+            if isinstance(settings := read_json(place / SETTINGS), dict):
+                return settings
+    return {}
 
 
 def format_name_at(step: int, *, trained: str, asked: str) -> str:

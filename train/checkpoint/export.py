@@ -15,7 +15,7 @@ from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step
-from cruxtune.formats.lookup import DEFAULT_FORMAT
+from cruxtune.formats.lookup import DEFAULT_FORMAT, FROM_SCRATCH
 from cruxtune.train.checkpoint.checkpoints import (
     RECORD,
     is_whole,
@@ -74,6 +74,8 @@ def export(
     settings = {"step": step, "weights": hash_file(weights), "adapter": adapter, "fp32": fp32}
     if config.train.prompt != DEFAULT_FORMAT:
         settings["train.prompt"] = config.train.prompt  # `evaluate` looks for it.
+    if config.model.from_scratch:
+        settings[FROM_SCRATCH] = True
     origin = contamination.of_model(checkpoint)
 
     def write() -> None:

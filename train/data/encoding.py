@@ -7,10 +7,8 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
-from torch.utils.data import DataLoader
 from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.data import DIFFICULTIES
@@ -24,6 +22,7 @@ from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.samples import sample_from_row
 from cruxtune.sandbox.pool import Sandbox, available_cores
 from cruxtune.train.checkpoint.checkpoints import flush_to_disk
+from cruxtune.train.data.workers import in_workers
 
 log = logging.getLogger(__name__)
 
@@ -73,7 +72,6 @@ def write_examples(
 
 
 def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
-    """In order. torch's loader has workers that end with this process, however it ends."""
     tokenizer, cores = load_tokenizer(config.model), config.workers or available_cores()
     starts = line_starts(source, SAMPLES_AT_ONCE)
     workers = min(cores, len(starts) // CHUNKS_PER_WORKER)
@@ -90,8 +88,7 @@ def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
         except CruxtuneError as error:
             return error  # Raised in a worker, it would gain a traceback.
 
-    numbers: Any = range(len(starts))
-    for chunk in DataLoader(numbers, batch_size=None, collate_fn=encode, num_workers=workers):
+    for chunk in in_workers(encode, range(len(starts)), workers):
         if isinstance(chunk, CruxtuneError):
             raise chunk
         yield chunk

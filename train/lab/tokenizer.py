@@ -11,10 +11,10 @@ END_OF_TEXT = "<|endoftext|>"
 _KEYWORDS = "|".join(word for word in keyword.kwlist if word.islower())
 _PIECES = (
     r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|\d""",
-    r"\)?:?\n+ *",
+    r"\)?(?::\n+ *|\n+ +)|\n+",
     # Spaces go with keywords and operators, so that a name is the same token wherever it stands.
     rf" ?(?:{_KEYWORDS})\b ?",
-    # Prompts end in `) ==` and in `f`. No token may reach from there into the answer.
+    # Prompts end in `) ==`, `f` or `)`. No token should reach from there into the answer.
     r"\) ==",
     r"\.?[A-Za-z_]{2,}(?:\(\)?)?",
     r" [-+*/%<>=!&|^]+ ?|[,:] ",

@@ -1,14 +1,12 @@
 """Supervised fine-tuning: TRL's `SFTTrainer`, on micro-batches of packed prefix trees."""
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from datasets import Dataset
 from torch import Tensor
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import LambdaLR
-from torch.utils.data import DataLoader
 from transformers import PreTrainedTokenizerBase, TrainerCallback, default_data_collator
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
@@ -20,6 +18,7 @@ from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.data.batches import Step, split_step, summed_loss
 from cruxtune.train.data.dataset import read_batch, schedule_batches
 from cruxtune.train.data.schedule import rate_factor
+from cruxtune.train.data.workers import in_workers
 from cruxtune.train.trainers.arguments import run_arguments
 from cruxtune.train.trainers.base import RunTrainer
 from cruxtune.train.trainers.muon import with_muon
@@ -72,14 +71,15 @@ class PackedTrainer(RunTrainer, SFTTrainer):
     def get_train_dataloader(self) -> Iterator[dict[str, Step]]:  # type: ignore[override]
         train, examples = self._config.train, self.train_dataset
         schedule = schedule_batches(examples, self._config)
-        split = partial(split_step, ranks=self._ranks, packed=self._packed, flex=self._flex)
+        packed, flex = self._packed, self._flex
+
+        def lay_out(step: int) -> dict[str, Step]:
+            batch = read_batch(examples, schedule.batch(step))
+            return {"step": split_step(batch, train, self._ranks, packed=packed, flex=flex)}
+
         # Compiled layers on a GPU get through a step sooner than one core lays it out.
-        yield from DataLoader(
-            range(self._start.step, train.max_steps),  # type: ignore[arg-type]
-            batch_size=None,
-            collate_fn=lambda n: {"step": split(read_batch(examples, schedule.batch(n)), train)},
-            num_workers=min(LOADERS, available_cores() - 1) if self._flex else 0,
-        )
+        workers = min(LOADERS, available_cores() - 1) if flex else 0
+        yield from in_workers(lay_out, range(self._start.step, train.max_steps), workers)
 
     def create_optimizer(self, model: Any = None) -> Optimizer:
         is_new = self.optimizer is None

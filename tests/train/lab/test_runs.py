@@ -1,5 +1,7 @@
 """The lab model's presets, cut down to a few steps."""
 
+import math
+
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, AutoTokenizer
@@ -46,7 +48,7 @@ def run(tmp_path_factory):
 def test_it_learns_from_random_weights_and_its_report_names_it(run):
     losses = curve(run)
     vocabulary = read_json(run.initial_model / "config.json")["vocab_size"]
-    assert losses[0] == pytest.approx(torch.tensor(vocabulary).log(), rel=0.05)
+    assert losses[0] == pytest.approx(math.log(vocabulary), rel=0.05)
     assert losses[-1] < losses[0] - 0.5
     assert len(curve(run, "pass@1")) == 2 * 3  # Steps and splits.
     page = run.report.read_text()
@@ -91,7 +93,7 @@ def test_its_export_reads_and_answers_in_plain_transformers_as_in_the_run(run, t
     asked = next(s for s in read_samples(run.benchmark) if s.id == saved["id"])
     inputs = tokenizer(style.prompt(asked, "output"), return_tensors="pt")
     tokens = model.generate(**inputs, max_new_tokens=6)[0, inputs["input_ids"].shape[1] :]
-    assert saved["prompt"] == style.prompt(asked, "output")
+    assert read_json(tmp_path / "eval/output/settings.json")["prompt"] == "fine-trace"
     assert saved["replies"][0]["text"] == tokenizer.decode(tokens, skip_special_tokens=True)
 
 
