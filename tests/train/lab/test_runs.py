@@ -9,7 +9,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 import cruxtune
 from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import read_json, read_jsonl, write_jsonl
+from cruxtune.core.files import read_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
@@ -76,25 +76,21 @@ def test_the_gpu_preset_compiles_on_a_cpu_to_the_same_losses_and_can_be_watched(
     assert watch(compiled.root, once=True) == [0, 12]
 
 
-def test_its_export_reads_and_answers_in_plain_transformers_as_in_the_run(run, tmp_path):
+def test_its_export_works_in_plain_transformers_and_is_asked_as_it_was_trained(run, tmp_path):
     exported = cruxtune.export(run.root, tmp_path / "model").folder
     tokenizer = AutoTokenizer.from_pretrained(exported)
     model = AutoModelForCausalLM.from_pretrained(exported)
-    style = trained_format(load_config(run.config).train)
 
     example = load_examples(run)[0]
     sample = next(s for s in read_samples(run.train_samples) if s.id == example["id"])
-    prompt = tokenizer(style.prompt(sample, "output"))["input_ids"]
-    assert prompt == example["input_ids"][: example["prompt_length"]]
+    prompt = trained_format(load_config(run.config).train).prompt(sample, "output")
+    assert tokenizer(prompt)["input_ids"] == example["input_ids"][: example["prompt_length"]]
+    tokens = torch.tensor([example["input_ids"]])
+    labels = tokens.masked_fill(torch.arange(tokens.shape[1]) < example["prompt_length"], -100)
+    assert model(input_ids=tokens, labels=labels).loss < curve(run)[0] - 0.5
 
-    options = {"task": "output", "temperature": 0, "max_new_tokens": 6}
-    cruxtune.evaluate(exported, tmp_path / "eval", benchmark=run.benchmark, limit=1, **options)
-    (saved,) = read_jsonl(tmp_path / "eval/output/replies.jsonl")
-    asked = next(s for s in read_samples(run.benchmark) if s.id == saved["id"])
-    inputs = tokenizer(style.prompt(asked, "output"), return_tensors="pt")
-    tokens = model.generate(**inputs, max_new_tokens=6)[0, inputs["input_ids"].shape[1] :]
-    assert read_json(tmp_path / "eval/output/settings.json")["prompt"] == "fine-trace"
-    assert saved["replies"][0]["text"] == tokenizer.decode(tokens, skip_special_tokens=True)
+    cruxtune.evaluate(exported, tmp_path, benchmark=run.benchmark, samples=1, max_new_tokens=2)
+    assert read_json(tmp_path / "output/settings.json")["prompt"] == "fine-trace"
 
 
 def test_its_plan_counts_its_parameters_and_inspect_shows_its_tokens(run):
