@@ -136,7 +136,7 @@ def _callee(function: ast.expr, imported: dict[str, str], defined: set[str]) -> 
 
 def _imported(nodes: list[ast.AST]) -> dict[str, str]:
     """The dotted name behind each imported one, so that the style of an import does not count."""
-    names = {}
+    names: dict[str, str] = {}
     for node in nodes:
         if isinstance(node, ast.ImportFrom):
             names |= {each.asname or each.name: f"{node.module}.{each.name}" for each in node.names}

@@ -62,6 +62,12 @@ def test_the_basic_grammar_writes_what_the_first_release_wrote(tmp_path):
     assert digest == "f0c2d931516e47d32eea3b49c94623a1c625a6e9649b3214d3f2375aabbe7862"
 
 
+def test_a_seed_keeps_its_wide_samples(folder):
+    first = (folder / "samples.jsonl").read_bytes().splitlines(keepends=True)[:500]
+    digest = hashlib.sha256(b"".join(first)).hexdigest()
+    assert digest == "f300fea2f753bf83c664e2ea4f17e8aa01e146cdf95e06eec6e5713c3463a081"
+
+
 def test_each_function_has_five_different_inputs_and_several_outputs(functions):
     assert len(functions) == FUNCTIONS
     assert {len(dict(pairs)) for pairs in functions.values()} == {5}

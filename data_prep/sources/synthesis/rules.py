@@ -209,7 +209,7 @@ def _define(source: str, filters: frozenset[str]) -> Callable[..., Any]:
     tree = ast.parse(source)
     if filters:
         add_operator_checks(Survey(tree))
-    namespace = OperatorLimits(filters).names() | MODULES
+    namespace: dict[str, Any] = OperatorLimits(filters).names() | MODULES
     exec(compile(tree, "<rule>", "exec"), namespace)
     function: Callable[..., Any] = namespace["rule"]
     return function

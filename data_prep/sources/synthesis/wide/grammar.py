@@ -99,7 +99,7 @@ def wide_grammar(filters: frozenset[str]) -> Grammar:
             ]
         ),
         lone_endings=(
-            *BASIC.lone_endings * 3,
+            *[*BASIC.lone_endings] * 3,
             *[endings.derived] * 3,
             steps.verdict_in_words,
             idiom_endings.ending,

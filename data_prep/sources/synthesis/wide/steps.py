@@ -27,8 +27,9 @@ def helper(scope: Scope) -> Step:
     """Do the next step in a function of its own, which may read the variables around it."""
     draft, subject = scope.draft, scope.subject
     name, inner = draft.name(FRESH_NAMES["@fn"]), _renamed(scope)
+    body: list[str] = []
     if scope.dice.chance(0.5):
-        term, body = chain(inner, inner.subject), []
+        term = chain(inner, inner.subject)
     else:
         body, after, leaving = scope.dice.weighted(scope.grammar.steps["easy"])(inner)
         require(not leaving and not after.unread and not body[0].startswith(("def ", "class ")))

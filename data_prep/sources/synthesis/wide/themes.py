@@ -1,5 +1,6 @@
 """More kinds of first argument, and words that nobody would choose."""
 
+from collections.abc import Callable
 from typing import Any
 
 from cruxtune.data_prep.sources.synthesis.dice import Dice
@@ -51,11 +52,11 @@ def _long_text(p: Palette) -> str:
 
 
 def _runs(p: Palette) -> str:
-    return "".join(p.dice.pick(p.letters) * p.dice.between(1, 3) for _ in p.many(int))
+    return "".join(p.many(lambda: p.dice.pick(p.letters) * p.dice.between(1, 3)))
 
 
 def _sentence(p: Palette) -> str:
-    words = [p.token() + p.dice.pick(("", "", "", ",", p.separator)) for _ in p.many(int)]
+    words = p.many(lambda: p.token() + p.dice.pick(("", "", "", ",", p.separator)))
     return " ".join(words).capitalize() + p.dice.pick(("", ".", "!", "?", " "))
 
 
@@ -72,7 +73,16 @@ def _real(p: Palette) -> float:
 
 
 def anything(p: Palette) -> Any:
-    draws = (p.number, p.number, p.number, p.word, p.word, p.digits, p.row, lambda: _real(p))
+    draws: tuple[Callable[[], Any], ...] = (
+        p.number,
+        p.number,
+        p.number,
+        p.word,
+        p.word,
+        p.digits,
+        p.row,
+        lambda: _real(p),
+    )
     return p.dice.pick((None, True, False)) if p.dice.chance(0.12) else p.dice.pick(draws)()
 
 
@@ -95,7 +105,7 @@ THEMES = (
         lambda p: p.dice.pick(("", "", "-", "+")) + p.digits() + p.dice.pick(("", "", ".5", ".0")),
         "number pad"),
     Theme(0.7, "bytes", "data raw b", lambda p: p.joined(" ", p.word).encode()),
-    Theme(5, "list<int>", NUMS, lambda p: [p.number() for _ in p.many(int)][1:]),
+    Theme(5, "list<int>", NUMS, lambda p: p.many(p.number)[1:]),
     Theme(2, "list<int>", NUMS, lambda p: sorted(p.numbers())),
     Theme(1.5, "list<int>", NUMS, lambda p: p.many(lambda: _large(p), 1)),
     Theme(2, "list<str>", "lines strings texts items", lambda p: p.many(lambda: _noise(p)[:6], 1)),
