@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import ValidationError
 
@@ -18,6 +18,14 @@ from cruxtune.data_prep.stage import build_data, build_shards, data_settings
 from cruxtune.io.benchmarks import named_benchmark
 
 
+class _Unchosen(str):
+    """Tells a default from the same text given by the caller."""
+
+
+USUAL_FILTERS = cast(FilterSet, _Unchosen("paper"))
+"""The default of `filters`, which stands for `runnable` with the wide grammar."""
+
+
 def generate(
     functions: int,
     out: str | Path,
@@ -26,7 +34,7 @@ def generate(
     seed: int = 0,
     grammar: Grammar = "basic",
     difficulty: Difficulty | Mapping[Difficulty, float] = "medium",
-    filters: FilterSet | None = None,
+    filters: FilterSet = USUAL_FILTERS,
     skip_filters: Sequence[str] = (),
     model: str | None = None,
     endpoint: str | None = None,
@@ -55,7 +63,7 @@ def generate(
     if (drop_fields or add_fields) and not endpoint:
         raise InputError("--drop-field and --add-field need --endpoint. Give it, or drop them.")
     fields = {"drop_fields": drop_fields, "add_fields": add_fields or {}}
-    base = None if filters == usual_filters(grammar) else filters
+    base = None if filters is USUAL_FILTERS or filters == usual_filters(grammar) else filters
     config = _validated(
         source="recipe" if model else "synthesis",
         functions=functions,

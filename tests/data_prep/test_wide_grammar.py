@@ -138,8 +138,10 @@ def test_many_names_and_words_are_unfamiliar(functions, values):
     assert 0.3 < sum(word not in WORDS for word in words) / len(words) < 0.8
 
 
-def test_under_the_papers_filters_it_writes_little_that_they_reject(tmp_path):
-    summary = generate(150, tmp_path / "made", grammar="wide", filters="paper", inputs=1, workers=1)
+def test_under_the_papers_filters_it_writes_little_that_they_reject(tmp_path, cli):
+    options = ["--grammar", "wide", "--filters", "paper", "--inputs", 1, "--workers", 1]
+    assert cli("generate", "--functions", 150, *options, "--out", tmp_path / "made").returncode == 0
+    summary = json.loads((tmp_path / "made/summary.json").read_text())
     assert {"import", "power", "true_division", "float"}.isdisjoint(summary["reasons"])
     assert summary["rejected"] < 0.3 * summary["samples"]
     again = import_samples(tmp_path / "made/samples.jsonl", tmp_path / "again", filters="paper")

@@ -11,6 +11,7 @@ from cruxtune.core.run_folder.layout import SAMPLES
 
 
 def command(
+    context: typer.Context,
     functions: Annotated[int, typer.Option(metavar="N", help="How many distinct functions.")],
     out: Out,
     inputs: Annotated[int, typer.Option(metavar="K", help="Inputs for each function.")] = 5,
@@ -27,9 +28,11 @@ def command(
         ),
     ] = "medium",
     filters: Annotated[
-        FilterSet | None,
-        typer.Option(help="The filters to pass. Default: runnable for --grammar wide, else paper."),
-    ] = None,
+        FilterSet,
+        typer.Option(
+            help="The filters to pass.", show_default="paper; runnable for --grammar wide"
+        ),
+    ] = "paper",
     skip_filter: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="A filter to leave out; may repeat.")
     ] = None,
@@ -58,9 +61,10 @@ def command(
 ) -> None:
     """Synthesise functions, or have a model write them, and execute them."""
     from cruxtune.data_prep.coverage import describe_coverage
-    from cruxtune.data_prep.generate import generate
+    from cruxtune.data_prep.generate import USUAL_FILTERS, generate
     from cruxtune.inference.openai_api.request_fields import split_fields
 
+    source = context.get_parameter_source("filters")
     summary = generate(
         functions,
         out,
@@ -68,7 +72,7 @@ def command(
         seed=seed,
         grammar=grammar,
         difficulty=_parse_difficulty(difficulty),
-        filters=filters,
+        filters=USUAL_FILTERS if source and source.name == "DEFAULT" else filters,
         skip_filters=skip_filter or (),
         model=model,
         endpoint=endpoint,
