@@ -7,7 +7,7 @@ from itertools import islice, zip_longest
 
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.replies.lines import Reading, given_side, line_at, read_line, skip_markup
-from cruxtune.formats.replies.markers import Markers
+from cruxtune.formats.replies.markers import Markers, is_mentioned
 from cruxtune.formats.replies.passages import (
     MOST_PLACES,
     assertions,
@@ -22,7 +22,7 @@ from cruxtune.programs.expressions import mask_strings, parse_expression, parse_
 
 CLOSING_TAG = "[/ANSWER]"
 
-_OPENING = r"(?i:\[answer\]:?|<answer>)|<\|begin_of_box\|>"
+_OPENING = r"(?i:\[answer\]:?|<answer>)(?:\*\*)?|<\|begin_of_box\|>"
 _TAGS = Markers(rf"(?P<opening>{_OPENING})|(?i:\[/answer\]|</answer>)|<\|end_of_box\|>")
 _CODE = re.compile(r"""assert |\w+\(|[-\d'"(\[{]""")
 _BLANK = re.compile(r"\?\?|\.\.\.|…|___|[<\[{][a-z][\w ]*+[>\]}]|[=(] ?[a-z_]+\b(?![('])")
@@ -79,22 +79,26 @@ def _is_bare(text: str) -> bool:
 
 def _without_prompt(text: str, sample: Sample, task: PredictionTask) -> str:
     text = text.replace("\r\n", "\n")
+    # A reply may quote its question too: after its answer, or inside a thought.
     question = find_question(text, sample, task)
-    turn = assistant_turn(text, question.start if question else None)
-    if turn != text:
+    if not question or _holds_answer(text[: question.start], sample, task):
+        return assistant_turn(text)
+    if (turn := assistant_turn(text, question.start)) != text:
         question = find_question(turn, sample, task)
     if not question or not question.like_a_prompt:
         return turn
-    # A reply may quote its question too: inside a thought, or after its answer.
     before = turn[: question.start]
-    head = before_any_problem(before)
-    is_reply = (
+    is_reply = ends_in_thought(before) or _holds_answer(before, sample, task)
+    return turn if is_reply else turn[question.end :]
+
+
+def _holds_answer(before_question: str, sample: Sample, task: PredictionTask) -> bool:
+    head = before_any_problem(before_question)
+    return bool(
         _TAGS.opens(head)
         or opening_answer(head, sample, task)
         or any(is_on_topic(reading, sample) for _, reading in assertions(head, sample, task))
-        or ends_in_thought(before)
     )
-    return turn if is_reply else turn[question.end :]
 
 
 def _read_reply(text: str, sample: Sample, task: PredictionTask) -> tuple[str, Reading | None]:
@@ -117,15 +121,15 @@ def _tagged(
 ) -> Iterator[tuple[str, Reading | None]]:
     """Each block between answer tags, with its answer. Either of its tags may be missing."""
     tags = list(islice(_TAGS.find(text), 2 * MOST_PLACES))
-    if tags and not tags[0]["opening"]:
+    if tags and not tags[0]["opening"] and not (tags[1:] and is_mentioned(tags[0])):
         block = text[: tags[0].start()]  # The prompt held the opening tag.
         yield block, read_passage(block, sample, task)
     for tag, following in zip_longest(tags, tags[1:]):
         if tag["opening"]:
             block = text[tag.end() : following.start() if following else None]
-            # Where another block opens first, this tag may only be mentioned, ahead of drafts.
-            read = opening_answer if following and following["opening"] else read_passage
-            yield block, read(block, sample, task)
+            # A tag that is only mentioned may stand ahead of drafts.
+            mentioned = following and (following["opening"] or is_mentioned(tag))
+            yield block, (opening_answer if mentioned else read_passage)(block, sample, task)
 
 
 def _is_attempt(block: str) -> bool:

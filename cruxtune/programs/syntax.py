@@ -43,6 +43,18 @@ def parse_arguments(text: str) -> ast.Call | None:
     return None
 
 
+def parameters_of(code: str, function: str) -> ast.arguments:
+    """Of the function's last definition. There are none if it is made some other way."""
+    for node in reversed(module.body if (module := parse(code)) else []):
+        match node:
+            case (
+                ast.FunctionDef(name=name, args=found)
+                | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda(args=found))
+            ) if name == function:
+                return found
+    return ast.arguments([], [], None, [], [], None, [])
+
+
 def try_parse(code: str, mode: Literal["exec", "eval"] = "exec") -> ast.AST | int | None:
     """The tree, or else the number of the line at fault if there is one."""
     try:

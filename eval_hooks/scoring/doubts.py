@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Mapping
 from cruxtune.core.errors import name_ids
 from cruxtune.eval_hooks.scoring.generations import Generations
 from cruxtune.eval_hooks.scoring.verdicts import Doubt, Judgement, Scored
-from cruxtune.formats.replies.thoughts import THOUGHT_MARKERS, closes_unopened_thought
+from cruxtune.formats.replies.thoughts import THOUGHT_MARKERS, template_opens_thoughts
 from cruxtune.programs.expressions import parse_expression
 
 MANY = 0.2
@@ -108,9 +108,8 @@ def _describe(answer: str) -> str:
 
 
 def _cut_off_thoughts(scored: Scored, replies: Generations) -> Iterator[Doubt]:
-    """Where the chat template opens the thought, one that was cut off has no marker at all."""
-    texts = {text for item in scored.verdicts["strict"] for text in replies[item]}
-    if sum(map(closes_unopened_thought, texts)) > len(texts) / 2:
+    """A file does not say which of its replies were cut off, so this can only be a warning."""
+    if template_opens_thoughts({t for item in scored.verdicts["strict"] for t in replies[item]}):
         passes = places_of(scored, "strict", ["passed"])
         if places := [p for p in passes if not THOUGHT_MARKERS.first(replies[p[0]][p[1]])]:
             message = (

@@ -7,7 +7,7 @@ from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.eval_hooks.scoring.rules import strict_ruling
 from cruxtune.eval_hooks.scoring.trials import settle
-from cruxtune.programs.syntax import parse, parse_arguments
+from cruxtune.programs.syntax import parameters_of, parse_arguments
 from cruxtune.sandbox.pool import Sandbox
 
 FLOOR = "echo_floor"
@@ -73,7 +73,7 @@ def _outputs(sample: Sample) -> list[str]:
 
 
 def _inputs(sample: Sample) -> list[str]:
-    found = _parameters(sample)
+    found = parameters_of(sample.code, sample.function_name)
     positional = len(found.posonlyargs) + len(found.args)
     named = {
         parameter.arg: default is None
@@ -87,15 +87,3 @@ def _inputs(sample: Sample) -> list[str]:
     required = repeated(positional - len(found.defaults), [name for name in named if named[name]])
     inputs = (required, repeated(positional, list(named)), f"*{sample.output}")
     return [f"{sample.function_name}({arguments})" for arguments in inputs]
-
-
-def _parameters(sample: Sample) -> ast.arguments:
-    """Of the function's last definition. There are none if it is made some other way."""
-    for node in reversed(module.body if (module := parse(sample.code)) else []):
-        match node:
-            case (
-                ast.FunctionDef(name=name, args=found)
-                | ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda(args=found))
-            ) if name == sample.function_name:
-                return found
-    return ast.arguments([], [], None, [], [], None, [])

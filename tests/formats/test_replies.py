@@ -67,6 +67,8 @@ def test_a_wrong_answer_is_taken_though_the_right_one_is_in_the_text(task):
         "<think>{draft}</think>I cannot tell.",
         "{draft}\n</think>\n",
         "Let me see. <think>{draft}",
+        "Very well, <think>\n{draft}",
+        "<Think>{draft}",
         "[THOUGHT]\nPerhaps [ANSWER]{draft}[/ANSWER], but wait",
         "<|channel|>analysis<|message|>{draft}",
         "<|start|>assistant<|channel|>analysis<|message|>[ANSWER]{draft}[/ANSWER]<|end|>",
@@ -86,6 +88,7 @@ def test_a_solved_example_or_a_draft_is_no_answer(text, task):
     "text",
     [
         "41\n\n{problem}42",
+        "[ANSWER]41[/ANSWER]\n\n{problem}\n### Response:\n42",
         "[ANSWER]41[/ANSWER]\n\n{problem}[ANSWER]\n42",
         "Seven sixes.\n[/THOUGHT]\n[ANSWER]\nassert f(6) == 41\n[/ANSWER]\n{problem}[ANSWER]42",
         "{problem}[ANSWER]\n41\n[/ANSWER]\n\n{problem}[ANSWER]\n42",
@@ -138,14 +141,76 @@ def test_an_input_field_holds_the_arguments(field, call):
     assert extract(f'{{"input": {field}}}', ITEM, "input") == call
 
 
+def test_a_list_under_args_holds_the_arguments():
+    assert extract('{"args": [6]}', ITEM, "input") == "f(*[6])"
+
+
 def test_a_dictionary_that_is_asked_for_is_not_unwrapped():
     sample = Sample("item", "def f(n):\n    return {'answer': n}", "6", "{'answer': 6}")
     assert extract('{"answer": 7}', sample, "output") == '{"answer": 7}'
     assert extract('{"why": "So.", "answer": {"answer": 7}}', sample, "output") == "{'answer': 7}"
 
 
-def test_variables_that_the_reasoning_lists_are_no_json_reply():
-    assert extract('Now:\n{"result": 1}\nassert f(6) == {"a": 1}', ITEM, "output") == '{"a": 1}'
+@pytest.mark.parametrize(
+    "value",
+    ['[{"answer": 6}]', '{"final answer": 6}', '{"answer": 6, "a-b": 1}', '{"a":\n{"result": 6}}'],
+)
+@pytest.mark.parametrize("layout", ["%s", "[ANSWER]%s[/ANSWER]", "So:\nassert f(6) == %s"])
+def test_an_answer_that_holds_such_a_dictionary_stays_whole(layout, value):
+    assert extract(layout % value, Sample("item", ITEM.code, "6", value), "output") == value
+
+
+@pytest.mark.parametrize("wrong", ["{'answer': 6}", '{"answer": 6}', "{'result': 6}"])
+def test_the_programs_own_dictionary_does_not_pass_for_a_value_in_it(wrong):
+    sample = Sample("item", "def f(d):\n    return d['answer']", "{'answer': 6}", "6")
+    assert extract(wrong, sample, "output") == wrong
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Now:\n{"result": 1}\nassert f(6) == 42',
+        'Draft:\n{"answer": 1}\nNo, it is \\boxed{42}',
+        '{"answer": "..."}\nassert f(6) == 42',
+        'assert f(6) == 42\nIt began with:\n{"result": 1}',
+        "So assert f(6) == 42\nIt began with:\n{'result': 1}",
+        'Perhaps assert f(6) == 1. No! {"answer": 42}',
+        '{"answer": 42, "why": "Not assert f(6) == 1. That is off."}',
+        '```json\n{"output": 42}\n```\nThat is six sevens.',
+        '**Reply:** `{"return_value": 42}`',
+    ],
+)
+def test_an_object_counts_by_its_place_like_any_other_answer(text):
+    assert extract(text, ITEM, "output") == "42"
+
+
+@pytest.mark.parametrize(
+    ("parameters", "field", "call"),
+    [
+        ("a, b", '["x", 2]', "f(*['x', 2])"),
+        ("a, b", '"(1, 2)"', "f(*(1, 2))"),
+        ("a, b", '"[1], [2]"', "f([1], [2])"),
+        ("a, b=0", "[1, 2]", "f([1, 2])"),
+        ("a: dict", '{"dict": 1}', "f({'dict': 1})"),
+    ],
+)
+def test_the_signature_says_whether_a_field_holds_several_arguments(parameters, field, call):
+    sample = Sample("item", f"def f({parameters}):\n    return a", "1, 2", "1")
+    assert extract(f'{{"input": {field}}}', sample, "input") == call
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Perhaps assert f(6) == 1. No. I end with [/ANSWER].\n[ANSWER]42[/ANSWER]",
+        "In the [ANSWER] tag, the answer is 1 or so, then [/ANSWER].\n[ANSWER]42[/ANSWER]",
+        "That leaves </s>, or rather `<pad>`.\n[ANSWER]42[/ANSWER]",
+        "**[ANSWER]**\n42\n**[/ANSWER]**",
+        "<Thought>assert f(6) == 1</Thought>\n<Output>42</Output>",
+    ],
+)
+def test_a_marker_counts_unless_a_sentence_talks_about_it(text):
+    assert extract(text, ITEM, "output") == "42"
 
 
 @pytest.mark.parametrize(
@@ -159,6 +224,9 @@ def test_variables_that_the_reasoning_lists_are_no_json_reply():
         (r"\boxed{\text{True}}", "True"),
         (r"\boxed{\text{two words}}", "'two words'"),
         (r"\boxed{``a''}", '"a"'),
+        (r"\boxed{\text{`a'}}", '"a"'),
+        ("\\boxed{\u201ca\u201d}", '"a"'),
+        (r"\boxed{f(6) = 7}", "7"),
         (r"So assert f(6) == '12' holds: \boxed{12}", "'12'"),
         ("First \\boxed{1}. No:\nassert f(6) == 2", "2"),
         ("It goes in \\boxed{answer}.\nThe answer is 2", "2"),

@@ -15,6 +15,7 @@ _ESCAPE = re.compile(
     r"\\\\|\\(?P<itself>[{}_%&#$ ])|(?P<space>\\[,;:]|\\q?quad\b)"
     r"|(?P<nothing>\\!|\\displaystyle\b|\\(?:left|right)(?=[][()]|\\[{}]))"
 )
+_TYPESET_STRING = re.compile(r"``(.*)''|''(.+)''|`(.*)'|\u201c(.*)\u201d|\u2018(.*)\u2019")
 _MOST_BOXES = 16
 
 
@@ -46,7 +47,8 @@ def _plain(latex: str) -> str:
     if whole and _closing_brace(latex, whole.start(1)) == whole.end(1):
         latex = whole[1]
     text = _ESCAPE.sub(_unescaped, _IN_A_FONT.sub(r"\1", latex)).strip()
-    return f'"{text[2:-2]}"' if text.startswith("``") and text.endswith("''") else text
+    string = _TYPESET_STRING.fullmatch(text)
+    return f'"{string[string.lastindex or 0]}"' if string else text
 
 
 def _unescaped(escape: re.Match[str]) -> str:

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from typing import NamedTuple
 
 from cruxtune.formats.replies.markers import Markers
 from cruxtune.programs.expressions import (
@@ -13,9 +14,9 @@ from cruxtune.programs.expressions import (
 )
 
 _OPENING = re.compile(
-    r"""(?:^|```(?:json)?|\Ajson|(?<=\w\w)[:.] )[ \t]*+(?:\[\s*+)?(?=\{\s*+["'])""", re.MULTILINE
+    r"""(?:^|`|(?i:json)>?|(?<=\w\w)[:.!]\** )[ \t]*+(?:\[\s*+)?(?=\{\s*+["'])""", re.MULTILINE
 )
-_KEYS = Markers(r"""(?:[{,]|(?m:^))[ \t]*+["'](?P<key>[\w -]{1,40})["'][ \t]*+:\s*+""")
+_KEYS = Markers(r"""(?:[{,]|(?m:^))[ \t]*+(?P<key>["'][\w -]{1,40}["'])[ \t]*+:\s*+""")
 _FIRST_KEY = re.compile(r'\s*+(?:```(?:json)?\s*+)?\{\s*+"\w+"\s*+:')
 _CLOSING = re.compile(r"^\}|\}[ \t]*+(?:$|[`#]|\[/|<)", re.MULTILINE)
 _AFTER_VALUE = re.compile(r"\s*+(?:,\s*+[\"'}]|\}|```|\Z)")
@@ -23,22 +24,36 @@ _DECODER = json.JSONDecoder(strict=False)  # Models leave line breaks in their s
 _MOST_FIELDS = 64
 
 
-def json_fields(text: str) -> dict[str, object]:
+class Field(NamedTuple):
+    key: str
+    """As it is written, with its quotes."""
+    value: object
+    end: int
+
+
+def json_fields(text: str) -> dict[str, Field]:
     """The outermost fields of the objects in `text`, by their keys in lower snake case.
 
     Each value is decoded on its own, since a stray quote in the reasoning is common and would
     lose the whole object. Of fields with one key, the last counts.
     """
-    opening = _OPENING.search(text) if "{" in text else None
-    text = text[opening.end() :] if opening else ""
-    fields: dict[str, object] = {}
+    if not (opening := "{" in text and _OPENING.search(text)):
+        return {}
+    fields = {}
     end = tries = 0
-    for key in _KEYS.find(text):
+    for key in _KEYS.find(text, opening.end()):
         if key.start() >= end and (tries := tries + 1) <= _MOST_FIELDS:
             value, end = _value_at(text, key.end())
             if value is not NOT_LITERAL:
-                fields[re.sub("[ -]", "_", key["key"].lower())] = value
+                fields[re.sub("[ -]", "_", key["key"][1:-1].lower())] = Field(
+                    key["key"], value, end
+                )
     return fields
+
+
+def end_of_object(text: str, field: Field) -> int:
+    closing = _CLOSING.search(text, field.end - 1)
+    return closing.start() if closing else len(text)
 
 
 def opens_object(text: str) -> bool:

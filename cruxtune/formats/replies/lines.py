@@ -18,7 +18,8 @@ from cruxtune.programs.expressions import (
 )
 
 _LEADING_MARKUP = re.compile(
-    r"(?:\s|```[a-zA-Z]\w*[ \t\r]*\n|`|\[/?PYTHON\]|<\|\w+\|>|#[^\n]*\n)*+"
+    r"(?:[\s\ufeff]|```[a-zA-Z]\w*[ \t\r]*\n|`|\[/?PYTHON\]|<\|\w+\|>|#[^\n]*\n"
+    r"|<(?i:output|result|solution|final_answer)>)*+"
 )
 _ASSERT = re.compile(r"assert\b\s*")
 _PROSE = re.compile(r"\.(?:\s|\Z)|\*\*\.?\s*\Z|,? +(?P<word>[^\W\d]+)\b")

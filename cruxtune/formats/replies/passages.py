@@ -32,24 +32,24 @@ _AFTER_COLON = re.compile(r":[ \t\r]*\n[\r\n]*(?=\S)")
 
 
 def read_passage(text: str, sample: Sample, task: PredictionTask) -> Reading | None:
-    """A JSON object's answer, else the one that `text` opens with, else the last that it states."""
-    if field := read_json(text, sample, task):
-        return field
-    if opening := opening_answer(text, sample, task):
+    """The answer that `text` opens with, else the last that it states."""
+    field = read_json(text, sample, task)
+    opens_with_field = field and text.startswith(("{", "["), skip_markup(text))
+    if not opens_with_field and (opening := opening_answer(text, sample, task)):
         return opening
-    if is_cut_off_object(text):
+    if not field and is_cut_off_object(text):
         return None  # All that it holds is reasoning.
     box = last_box(text)
     boxed = read_box(box.text, sample, task) if box else None
     found = list(assertions(text, sample, task))
-    on_topic = [(at, reading) for at, reading in found if is_on_topic(reading, sample)]
-    if box and boxed and is_on_topic(boxed, sample) and is_direct(boxed.answer, sample, task):
-        at, asserted = on_topic[-1] if on_topic else (-1, boxed)
-        # A box often repeats the assertion's string without its quotes.
-        repeats = literal_value(parse_expression(asserted.answer)) == box.text
-        return asserted if at > box.start or repeats else boxed
-    if on_topic:
-        return on_topic[-1][1]
+    places = [(end, reading) for end, reading in found if is_on_topic(reading, sample)][-1:]
+    # A box often repeats the assertion's string without its quotes.
+    asserted = literal_value(parse_expression(places[0][1].answer)) if places else None
+    is_answer = boxed and is_on_topic(boxed, sample) and is_direct(boxed.answer, sample, task)
+    if box and boxed and is_answer and box.text != asserted:
+        places.append((box.start, boxed))
+    if places := [*places, field] if field else places:
+        return max(places, key=lambda place: place[0])[1]
     first = read_line(line_at(text, skip_markup(text)), sample, task)
     opening = first if first and first.answer != given_side(sample, task) else None
     others = [opening, *(reading for _, reading in reversed(found))]
@@ -69,7 +69,7 @@ def is_on_topic(reading: Reading, sample: Sample) -> bool:
 
 
 def assertions(text: str, sample: Sample, task: PredictionTask) -> Iterator[tuple[int, Reading]]:
-    """The answer of each assertion or comparison, with where it starts."""
+    """The answer of each assertion or comparison, with where it ends."""
     call = rf"{re.escape(sample.function_name)}\("
     places = re.finditer(
         rf"\bassert\b|(?:^[ \t]*|`)(?={call}[^\n]{{0,2000}}==)", text, re.MULTILINE
@@ -81,7 +81,7 @@ def assertions(text: str, sample: Sample, task: PredictionTask) -> Iterator[tupl
             line = without_prose(line_at(text, start))
             if "==" in line and (reading := read_line(line, sample, task)):
                 end = start + len(line)
-                yield start, reading
+                yield end, reading
 
 
 def _stated_answer(text: str, sample: Sample, task: PredictionTask) -> Reading | None:

@@ -4,9 +4,10 @@ A draft inside a thought is no answer, and a thought that was cut off has none.
 """
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 
-from cruxtune.formats.replies.markers import Markers, is_mid_sentence
+from cruxtune.formats.replies.markers import Markers, is_mentioned
 
 _OPENING_TAG = re.compile(r"\[ANSWER\]|<answer>")
 _CLOSING_TAG = re.compile(r"\[/ANSWER\]|</answer>")
@@ -25,7 +26,7 @@ class _Kind:
 # "analysis...assistantfinal..." once their special tokens are stripped. Indented, that first word
 # would be a variable in a function's body.
 _TRAINED = (
-    (r"<think>", r"</think>"),
+    (r"<(?i:think)>", r"</(?i:think)>"),
     (r"<seed:think>", r"</seed:think>"),
     (r"\[THINK\]", r"\[/THINK\]"),
     (r"◁think▷", r"◁/think▷"),
@@ -40,7 +41,10 @@ _TRAINED = (
     ),
 )
 _REQUESTED = (
-    *((f"<{name}>", f"</{name}>") for name in ("thinking", "thought", "reasoning", "scratchpad")),
+    *(
+        (f"<(?i:{name})>", f"</(?i:{name})>")
+        for name in ("thinking", "thought", "reasoning", "scratchpad")
+    ),
     (r"\[THOUGHT\]", r"\[/THOUGHT\]"),
 )
 _KINDS = [
@@ -68,8 +72,15 @@ def ends_in_thought(text: str) -> bool:
     return not without_thoughts(f"{text}\n\0").endswith("\0")
 
 
-def closes_unopened_thought(text: str) -> bool:
-    """So it is where a chat template opens the thought, and only the completion is saved."""
+def template_opens_thoughts(replies: Collection[str]) -> bool:
+    """Whether most of a model's `replies` close a thought that they did not open.
+
+    One that was cut off in such a thought has no marker at all.
+    """
+    return sum(map(_closes_unopened_thought, replies)) > len(replies) / 2
+
+
+def _closes_unopened_thought(text: str) -> bool:
     firsts = (kind.markers.first(text) for kind in _KINDS if not kind.requested)
     return bool(THOUGHT_MARKERS.first(text)) and any(m and not m["opening"] for m in firsts)
 
@@ -93,7 +104,7 @@ def _without(kind: _Kind, text: str) -> str:
     answers_first = _OPENING_TAG.match(text.lstrip())
     for marker in kind.markers.find(text):
         if marker["opening"]:
-            mentioned = is_mid_sentence(marker) and (mentioned or not opening)
+            mentioned = is_mentioned(marker) and (mentioned or not opening)
             opening = opening or marker
             continue
         after_answer = (start or answers_first) if kind.requested else start and marker.end() == end
@@ -119,6 +130,6 @@ def _tagged_answer(thought: str) -> str:
         return thought[tag.start() :]
     for tag in list(_OPENING_TAG.finditer(thought))[-1:]:
         _, *after = _CLOSING_TAG.split(thought[tag.end() :], maxsplit=1)
-        if not "".join(after).strip(" \r\n.") and (after or not is_mid_sentence(tag)):
+        if not "".join(after).strip(" \r\n.") and (after or not is_mentioned(tag)):
             return thought[tag.start() :]
     return ""

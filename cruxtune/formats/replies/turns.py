@@ -2,7 +2,7 @@
 
 import re
 
-from cruxtune.formats.replies.markers import Markers
+from cruxtune.formats.replies.markers import Markers, is_mentioned
 
 _BAR = "[|\uff5c]"  # DeepSeek's tokens have a full-width bar.
 
@@ -39,7 +39,7 @@ _NEXT_TURN = re.compile(rf"(?:\s*+(?:{_END}|<s>))++\s*+(?:{_USER})")
 def assistant_turn(text: str, asked_at: int | None = None) -> str:
     """The turn that answers the question at `asked_at`, else the last one, else all of `text`."""
     text = text[_start_of_turn(text, asked_at) :]
-    end = _END_MARKERS.first(text)
+    end = next((end for end in _END_MARKERS.find(text) if not is_mentioned(end)), None)
     return text[: end.start()] if end else text
 
 

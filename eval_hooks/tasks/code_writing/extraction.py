@@ -78,7 +78,8 @@ def _what_was_said(text: str, problem: Problem) -> str:
     places = (text.find(part.strip()) for part in (problem.prompt, problem.instruct_prompt) if part)
     said = without_thoughts(assistant_turn(text, next((at for at in places if at >= 0), None)))
     fields = json_fields(said) if opens_object(said) else {}
-    return next((code for key in _CODE_KEYS if isinstance(code := fields.get(key), str)), said)
+    values = (fields[key].value for key in _CODE_KEYS if key in fields)
+    return next((value for value in values if isinstance(value, str)), said)
 
 
 def _cut_out(text: str, problem: Problem) -> str:
