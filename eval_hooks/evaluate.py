@@ -20,12 +20,12 @@ from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
 from cruxtune.eval_hooks.reasoning_cap import (
     REASONING_CAP,
     CapTooLowError,
-    check_cap,
+    CapWatch,
     raise_cap,
     with_stored_cap,
 )
 from cruxtune.eval_hooks.scoring.rules import Rules
-from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.scored_file import has_older_extraction, read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unanswered
 from cruxtune.eval_hooks.tasks.prediction import both_predictions
@@ -202,12 +202,17 @@ def _run(
             if not folder.replies.exists():
                 for name in records:
                     (folder.root / name).unlink()
-        evaluation.keep(replies)
+        evaluation.keep(evaluation.read_again(replies))
         evaluation.score(sandbox)
         evaluation.measure(sandbox)
 
+    def is_outdated() -> bool:
+        replies = read_replies(folder.replies)
+        return has_older_extraction(folder.scored) and evaluation.read_again(replies) != replies
+
     files = (folder.generations.name, folder.scored.name, *records)
-    run_stage(folder.root, {**identity, **_settings(evaluation)}, ask_and_score, files=files)
+    settings = {**identity, **_settings(evaluation)}
+    run_stage(folder.root, settings, ask_and_score, files=files, is_outdated=is_outdated)
 
 
 def _collect_replies(
@@ -219,8 +224,8 @@ def _collect_replies(
     """The model is asked only for the items that the folder has no replies to."""
     file, title = evaluation.folder.replies, evaluation.task.title
     replies = read_replies(file)
-    if watch_cap:
-        check_cap(chain.from_iterable(replies.values()))
+    watch = CapWatch(active=watch_cap)
+    watch.check(chain.from_iterable(replies.values()))
     if left := [item for item in ids if item not in replies]:
         if replies:
             log.info("Resuming %s with %d items to go.", title, len(left))
@@ -230,8 +235,7 @@ def _collect_replies(
                 replies[item] = drawn
                 append_replies(file, item, drawn)
                 advance(1)
-                if watch_cap:
-                    check_cap(drawn)
+                watch.check(drawn)
     if all(drawn[0].ending == "prompt_too_long" for drawn in replies.values()):
         file.unlink()
         raise InputError(

@@ -5,7 +5,7 @@ The raised cap takes the default's place in the folder's settings, so one cap ho
 
 import logging
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 from cruxtune.core.files import read_json, write_json
@@ -22,13 +22,23 @@ REASONING_CAP = 16_384
 
 
 class CapTooLowError(Exception):
-    """The default cap cut off a reply that has reasoning."""
+    """The default cap cut off a reply of a model that reasons."""
 
 
-def check_cap(replies: Iterable[Reply]) -> None:
-    for reply in replies:
-        if reply.ending == "length" and (reply.reasoning is not None or thinks_unasked(reply.text)):
-            raise CapTooLowError
+@dataclass
+class CapWatch:
+    """A thought that the chat template opened shows only in the replies that were not cut off."""
+
+    active: bool
+    cut_off: bool = False
+    reasons: bool = False
+
+    def check(self, replies: Iterable[Reply]) -> None:
+        for reply in replies if self.active else ():
+            self.cut_off |= reply.ending == "length"
+            self.reasons |= reply.reasoning is not None or thinks_unasked(reply.text)
+            if self.cut_off and self.reasons:
+                raise CapTooLowError
 
 
 def with_stored_cap(evaluation: Evaluation[Any]) -> Evaluation[Any]:

@@ -7,7 +7,7 @@ from cruxtune.core.registry import TaskName
 from cruxtune.core.run_folder.layout import EvalFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.scoring.rules import Rules
-from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.scored_file import has_older_extraction, read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.protocol import task_class
 
@@ -40,8 +40,13 @@ def score(
             chosen.with_warnings(scored, generations, items, sandbox).write(folder.scored)
 
         hashes = {"generations": hash_value(generations)[:16], "benchmark": items.hash[:16]}
-        files = [folder.scored.name, *chosen.records]
-        run_stage(folder.root, chosen.scoring_settings | hashes, work, files=files)
+        run_stage(
+            folder.root,
+            chosen.scoring_settings | hashes,
+            work,
+            files=[folder.scored.name, *chosen.records],
+            is_outdated=lambda: has_older_extraction(folder.scored),
+        )
     scored = read_scored(folder.scored)
     chosen.review(scored, submitted)
     return scored

@@ -1,5 +1,6 @@
 """Turn text into tokens and back, the same way for training and for evaluation."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
@@ -12,6 +13,7 @@ if TYPE_CHECKING:
 
 # Characters to put before a text, so that SentencePiece does not take it for a document's start.
 _ANCHORS = ("\n", "a", "0", "\N{SECTION SIGN}")
+_OPEN_THOUGHT = re.compile(r"(?:<(?:\w+:)?think>|\[THINK\])\s*+\Z")
 
 
 def encode_prompt(tokenizer: "Tokenizer", text: str) -> list[int]:
@@ -66,6 +68,12 @@ def encode_chat(tokenizer: "Tokenizer", message: str) -> list[int]:
         return_dict=False,
     )
     return list(tokens)
+
+
+def thought_opened_by_template(tokenizer: "Tokenizer") -> str:
+    """Such as `<think>`, where the chat template starts the model's reply with it."""
+    opening = _OPEN_THOUGHT.search(_decode(tokenizer, encode_chat(tokenizer, "?")))
+    return opening[0] if opening else ""
 
 
 def decode_continuation(tokenizer: "Tokenizer", tokens: Sequence[int]) -> str:

@@ -17,6 +17,8 @@ from cruxtune.eval_hooks.scoring.rules import RULES
 from cruxtune.eval_hooks.scoring.verdicts import CALIBRATED, Doubt, Judgement, Scored
 
 FORMAT = 1
+EXTRACTION = 2
+"""Raise it when some reply is read differently, so that `score` does not reuse older results."""
 CALIBRATED_K = (1, 5, 10, 100)
 
 _OF_THE_ASKING = ("endings", "request_fields")
@@ -33,6 +35,7 @@ def write_scored(scored: Scored, path: Path) -> None:
     content = {
         "format": FORMAT,
         **headline,
+        "extraction": EXTRACTION,
         **{key: value for key in _CAVEATS + _OF_THE_ASKING if (value := getattr(scored, key))},
         "task": scored.task,
         **scored.label.to_json(),
@@ -50,6 +53,10 @@ def write_scored(scored: Scored, path: Path) -> None:
 def read_scored(path: Path) -> Scored:
     """Read a `scored.json` that cruxtune wrote."""
     return scored_from_json(read_json(path), path)
+
+
+def has_older_extraction(path: Path) -> bool:
+    return bool(read_json(path).get("extraction", 1) < EXTRACTION)
 
 
 def is_ours(content: Mapping[str, Any]) -> bool:

@@ -21,7 +21,8 @@ from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.protocol import Task
 from cruxtune.eval_hooks.tasks.replies_file import read_replies, write_replies
 from cruxtune.formats.extraction import CLOSING_TAG
-from cruxtune.formats.question import Reply
+from cruxtune.formats.question import Question, Reply
+from cruxtune.formats.replies.thoughts import THOUGHT_MARKERS, template_opens_thoughts
 from cruxtune.inference.generator import UNANSWERED, Generator, Prompt, Sampling
 from cruxtune.sandbox.pool import Sandbox
 
@@ -62,6 +63,25 @@ class Evaluation(Generic[Item]):
                 read = questions[index].reply
                 replies = {c: read(c.text, c.ending, c.reasoning) for c in set(completions)}
                 yield ids[index], [replies[completion] for completion in completions]
+
+    def read_again(self, replies: Mapping[str, Sequence[Reply]]) -> dict[str, list[Reply]]:
+        """The replies with the answers that are found in them today, and in view of them all.
+
+        A server does not say that its chat template opens a thought. Finished replies show it.
+        """
+        finished = [r.text for drawn in replies.values() for r in drawn if r.ending == "stop"]
+        in_thought = template_opens_thoughts(finished)
+
+        def read(question: Question, reply: Reply) -> Reply:
+            if question.prefill:
+                return reply  # Its answer is the rest of that line.
+            if in_thought and reply.cut_off and not THOUGHT_MARKERS.first(reply.text):
+                return replace(reply, answer="")
+            return question.reply(reply.text, reply.ending, reply.reasoning)
+
+        items = (item for item in self.benchmark.samples if item.id in replies)
+        questions = {item.id: self.task.question(item) for item in items}
+        return {item: [read(asked, r) for r in replies[item]] for item, asked in questions.items()}
 
     def keep(self, replies: Mapping[str, Sequence[Reply]]) -> None:
         """Write all that the model said, and the generations in it."""

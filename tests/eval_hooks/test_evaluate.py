@@ -316,6 +316,35 @@ def test_a_cut_off_text_raises_the_cap_only_if_it_thinks_unasked(in_chat, openin
         assert in_chat(address).pass_at(1).value == expected
 
 
+@pytest.mark.parametrize(("cap", "expected"), [(256, 50), (None, 100)])
+def test_a_draft_is_no_answer_where_the_servers_template_opens_the_thought(in_chat, cap, expected):
+    def respond(request):
+        draft = f"Perhaps {right_answer(request)}, but"
+        if number_in(request) < 4 and request.json["max_tokens"] == 256:
+            return completion(draft, "length")
+        return completion(f"{draft} yes.</think>{right_answer(request)}")
+
+    with scripted_server(respond) as (address, _):
+        assert in_chat(address, max_new_tokens=cap).pass_at(1).value == expected
+
+
+def test_replies_that_an_earlier_version_misread_are_read_again_unasked(in_chat, tmp_path):
+    def respond(request):
+        return completion(f"\\boxed{{{number_in(request) + 10}}}")
+
+    with scripted_server(respond) as (address, _):
+        in_chat(address)
+    folder = tmp_path / "out" / "output"
+    (folder / "checksums.json").unlink()
+    for name, today, earlier in [
+        ("replies.jsonl", r'"answer": "\d+"', '"answer": ""'),
+        ("scored.json", r'"extraction": \d+,', ""),
+        ("scored.json", '"passed"(?=])', '"unparsable"'),
+    ]:
+        (folder / name).write_text(re.sub(today, earlier, (folder / name).read_text()))
+    assert in_chat(address).pass_at(1).value == 100
+
+
 def test_a_cap_that_was_asked_for_never_rises(in_chat, caplog):
     with scripted_server(reasons_at_length) as (address, _):
         assert in_chat(address, max_new_tokens=256).endings == {"length": 6}

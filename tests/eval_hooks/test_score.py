@@ -121,6 +121,19 @@ def test_a_result_is_reused_but_never_overwritten(run, tmp_path):
         run(ANSWERS, out=".")
 
 
+def test_a_result_of_an_earlier_extraction_is_made_again(run, tmp_path, caplog):
+    boxed = {"a": ["\\boxed{1}"], "b": ["\\boxed{2}"]}
+    run(boxed)
+    result = tmp_path / "out" / "scored.json"
+    earlier = json.loads(result.read_text())
+    del earlier["extraction"]
+    earlier["verdicts"]["strict"] = {"a": ["unparsable"], "b": ["unparsable"]}
+    result.write_text(json.dumps(earlier))
+    result.with_name("checksums.json").unlink()
+    assert run(boxed).pass_at(1).value == 100
+    assert "made by an earlier version" in caplog.text
+
+
 def test_a_deleted_result_is_made_again(run, tmp_path):
     first = run(ANSWERS)
     (tmp_path / "out" / "scored.json").unlink()

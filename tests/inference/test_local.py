@@ -12,7 +12,7 @@ from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.errors import InputError
 from cruxtune.formats.few_shot import EXAMPLES
 from cruxtune.formats.lookup import prompt_style
-from cruxtune.inference.generator import Completion, Sampling
+from cruxtune.inference.generator import Completion, Prompt, Sampling
 from cruxtune.inference.local import generator as local
 from cruxtune.inference.local.pooled import ARCHITECTURES, can_pool
 from cruxtune.inference.models import load_model, load_tokenizer
@@ -190,3 +190,13 @@ def test_the_models_own_end_tokens_end_a_completion(pieces, llama):
     first = llama(pieces(TEXTS[0], return_tensors="pt").input_ids).logits[0, -1].argmax().item()
     llama.generation_config.eos_token_id = [0, first]
     assert completions(llama, pieces, TEXTS[:1], GREEDY) == [[Completion("")]]
+
+
+@pytest.mark.parametrize(("ending", "opened"), [("<think>\n", True), ("<think></think>", False)])
+def test_a_thought_that_the_chat_template_opens_is_part_of_the_text(
+    llama, pieces, monkeypatch, ending, opened
+):
+    monkeypatch.setattr(pieces, "chat_template", "{{ messages[0].content }}" + ending)
+    prompts = [Prompt("<think>", chat=True), Prompt("<think>")]
+    drawn = dict(local.LocalGenerator(llama, pieces).generate(prompts, GREEDY))
+    assert [drawn[n][0].text.startswith("<think>") for n in (0, 1)] == [opened, False]

@@ -20,21 +20,29 @@ Settings = Mapping[str, Any]
 
 
 def run_stage(
-    folder: Path, settings: Settings, work: Callable[[], object], *, files: Collection[str] = ()
+    folder: Path,
+    settings: Settings,
+    work: Callable[[], object],
+    *,
+    files: Collection[str] = (),
+    is_outdated: Callable[[], bool] = lambda: False,
 ) -> None:
     """Call `work` unless `folder` already holds its result. `work` resumes from what is there.
 
-    If one of its `files` has been deleted since, it is called again. One that has changed is an
-    error.
+    If one of its `files` has been deleted since, or the result `is_outdated`, it is called again. A
+    file that has changed is an error.
     """
     if is_done(folder, settings):
         for file in filter(has_changed, (folder / name for name in files)):
             raise changed_error(file)
-        if not (missing := [name for name in files if not (folder / name).exists()]):
+        if missing := [name for name in files if not (folder / name).exists()]:
+            log.warning("%s is missing. Making it again.", folder / missing[0])
+        elif is_outdated():
+            log.warning("%s was made by an earlier version. Bringing it up to date.", folder)
+        else:
             clear_partials(folder)
             log.info("%s is already done.", folder)
             return
-        log.warning("%s is missing. Making it again.", folder / missing[0])
     if has_ended(folder) and not has_begun(folder):
         raise InputError(f"{folder} holds a done.json from elsewhere. Choose another --out.")
     with exclusive(folder):

@@ -4,6 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +18,7 @@ from cruxtune.inference.local.decoding import Finisher, Request
 from cruxtune.inference.local.lockstep import in_lockstep
 from cruxtune.inference.local.padded import generate_padded
 from cruxtune.inference.local.pooled import PooledBatch, can_pool
-from cruxtune.inference.tokens import encode_chat, encode_prompts
+from cruxtune.inference.tokens import encode_chat, encode_prompts, thought_opened_by_template
 
 log = logging.getLogger(__name__)
 
@@ -50,11 +51,15 @@ class LocalGenerator:
             if request.limit < 1:
                 yield request.index, [Completion("", "prompt_too_long")] * sampling.samples
 
+        # Without its opening tag, a thought that was cut off would read as an answer.
+        in_chat = any(prompt.chat for prompt in prompts)
+        opening = thought_opened_by_template(self._tokenizer) if in_chat else ""
         finished: defaultdict[int, dict[int, Completion]] = defaultdict(dict)
         together = in_lockstep(self._model) if self._lockstep else nullcontext()
         with _evaluating(self._model), together:
             for request, sample, done in self._run([r for r in requests if r.limit > 0], sampling):
-                finished[request.index][sample] = done
+                text = opening + done.text if prompts[request.index].chat else done.text
+                finished[request.index][sample] = replace(done, text=text)
                 if len(finished[request.index]) == sampling.samples:
                     samples = finished.pop(request.index)
                     yield request.index, [samples[number] for number in sorted(samples)]
