@@ -107,6 +107,8 @@ def _without(kind: _Kind, text: str) -> str:
             mentioned = is_mentioned(marker) and (mentioned or not opening)
             opening = opening or marker
             continue
+        if is_mentioned(marker) and (mentioned or not opening):
+            continue
         after_answer = (start or answers_first) if kind.requested else start and marker.end() == end
         if opening:
             before = text[start : opening.start()]
@@ -117,7 +119,7 @@ def _without(kind: _Kind, text: str) -> str:
             said.append(text[start : marker.start()])  # The marker is a stray one.
         else:
             said.clear()  # The prompt opened this thought.
-        start, opening = marker.end(), None
+        start, opening, mentioned = marker.end(), None, False
     if opening and not mentioned:
         rest = _tagged_answer(text[opening.end() :]) if kind.requested else ""
         return "\n".join([*said, text[start : opening.start()], rest])

@@ -77,7 +77,7 @@ def _what_was_said(text: str, problem: Problem) -> str:
     """The reply without its prompt and thoughts, or the code field if it is a JSON object."""
     places = (text.find(part.strip()) for part in (problem.prompt, problem.instruct_prompt) if part)
     said = without_thoughts(assistant_turn(text, next((at for at in places if at >= 0), None)))
-    fields = json_fields(said) if opens_object(said) else {}
+    fields = json_fields(said) if opens_object(said) or "```json" in said else {}
     values = (fields[key].value for key in _CODE_KEYS if key in fields)
     return next((value for value in values if isinstance(value, str)), said)
 

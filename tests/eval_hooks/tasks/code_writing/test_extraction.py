@@ -78,6 +78,7 @@ DRAFT = "```python\ndef halve(n):\n    half = n // 2\n    rest = n % 2\n    retu
         "<|im_start|>user\n{draft}Mend it.<|im_end|>\n<|im_start|>assistant\n{answer}<|im_end|>",
         "### Instruction:\n{draft}```\n{prompt}```\n### Response:\n{answer}",
         '{{"draft": {draft!r}, "code": {json}}}',
+        'Here it is:\n```json\n{{"code": {json}}}\n```',
     ],
 )
 def test_a_draft_in_a_thought_or_the_prompt_is_not_the_program(text, answer):
