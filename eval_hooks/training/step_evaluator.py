@@ -16,6 +16,7 @@ from cruxtune.core.run_folder.layout import EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.types import Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.code_writing.tracked import tracked_task
 from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unanswered
 from cruxtune.eval_hooks.tasks.protocol import task_class
@@ -53,6 +54,7 @@ class StepEvaluator:
     workers: int | None = None
     train: TrainConfig = field(default_factory=TrainConfig)
     """Says in which format to ask."""
+    _doubted: set[tuple[str, str]] = field(default_factory=set, init=False, compare=False)
 
     def evaluate(
         self, step: int, model: Any, tokenizer: Any, optimizer: Any = None
@@ -123,14 +125,23 @@ class StepEvaluator:
         return {one.title: one.evaluation.available(box) for one, box in self._sandboxed(left)}
 
     def _measure(self, step: int, tracked: Sequence[Tracked]) -> Iterator[Metric]:
-        for (split, _, evaluation), sandbox in self._sandboxed(tracked):
+        for (split, title, evaluation), sandbox in self._sandboxed(tracked):
             task, benchmark, path = evaluation.task, evaluation.benchmark, evaluation.folder.scored
             scored = read_scored(path) if path.exists() else evaluation.score(sandbox)
+            if step and split in ("test", "transfer"):
+                self._warn_once(step, title, scored)
             baselines = task.baselines(benchmark, sandbox) if step == 0 else {}
             estimates = scored.estimates() | baselines | evaluation.measure(sandbox)
             label = benchmark.label if split in ("test", "transfer") else None
             for name, estimate in estimates.items():
                 yield Metric(step, split, task.name, name, **asdict(estimate), label=label)
+
+    def _warn_once(self, step: int, title: str, scored: Scored) -> None:
+        """Not at step 0, where a model has yet to learn the form of an answer."""
+        for doubt in scored.warnings:
+            if doubt.kind != "faulty_items" and (title, doubt.kind) not in self._doubted:
+                self._doubted.add((title, doubt.kind))
+                log.warning("Step %d, %s: %s", step, title, doubt.message)
 
     def _sandboxed(self, tracked: Sequence[Tracked]) -> Iterator[tuple[Tracked, Sandbox]]:
         """Tasks that want the same kind of sandbox share one, so that its workers start once."""

@@ -78,6 +78,8 @@ def test_it_needs_nothing_but_a_folder(model, tmp_path, monkeypatch, caplog):
     assert caplog.text.count("not every time, for 1 id (faulty)") == 1
     last = RunFolder(tmp_path).evaluation(2, "test", "output")
     assert list(read_json(last / "scored.json")["faulty_items"]) == ["faulty"]
+    assert caplog.text.count("Step 2, test output: No answer was found in") == 1
+    assert "Step 0, test output: No answer" not in caplog.text
 
 
 def test_the_curves_show_what_was_learnt_by_heart_and_no_more(model, tmp_path):
