@@ -1,16 +1,15 @@
 """Split a row that holds several test cases: as parallel lists, as objects, or in its tests."""
 
-import ast
-import json
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 from cruxtune.core.filters import RejectedError
+from cruxtune.io.arguments import argument_texts, decoded, is_call
 from cruxtune.io.columns import find_columns
-from cruxtune.io.definitions import MAX_SOURCE_CHARS, definitions, entry_function, statements
+from cruxtune.io.definitions import MAX_SOURCE_CHARS, definitions, entry_function, parameter_counts
 from cruxtune.programs.embedded_tests import without_tests
 from cruxtune.programs.stated_calls import stated_calls
 
@@ -40,91 +39,113 @@ AS_ONE_PAIR = Listing([], frozenset())
 
 def may_hold_cases(fields: Mapping[str, Any], columns: Mapping[str, str]) -> bool:
     """A quick test that passes over the usual row, whose input is source text."""
-    given = fields.get(columns.get("input", ""))
+    given = fields.get(column := columns.get("input", ""))
     if not isinstance(given, str):
         return given is None or isinstance(given, list)
-    return not given or bool(_TESTS.match(given) or _CALLS_IN_A_CELL.match(given))
+    if given.startswith("[") and (_is_plural(column) or _CALLS_IN_A_CELL.match(given)):
+        return True
+    return not given or bool(_TESTS.match(given))
+
+
+def has_parallel_lists(fields: Mapping[str, Any], columns: Mapping[str, str]) -> bool:
+    inputs, outputs = (f in columns and decoded(fields[columns[f]]) for f in ("input", "output"))
+    return isinstance(inputs, list) and isinstance(outputs, list) and len(inputs) == len(outputs)
 
 
 def listed_cases(
-    fields: Mapping[str, Any], columns: Mapping[str, str], code: str, *, in_tests: bool
+    fields: Mapping[str, Any],
+    columns: Mapping[str, str],
+    code: str,
+    *,
+    in_tests: bool,
+    lists_are_cases: Callable[[], bool],
 ) -> list[Listing]:
-    """The ways to read a row as cases, likeliest first. `in_tests` also reads its tests."""
+    """The ways to read a row as cases, likeliest first. `in_tests` also reads its tests.
+
+    `lists_are_cases` is asked where `inputs` and `outputs` could as well be one pair.
+    """
     column = columns.get("input", "")
     given, named = fields.get(column), str(fields.get(columns.get("function_name", "")) or "")
     name = named.strip() or entry_function(code)
     if len(code) > MAX_SOURCE_CHARS or not name.isidentifier():
         return []
-    if given == "" and not _needs_arguments(code, name):
-        return []
     if given not in (None, "") and not _TESTS.match(next(iter(_texts(given)), "")):
-        return _in_columns(fields, columns, code, name)
-    for holder, value in fields.items():
-        if listings := _in_one_column(holder, value, code, name):
-            return listings
+        return _in_columns(fields, columns, code, name, lists_are_cases)
+    has_output = fields.get(columns.get("output", "")) not in (None, "")
+    if not given and (given == "" or has_output) and not parameter_counts(code, name)[0]:
+        return []  # The row's own call needs no arguments.
+    if found := [ways for c, value in fields.items() if (ways := _in_one(c, value, code, name))]:
+        return _joined(found)
     if not in_tests:
         return []
     if listed := [c for c in _ARGUMENT_LISTS if isinstance(fields.get(c), list) and fields[c]]:
         inputs = [item for c in listed for item in fields[c]]
-        return _listings(inputs, None, without_tests(code), name, frozenset(listed), spread=True)
+        return _listings(inputs, None, code, name, frozenset(listed), spread=True)
     return _in_tests(fields, column if given else None, code, named.strip())
 
 
 def _in_columns(
-    fields: Mapping[str, Any], columns: Mapping[str, str], code: str, name: str
+    fields: Mapping[str, Any],
+    columns: Mapping[str, str],
+    code: str,
+    name: str,
+    lists_are_cases: Callable[[], bool],
 ) -> list[Listing]:
     """Parallel lists. `[1, 2]` and `[2, 4]` may as well be one input and its output."""
     column, other = columns["input"], columns.get("output", "")
-    inputs, outputs = _decoded(fields[column]), _decoded(fields.get(other))
+    inputs, outputs = decoded(fields[column]), decoded(fields.get(other))
     if not isinstance(inputs, list) or not inputs:
         return []
-    used = frozenset({column, other})
-    if listings := _in_one_column(column, inputs, code, name, outputs=fields.get(other)):
-        return listings
-    are_calls = all(isinstance(item, str) and _is_call(item, name) for item in inputs)
-    if are_calls and outputs in (None, ""):
-        return _listings(inputs, None, code, name, used)
-    is_parallel = isinstance(outputs, list) and len(outputs) == len(inputs)
-    if are_calls and not is_parallel:
-        if len(inputs) == 1:
-            return _listings(inputs, [fields[other]], code, name, used)
-        raise RejectedError(
-            "bad_input", f"the row has {len(inputs)} calls, but not as many outputs"
-        )
-    is_plural = column.strip().lower().endswith(("inputs", "list"))
-    if isinstance(fields[column], str) and not are_calls:
-        return []
-    if outputs is None and is_plural and all(isinstance(item, str) for item in inputs):
-        return _listings(inputs, None, code, name, used)
-    if not is_parallel:
-        return []
-    listings = _listings(inputs, outputs, code, name, used)
-    if are_calls:
-        return listings
-    return [*listings, AS_ONE_PAIR] if is_plural else [AS_ONE_PAIR, *listings]
+    used, is_plural = frozenset({column, other}), _is_plural(column)
+    is_list = isinstance(fields[column], list)
+    are_texts = all(isinstance(item, str) for item in inputs)
+    are_calls = are_texts and all(is_call(item, name) for item in inputs)
+    if outputs in (None, ""):
+        if are_calls or (are_texts and is_plural and is_list):
+            return _listings(inputs, None, code, name, used)
+        return [*_in_one(column, inputs, code, name), AS_ONE_PAIR]
+    if has_parallel_lists(fields, columns):
+        listings = _listings(inputs, outputs, code, name, used)
+        are_cases = are_calls or (is_plural and lists_are_cases())
+        return [*listings, AS_ONE_PAIR] if are_cases else [AS_ONE_PAIR, *listings]
+    if are_calls and len(inputs) == 1:
+        return [*_listings(inputs, [fields[other]], code, name, used), AS_ONE_PAIR]
+    if are_calls and (is_list or is_plural):
+        detail = f"the row has {len(inputs)} calls, but not as many outputs"
+        raise RejectedError("bad_input", detail)
+    return []
 
 
-def _in_one_column(
-    column: str, value: object, code: str, name: str, outputs: object = None
-) -> list[Listing]:
-    """APPS's object with parallel lists, or a list of objects with an input and an output each."""
-    value, used = _decoded(value), frozenset({column})
-    if isinstance(value, dict) and (found := find_columns(value, {})).keys() >= {"input", "output"}:
-        inputs, outputs = value[found["input"]], value[found["output"]]
+def _in_one(column: str, value: object, code: str, name: str) -> list[Listing]:
+    """One column with APPS's object of parallel lists, or with an object for each case."""
+    value, used = decoded(value), frozenset({column})
+    if isinstance(value, dict) and has_parallel_lists(value, found := _columns_of(value)):
+        inputs, outputs = (decoded(value[found[field]]) for field in ("input", "output"))
         name = str(value.get(found.get("function_name")) or name)
-        if isinstance(inputs, list) and isinstance(outputs, list) and len(inputs) == len(outputs):
-            listings = _listings(inputs, outputs, code, name, used, spread=True)
-            if all(isinstance(item, list) and len(item) == 1 for item in outputs):
-                bare = [item[0] for item in outputs]
-                listings += _listings(inputs, bare, code, name, used, spread=True)
-            return listings
-    if isinstance(value, list) and value and isinstance(value[0], dict) and outputs is None:
-        found = find_columns(value[0], {})
-        keys = {found.get("input"), found.get("output")}
-        if all(isinstance(item, dict) and keys <= item.keys() for item in value):
+        listings = _listings(inputs, outputs, code, name, used, spread=True)
+        if all(isinstance(item, list) and len(item) == 1 for item in outputs):
+            bare = [item[0] for item in outputs]
+            listings += _listings(inputs, bare, code, name, used, spread=True)
+        return listings
+    if isinstance(value, list) and value and isinstance(value[0], dict):
+        found = _columns_of(value[0])
+        keys = {found[field] for field in ("input", "output") if field in found}
+        if len(keys) == 2 and all(isinstance(item, dict) and keys <= item.keys() for item in value):
             inputs, outputs = ([item[found[f]] for item in value] for f in ("input", "output"))
             return _listings(inputs, outputs, code, name, used)
     return []
+
+
+def _joined(by_column: list[list[Listing]]) -> list[Listing]:
+    """The cases of all columns, such as public and private tests, each read in the same way."""
+    listings = []
+    for rank in range(max(map(len, by_column))):
+        parts = [ways[min(rank, len(ways) - 1)] for ways in by_column]
+        cases = {tuple(case.values()): case for part in parts for case in part.cases}
+        _check_count(len(cases))
+        used = frozenset(column for part in parts for column in part.columns)
+        listings.append(Listing(list(cases.values()), used))
+    return listings
 
 
 def _listings(
@@ -138,41 +159,21 @@ def _listings(
 ) -> list[Listing]:
     """Strings may be source text or values, and a list may be the arguments or the only one."""
     _check_count(len(inputs))
+    if not inputs:
+        return []
+    ways = list(argument_texts(inputs, code, name, spread=spread))
+    if not outputs:
+        ways = ways[:1]
+    elif all(isinstance(item, str) for item in outputs):
+        # A table's column has one type, so results of any type are often kept as text.
+        ways += [(texts, True) for texts, is_source in ways if not is_source]
+    function = {"code": without_tests(code), "function_name": name}
     listings = []
-    for arguments, is_source in _argument_texts(inputs, code, name, spread) if inputs else ():
-        cases = [{"code": code, "function_name": name, "input": text} for text in arguments]
-        for case, output in zip(cases, outputs or (), strict=False):
-            case["output"] = output if is_source and isinstance(output, str) else repr(output)
-        listings.append(Listing(cases, used))
-    return listings if outputs else listings[:1]
-
-
-def _argument_texts(
-    inputs: list[Any], code: str, name: str, spread: bool
-) -> Iterator[tuple[list[str], bool]]:
-    """Each way to write `inputs` as arguments, with whether it takes strings for source text."""
-    definition = definitions(code).get(name)
-    count = len(definition.args.posonlyargs + definition.args.args) if definition else 0
-    as_one = [repr(item) for item in inputs], False
-    if all(isinstance(item, str) for item in inputs):
-        if all(_is_call(item, name) for item in inputs):
-            yield inputs, True
-        else:
-            is_source = any(_is_source(item, code) for item in inputs)
-            yield from [(inputs, True), as_one][:: 1 if is_source or count != 1 else -1]
-    elif all(isinstance(item, (list, dict)) for item in inputs):
-        as_many = [spread_arguments(item) for item in inputs], False
-        fits = spread or count != 1 or all(len(item) == 1 for item in inputs)
-        yield from [as_many, as_one][:: 1 if fits else -1]
-    else:
-        yield as_one
-
-
-def spread_arguments(value: list[Any] | dict[str, Any]) -> str:
-    """A JSON list as positional arguments, or an object as keyword arguments."""
-    if isinstance(value, dict):
-        return ", ".join(f"{key}={item!r}" for key, item in value.items())
-    return ", ".join(map(repr, value))
+    for texts, is_source in ways:
+        stated = [o if is_source and isinstance(o, str) else repr(o) for o in outputs or ()]
+        pairs = zip_longest(texts, stated, fillvalue="")
+        listings.append(Listing([function | {"input": i, "output": o} for i, o in pairs], used))
+    return listings
 
 
 def _in_tests(
@@ -211,40 +212,14 @@ def _check_count(cases: int) -> None:
         raise RejectedError("too_large", f"the row has more than {MAX_CASES:,} test cases")
 
 
-def _decoded(value: Any) -> Any:
-    """A list or an object that a table or a data set has stored as text."""
-    if isinstance(value, str) and value.startswith(("[", "{")):
-        with suppress(ValueError, RecursionError):
-            return json.loads(value)
-        match statements(value):
-            case [ast.Expr(ast.List(items))] if all(type(i) is ast.Constant for i in items):
-                return [item.value for item in items]  # type: ignore[attr-defined]
-    return value
+def _columns_of(value: dict[Any, Any]) -> dict[str, str]:
+    return find_columns((key for key in value if isinstance(key, str)), {})
+
+
+def _is_plural(column: str) -> bool:
+    return column.strip().lower().endswith(("inputs", "list"))
 
 
 def _texts(value: object) -> list[str]:
-    value = _decoded(value)
+    value = decoded(value)
     return [text for text in (value if isinstance(value, list) else [value]) if type(text) is str]
-
-
-def _needs_arguments(code: str, name: str) -> bool:
-    if (definition := definitions(code).get(name)) is None:
-        return False
-    return len(definition.args.posonlyargs + definition.args.args) > len(definition.args.defaults)
-
-
-def _is_call(text: str, name: str) -> bool:
-    match statements(text.strip()):
-        case [ast.Expr(ast.Call(ast.Name(called)))]:
-            return called == name
-    return False
-
-
-def _is_source(text: str, code: str) -> bool:
-    """Whether `text` reads as arguments, and not as a word."""
-    match statements(f"f({text})"):
-        case [ast.Expr(ast.Call(args=[ast.Name(word)]))]:
-            return word in definitions(code)
-        case [ast.Expr(ast.Call())]:
-            return bool(text)
-    return False

@@ -11,8 +11,14 @@ USUAL_NAMES: dict[str, tuple[str, ...]] = {
         *("code", "snippet", "source_code", "python_code", "function_code", "code_snippet"),
         *("function", "func", "program", "solution", "source", "src"),
     ),
-    "input": ("input", "inputs", "args", "arguments", "test_input", "input_args", "call"),
-    "output": ("output", "outputs", "expected_output", "expected", "test_output", "result"),
+    "input": (
+        *("input", "inputs", "args", "arguments", "test_input", "input_args", "call"),
+        "test_inputs",
+    ),
+    "output": (
+        *("output", "outputs", "expected_output", "expected", "test_output", "result"),
+        *("test_outputs", "expected_outputs"),
+    ),
     "function_name": ("function_name", "entry_point", "fn_name", "func_name"),
 }
 """For each field, the names that it goes by, the likeliest first."""

@@ -25,6 +25,14 @@ def definitions(code: str) -> dict[str, ast.FunctionDef]:
     return {node.name: node for node in functions if last[node.name] is node}
 
 
+def parameter_counts(code: str, name: str) -> tuple[int, int]:
+    """How many positional parameters the function has: those without a default, and all."""
+    if (definition := definitions(code).get(name)) is None:
+        return 0, 0
+    count = len(definition.args.posonlyargs + definition.args.args)
+    return count - len(definition.args.defaults), count
+
+
 def statements(source: str) -> list[ast.stmt]:
     """None at all if `source` does not parse or is over the limit."""
     tree = parse(source) if len(source) <= MAX_SOURCE_CHARS else None

@@ -1,8 +1,8 @@
 """Turn rows into samples: our own as they stand, and users' in the forms that they take."""
 
 import ast
-from collections.abc import Collection, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,9 +10,10 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.filters import RejectedError
 from cruxtune.core.types import Rejection, Sample
-from cruxtune.io.cases import AS_ONE_PAIR, listed_cases, may_hold_cases, spread_arguments
+from cruxtune.io.arguments import spread_arguments
+from cruxtune.io.cases import AS_ONE_PAIR, has_parallel_lists, listed_cases, may_hold_cases
 from cruxtune.io.columns import check_mapping, find_columns
-from cruxtune.io.definitions import MAX_SOURCE_CHARS, definitions, entry_function, statements
+from cruxtune.io.definitions import MAX_SOURCE_CHARS, entry_function, parameter_counts, statements
 from cruxtune.io.implied_imports import add_implied_imports
 from cruxtune.io.row_code import is_label, missing_field, row_code
 from cruxtune.io.rows import Row, read_rows
@@ -58,8 +59,16 @@ def read_user_samples(
     without `need_output`, does a row whose inputs stand in its tests.
     """
     required = () if code_only else ("input", "output") if need_output else ("input",)
-    for readings in read_user_readings(source, columns, required, split, id_prefix):
-        yield from readings[0]
+
+    @cache
+    def lists_are_cases() -> bool:
+        """Nothing is run here, so the other rows must tell."""
+        rows = (r for r in read_rows(source, columns=columns, split=split) if isinstance(r, Row))
+        votes = [has_parallel_lists(r.fields, find_columns(r.fields, columns or {})) for r in rows]
+        return 2 * sum(votes) > len(votes)
+
+    for ways in read_user_readings(source, columns, required, split, id_prefix, lists_are_cases):
+        yield from ways[0]
 
 
 def read_user_readings(
@@ -68,6 +77,7 @@ def read_user_readings(
     required: Collection[str] = ("input",),
     split: str = "train",
     id_prefix: str = "row",
+    lists_are_cases: Callable[[], bool] = lambda: False,
 ) -> Iterator[list[Reading]]:
     """For each row, the ways to read it, likeliest first. Running the code tells which is meant."""
     check_mapping(columns := columns or {})
@@ -78,7 +88,7 @@ def read_user_readings(
         if isinstance(row, Row):
             if row.fields.keys() != layout[0]:
                 layout = row.fields.keys(), find_columns(row.fields, columns)
-            readings = _readings(row, layout[1], required, f"{id_prefix}_{number}")
+            readings = _readings(row, layout[1], required, f"{id_prefix}_{number}", lists_are_cases)
         else:
             readings = [[row]]
         for item in () if found_any else readings[0]:
@@ -138,14 +148,24 @@ class UniqueIds:
 
 
 def _readings(
-    row: Row, columns: dict[str, str], required: Collection[str], default_id: str
+    row: Row,
+    columns: dict[str, str],
+    required: Collection[str],
+    default_id: str,
+    lists_are_cases: Callable[[], bool],
 ) -> list[Reading]:
     plain = [_candidate(row, columns, required, default_id)]
     if not required or not may_hold_cases(row.fields, columns):
         return [plain]
     try:
         code = row_code(row.fields, columns)
-        listings = listed_cases(row.fields, columns, code, in_tests="output" not in required)
+        listings = listed_cases(
+            row.fields,
+            columns,
+            code,
+            in_tests="output" not in required,
+            lists_are_cases=lists_are_cases,
+        )
     except RejectedError as error:
         return [[row.rejected(error.reason, error.detail)]]
     columns = {field: field for field in _OWN_FIELDS} | columns
@@ -247,8 +267,7 @@ def _typed_arguments(value: object, column: str, code: str, name: str) -> str:
     """The source text for an input that is given as JSON values."""
     if not isinstance(value, (list, dict)):
         return repr(value)
-    definition = definitions(code).get(name)
-    count = len(definition.args.posonlyargs + definition.args.args) if definition else 0
+    _, count = parameter_counts(code, name)
     if column.strip().lower() not in ("args", "arguments", "input_args"):
         is_texts = column.lower() == "inputs" and all(isinstance(item, str) for item in value)
         if is_texts or count == len(value) == 1:

@@ -87,28 +87,36 @@ def _shards(rows: Iterable[list[Reading]]) -> Iterator[list[list[Reading]]]:
 
 
 def _best_readings(executor: Executor, shard: list[list[Reading]], folder: Path) -> list[_Judged]:
-    """For each row, the first of the readings whose stated outputs the code confirms best."""
+    """For each row, the first of the readings that fit its code best."""
     best: list[_Judged] = [[] for _ in shard]
-    shares = [-1.0] * len(shard)
+    fits = [(-1.0, -1.0)] * len(shard)
     for rank in range(max(map(len, shard))):
-        tried = [(n, row[rank]) for n, row in enumerate(shard) if rank < len(row) and shares[n] < 1]
+        tried = [
+            (n, row[rank]) for n, row in enumerate(shard) if rank < len(row) and fits[n][0] < 1
+        ]
         verdicts = _verdicts(executor, [item for _, reading in tried for item in reading], folder)
         for number, reading in tried:
             judged = [
                 (c, Verdict() if isinstance(c, Rejection) else next(verdicts)) for c in reading
             ]
-            share = _confirmed_share(judged) if len(shard[number]) > 1 else 1
-            if share > shares[number]:
-                best[number], shares[number] = judged, share
+            fit = _fit(judged) if len(shard[number]) > 1 else (1, 1)
+            if fit > fits[number]:
+                best[number], fits[number] = judged, fit
     return best
 
 
-def _confirmed_share(judged: _Judged) -> float:
-    return sum(
-        not (isinstance(item, Rejection) or verdict.reason)
-        and agrees(item[1].output, verdict.output)
+def _fit(judged: _Judged) -> tuple[float, float]:
+    """The share of the pairs that give their stated output, and then the share that run at all."""
+    ran = [
+        (item[1].output, verdict)
         for item, verdict in judged
-    ) / len(judged)
+        if not isinstance(item, Rejection) and verdict.reason not in ("exception", "bad_input")
+    ]
+    confirmed = sum(
+        bool(stated) and not verdict.reason and agrees(stated, verdict.output)
+        for stated, verdict in ran
+    )
+    return confirmed / len(judged), len(ran) / len(judged)
 
 
 def _verdicts(executor: Executor, shard: list[Candidate], folder: Path) -> Iterator[Verdict]:

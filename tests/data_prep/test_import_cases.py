@@ -12,6 +12,7 @@ from cruxtune.io.benchmarks import load_benchmark
 
 TWICE = "def twice(x):\n    return x * 2"
 ADD = "def add(a, b):\n    return a + b"
+COUNT = "def f(xs):\n    return len(xs)"
 DOCTESTED = 'def twice(x):\n    """\n    >>> twice(1)\n    2\n    """\n    return x * 2'
 NUMBERS, SUMS = [("1", "2"), ("4", "8")], [("1, 2", "3"), ("3, 4", "7")]
 ASSERTS = ["assert twice(1) == 2", "assert twice(4)==8"]
@@ -32,6 +33,37 @@ ROWS = {
         {"code": "def f(xs):\n    return xs[::-1]", "inputs": [1, 2], "outputs": [2, 1]},
         [("[1, 2]", "[2, 1]")],
     ),
+    "one pair, misstated": (
+        {"code": "def f(xs):\n    return sorted(xs)", "inputs": [2, 1], "outputs": [2, 1]},
+        [("[2, 1]", "[1, 2]")],
+    ),
+    "one pair either way": (
+        {"code": "def f(xs):\n    return xs", "inputs": [1, 2], "outputs": [1, 2]},
+        [("[1, 2]", "[1, 2]")],
+    ),
+    "an argument like cases": (
+        {"code": COUNT, "input": [{"input": 1, "output": 2}] * 2},
+        [(repr([{"input": 1, "output": 2}] * 2), "2")],
+    ),
+    "an argument like calls": (
+        {"code": COUNT, "input": "['f(1)', 'f(2)']", "output": "2"},
+        [("['f(1)', 'f(2)']", "2")],
+    ),
+    "no argument": (
+        {"code": f"{TWICE}\ndef f():\n    return 5", "output": "5", "tests": ASSERTS},
+        [("", "5")],
+    ),
+    "cells of values": ({"inputs": "[1, 4]", "outputs": "[2, 8]"}, NUMBERS),
+    "cells of tuples": ({"code": ADD, "inputs": "[(1, 2), (3, 4)]", "outputs": "[3, 7]"}, SUMS),
+    "cells of texts": ({"code": ADD, "inputs": "['1, 2', '3, 4']", "outputs": "['3', '7']"}, SUMS),
+    "texts of lists": ({"code": ADD, "inputs": ["[1, 2]", "(3, 4)"], "outputs": ["3", "7"]}, SUMS),
+    "texts of outputs": ({"test_inputs": [1, 4], "test_outputs": ["2", "8"]}, NUMBERS),
+    "lines": ({"code": ADD, "tests": [{"input": "4\n-2", "output": "2"}]}, [("4, -2", "2")]),
+    "two columns": (
+        {"public": [{"input": 1, "output": 2}], "private": [{"input": 4, "output": 8}]},
+        NUMBERS,
+    ),
+    "lists and doctests": ({"code": DOCTESTED, "inputs": [1, 4], "outputs": [2, 8]}, NUMBERS),
     "objects": ({"tests": [{"input": 1, "expected": 2}, {"input": 4, "expected": 8}]}, NUMBERS),
     "apps": ({"code": ADD, "input_output": json.dumps(APPS)}, SUMS),
     "evalplus": ({"base_input": [[1]], "plus_input": [[4]]}, NUMBERS),
@@ -62,7 +94,7 @@ def imported(tmp_path_factory):
 def test_each_case_of_a_row_becomes_a_sample(imported, name):
     samples = [s for s in read_jsonl(imported / "samples.jsonl") if s["id"].split(":")[0] == name]
     assert [(sample["input"], sample["output"]) for sample in samples] == ROWS[name][1]
-    assert not any("stated_output" in sample for sample in samples)
+    assert any("stated_output" in sample for sample in samples) == ("misstated" in name)
 
 
 def test_no_samples_code_gives_its_answer_away(imported):
@@ -80,6 +112,18 @@ def test_a_failing_case_is_rejected_alone_and_uneven_lists_whole(imported):
 def test_a_benchmark_with_parallel_lists_has_an_item_for_each_pair(tmp_path):
     write_jsonl(tmp_path / "b.jsonl", [{"code": TWICE, **ROWS["calls"][0]}])
     assert [(s.input, s.output) for s in load_benchmark(tmp_path / "b.jsonl").samples] == NUMBERS
+
+
+def test_a_benchmarks_lists_are_one_pair_if_its_other_rows_are(tmp_path):
+    code = "def f(xs):\n    return xs[:2]"
+    pairs = [([1, 2], [1, 2]), ([1, 2, 3], [1, 2])]
+    write_jsonl(tmp_path / "b.jsonl", [{"code": code, "inputs": i, "outputs": o} for i, o in pairs])
+    assert [s.input for s in load_benchmark(tmp_path / "b.jsonl").samples] == [
+        "[1, 2]",
+        "[1, 2, 3]",
+    ]
+    write_jsonl(tmp_path / "c.jsonl", [{"code": TWICE, **ROWS["values"][0]}])
+    assert [(s.input, s.output) for s in load_benchmark(tmp_path / "c.jsonl").samples] == NUMBERS
 
 
 def test_mostly_wrong_outputs_are_refused_until_the_user_insists(tmp_path):
