@@ -12,7 +12,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, get_args
 
-from cruxtune.analysis.recovery import restore_scores
+from cruxtune.analysis.recovery import losses, restore_scores
 from cruxtune.analysis.report import report, report_is_current
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
@@ -101,8 +101,17 @@ def lead(
             restore_scores(folder)
             before_training(pipeline.train_settings)
             pipeline.train()
-        if "report" in stages and not report_is_current(folder):
-            report(folder.root)
+        if "report" in stages:
+            _report(folder)
+
+
+def _report(folder: RunFolder) -> None:
+    if not report_is_current(folder):
+        report(folder.root)
+        return
+    # The page is kept, since it may hold what can no longer be drawn.
+    for sentence in losses(folder):
+        log.warning(sentence)
 
 
 def _tidy(folder: RunFolder) -> None:

@@ -52,5 +52,7 @@ def trace_figures(place: EvalFolder) -> dict[str, Estimate]:
     """Empty if the replies there are not traces."""
     if not all(file.exists() for file in (place.scored, place.replies, place.root / TRACES)):
         return {}
-    functions = read_scored(place.scored).functions
-    return recompute_trace_metrics(place.root, read_replies(place.replies), functions)
+    functions, replies = read_scored(place.scored).functions, read_replies(place.replies)
+    if not functions.keys() <= replies.keys():  # The file was cut short.
+        return {}
+    return recompute_trace_metrics(place.root, replies, functions)

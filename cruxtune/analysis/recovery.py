@@ -10,7 +10,8 @@ from cruxtune.analysis.intervals import trace_figures
 from cruxtune.analysis.plateau.history import samples_file
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.tree import Config
-from cruxtune.core.run_folder.integrity import missing_results
+from cruxtune.core.files import count_rows
+from cruxtune.core.run_folder.integrity import edited_results, missing_results
 from cruxtune.core.run_folder.layout import SCORED, EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
@@ -34,13 +35,17 @@ def restore_scores(folder: RunFolder) -> None:
     config = Config.model_validate(read_provenance(folder)["launches"][-1]["config"])
     metrics = read_metrics(folder.metrics)
     recorded = {_place(folder, row) for row in metrics if row.metric == "pass@1"}
-    lost = [
-        (step, place)
-        for step in _settled_steps(folder, config)
-        for place in _evaluations(folder, step)
-        if place not in recorded
+    settled = [
+        (s, place) for s in _settled_steps(folder, config) for place in _evaluations(folder, s)
     ]
-    if rows := [row for step, place in lost for row in _measure(folder, config, step, place)]:
+    lost = [(step, place) for step, place in settled if place not in recorded]
+    if lost:
+        # The cut may have gone through the rows of an evaluation in the last step that is left.
+        last = max((row.step for row in metrics if row.task), default=None)
+        lost += [(step, place) for step, place in settled if step == last and place in recorded]
+    kept = {row.key for row in metrics}
+    measured = (row for step, place in lost for row in _measure(folder, config, step, place))
+    if rows := [row for row in measured if row.key not in kept]:
         log.warning(
             "%s lacked %d scores. They are rebuilt from %s.", folder.metrics, len(rows), folder.eval
         )
@@ -49,21 +54,50 @@ def restore_scores(folder: RunFolder) -> None:
 
 def losses(folder: RunFolder) -> list[str]:
     """A sentence for each thing that is gone from the run, and that its report therefore lacks."""
-    return [*missing_results(folder), *lost_scores(folder), *_lost_log(folder)]
+    return [
+        *missing_results(folder),
+        *edited_results(folder),
+        *lost_scores(folder),
+        *_lost_replies(folder),
+        *_lost_log(folder),
+    ]
 
 
 def lost_scores(folder: RunFolder) -> list[str]:
-    rows = [row for row in read_metrics(folder.metrics) if row.metric == "pass@1"]
+    rows = _scores(folder)
     files = [_place(folder, row) / SCORED for row in rows]
     if any(row.split == "train" for row in rows):
         files.append(folder.seen_samples)
-    if not (gone := [str(file.relative_to(folder.root)) for file in files if not file.exists()]):
+    if not (gone := [file for file in files if not file.exists()]):
         return []
-    more = f" and {len(gone) - _PLACES_NAMED} more" if len(gone) > _PLACES_NAMED else ""
     return [
-        f"Missing: {', '.join(gone[:_PLACES_NAMED])}{more}. Intervals and the analysis of single "
-        "items leave out what was there."
+        f"Missing: {_named(folder, gone)}. Intervals and the analysis of single items leave out "
+        "what was there."
     ]
+
+
+def _lost_replies(folder: RunFolder) -> Iterator[str]:
+    files = {EvalFolder(_place(folder, row)): row.n or 0 for row in _scores(folder)}
+    if short := [
+        place.replies
+        for place, items in files.items()
+        if place.scored.exists()
+        and (not place.replies.exists() or count_rows(place.replies)[0] < items)
+    ]:
+        yield (
+            f"Missing or cut short: {_named(folder, short)}. The scores stand, but the kinds of "
+            "failure no longer tell which of those replies were cut off."
+        )
+
+
+def _scores(folder: RunFolder) -> list[Metric]:
+    return [row for row in read_metrics(folder.metrics) if row.metric == "pass@1"]
+
+
+def _named(folder: RunFolder, files: list[Path]) -> str:
+    names = ", ".join(str(file.relative_to(folder.root)) for file in files[:_PLACES_NAMED])
+    more = len(files) - _PLACES_NAMED
+    return f"{names} and {more} more" if more > 0 else names
 
 
 def _lost_log(folder: RunFolder) -> Iterator[str]:

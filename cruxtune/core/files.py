@@ -99,6 +99,15 @@ def read_jsonl(path: Path, start: tuple[int, int] = (1, 0)) -> Iterator[dict[str
                 ) from None
 
 
+def count_rows(path: Path) -> tuple[int, bool]:
+    """The number of whole lines, and whether the file ends with one."""
+    rows, last = 0, b"\n"
+    with _open(path) as file:
+        while block := file.read(1 << 20):
+            rows, last = rows + block.count(b"\n"), block
+    return rows, last.endswith(b"\n")
+
+
 def hash_file(path: Path) -> str:
     with _open(path) as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,13 +1,23 @@
 """A run folder that was cut short, thinned out, copied carelessly or left by a killed command."""
 
+import re
 import shutil
 
 import pytest
 
 import cruxtune
 from cruxtune import pipeline
+from cruxtune.analysis.recovery import losses, restore_scores
 from cruxtune.core.errors import CruxtuneError, InputError
-from cruxtune.core.files import clear_partials, open_atomic, read_json, read_jsonl
+from cruxtune.core.files import (
+    clear_partials,
+    hash_file,
+    open_atomic,
+    read_json,
+    read_jsonl,
+    write_json,
+)
+from cruxtune.core.run_folder.integrity import check_results
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.runs.study import run_study
@@ -78,6 +88,50 @@ def test_an_edit_is_noticed_by_every_command_and_deleting_the_file_mends_it(
     copy.train_samples.unlink()
     rerun(copy, "train")
     assert copy.train_samples.read_bytes() == original.train_samples.read_bytes()
+
+
+def test_an_edit_is_kept_once_its_checksum_is_entered_as_the_message_says(copy):
+    shutil.rmtree(copy.train)
+    keep_lines(copy.train_samples, 3)
+    with pytest.raises(InputError) as refusal:
+        rerun(copy, "decontam")
+    name, checksum, file = re.search(r'put "(.*)": "(.*)" in (.*)\.$', str(refusal.value)).groups()
+    write_json(copy.root / file, read_json(copy.root / file) | {name: checksum})
+    rerun(copy, "decontam")
+    assert "decontam/train.jsonl was edited or cut short: it has 3 rows" in losses(copy)[0]
+
+
+def test_a_run_from_before_checksums_that_finished_on_an_edited_file_still_opens(copy):
+    (copy.decontam / "checksums.json").unlink()
+    keep_lines(copy.train_samples, 3)
+    taken = {"decontam/train.jsonl": hash_file(copy.train_samples)}
+    write_json(copy.train / "settings.json", read_json(copy.train / "settings.json") | taken)
+    check_results(copy)
+    assert "it has 3 rows" in losses(copy)[0]
+
+
+def test_a_cut_through_one_evaluations_rows_is_mended(original, copy):
+    keep_lines(copy.metrics, 1)
+    restore_scores(copy)
+    assert scores(copy) == scores(original)
+
+
+def test_a_repeated_run_names_what_its_evaluations_have_lost(original, copy, caplog):
+    assert losses(original) == []
+    keep_lines(copy.root / "eval/step-2/test-output/replies.jsonl", 1)
+    copy.scored(0, "test", "input").unlink()
+    rerun(copy)
+    assert "cut short: eval/step-2/test-output/replies.jsonl." in caplog.text
+    assert "Missing: eval/step-0/test-input/scored.json." in caplog.text
+
+
+def test_export_makes_lost_weights_again_and_names_a_damaged_checkpoint(copy, tmp_path, caplog):
+    copy.checkpoint(3).mkdir()
+    out = cruxtune.export(copy.root, tmp_path / "out", adapter=True).folder
+    assert f"Skipping {copy.checkpoint(3)}" in caplog.text
+    (weights := out / "adapter_model.safetensors").unlink()
+    cruxtune.export(copy.root, out, adapter=True)
+    assert weights.read_bytes() == (copy.checkpoint(2) / weights.name).read_bytes()
 
 
 def test_lost_scores_are_rebuilt_and_the_lost_losses_named(original, copy):

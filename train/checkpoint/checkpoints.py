@@ -118,6 +118,10 @@ def clear_leftovers(folder: RunFolder) -> None:
     """Delete what a killed run was writing or deleting, and name the damaged checkpoints."""
     for path in (*folder.checkpoints.glob(".writing-*"), *folder.checkpoints.glob(".deleting-*")):
         shutil.rmtree(path, ignore_errors=True)
+    name_damaged(folder)
+
+
+def name_damaged(folder: RunFolder) -> None:
     for path in folder.checkpoint_folders().values():
         if not is_whole(path):
             log.warning("Skipping %s: some of its files are missing or cut short.", path)

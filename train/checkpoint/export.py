@@ -12,6 +12,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, read_json
 from cruxtune.core.run_folder import contamination
+from cruxtune.core.run_folder.checksums import read_checksums, record_checksums
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step
@@ -20,6 +21,7 @@ from cruxtune.train.checkpoint.checkpoints import (
     RECORD,
     is_whole,
     list_checkpoints,
+    name_damaged,
     read_progress,
     writing,
 )
@@ -84,8 +86,9 @@ def export(
             _copy_adapter(checkpoint, out)
         else:
             _write_model(source, out, bf16=read_progress(checkpoint).bf16 and not fp32)
+        record_checksums(out, [file.name for file in out.glob("*.safetensors")])
 
-    run_stage(out, settings, write)
+    run_stage(out, settings, write, files=read_checksums(out))
     if origin:
         contamination.mark(out, origin)  # An export of the first release has no mark yet.
         log.warning(contamination.warning(origin))
@@ -93,6 +96,7 @@ def export(
 
 
 def _choose(folder: RunFolder, step: int | str) -> tuple[int, Path]:
+    name_damaged(folder)
     found = list_checkpoints(folder)
     if not found:
         raise InputError(

@@ -8,6 +8,7 @@ from dataclasses import replace
 from cruxtune.analysis.curves import Curve, caveats, floor_caveats
 from cruxtune.analysis.run_report import traces
 from cruxtune.analysis.studies.arms import Arm, Member, group, spell, twins
+from cruxtune.core.run_folder.integrity import edited_results
 from cruxtune.core.run_folder.provenance import read_provenance
 
 _NUMBER = re.compile(r"\d[\d,.]*")
@@ -45,6 +46,7 @@ def _of_arm(arm: Arm) -> Iterator[tuple[str, list[Member]]]:
         for caveat in (
             *caveats(member.curves, read_provenance(member.folder)),
             *traces.caveats(member.folder),
+            *edited_results(member.folder),
         )
     ]
     for alike in group(found, lambda pair: _NUMBER.sub("", pair[0])):

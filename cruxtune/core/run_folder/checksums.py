@@ -30,5 +30,6 @@ def changed_error(file: Path, evidence: str = "its checksum differs") -> InputEr
     """The file is not simply made again, because it may hold someone's edits."""
     return InputError(
         f"{file} was cut short or changed after it was written: {evidence}. Restore it, or delete "
-        "it and repeat the command that made it."
+        "it and repeat the command that made it. To keep an edit of your own, put "
+        f'"{file.name}": "{hash_file(file)}" in {file.parent / CHECKSUMS}.'
     )

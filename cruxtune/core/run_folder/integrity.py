@@ -2,10 +2,9 @@
 
 import logging
 from collections.abc import Iterator
-from functools import partial
 from pathlib import Path
 
-from cruxtune.core.files import clear_partials, hash_file, read_json
+from cruxtune.core.files import clear_partials, count_rows, hash_file, read_json
 from cruxtune.core.run_folder.checksums import changed_error, read_checksums
 from cruxtune.core.run_folder.layout import (
     DATA_RESULTS,
@@ -58,6 +57,18 @@ def missing_results(folder: RunFolder, *, ignored: tuple[Path, ...] = ()) -> Ite
                 yield f"Missing: {', '.join(gone)}. {again} makes the stage again."
 
 
+def edited_results(folder: RunFolder) -> Iterator[str]:
+    """A sentence for each file that passed `check_results` with other rows than were counted."""
+    files = (folder.samples, folder.removed, folder.train_samples, folder.heldout_samples)
+    for file in filter(Path.is_file, files):
+        rows, written = count_rows(file)[0], _stored_count(folder, file)
+        if written not in (None, rows):
+            yield (
+                f"{file.relative_to(folder.root)} was edited or cut short: it has {rows:,} rows, "
+                f"while the summaries and tables count the {written:,} that were written."
+            )
+
+
 def drop_dangling_links(folder: RunFolder) -> None:
     """A run that was copied out of its study links to shared stages that did not come along."""
     for place in filter(_dangles, (folder.root / stage for stage in RESULTS)):
@@ -85,27 +96,18 @@ def _dangles(path: Path) -> bool:
 
 def _damage(folder: RunFolder, file: Path) -> str | None:
     """A folder with no checksums still has counts, and the hashes that a later stage took."""
-    own = read_checksums(file.parent).get(file.name)
+    own, found = read_checksums(file.parent).get(file.name), hash_file(file)
+    recorded = own or _hash_taken_later(folder, file)
     if file.suffix == ".json":
         read_json(file)
-    elif own is None or hash_file(file) != own:
-        rows, is_whole = _count_rows(file)
+    # A run that has finished on an edited file is as it was, and `edited_results` says so.
+    elif found != recorded or not (own or has_ended(folder.train)):
+        rows, is_whole = count_rows(file)
         if (expected := _stored_count(folder, file)) not in (None, rows):
             return f"it has {rows:,} of {expected:,} rows"
         if not is_whole:
             return "its last row is cut off"
-    else:
-        return None
-    recorded = own or _hash_taken_later(folder, file)
-    return "its checksum differs" if recorded and recorded != hash_file(file) else None
-
-
-def _count_rows(file: Path) -> tuple[int, bool]:
-    rows, last = 0, b"\n"
-    with file.open("rb") as stream:
-        for last in iter(partial(stream.read, 1 << 20), b""):
-            rows += last.count(b"\n")
-    return rows, last.endswith(b"\n")
+    return "its checksum differs" if recorded and recorded != found else None
 
 
 def _stored_count(folder: RunFolder, file: Path) -> int | None:
