@@ -69,6 +69,7 @@ train:
   decay_share: 0.5
   optimizer: adamw
   muon_learning_rate: 0.01
+  embedding_learning_rate: null
   compile: false
   lora_rank: 0
   lora_alpha: 32.0

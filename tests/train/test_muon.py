@@ -22,12 +22,15 @@ def test_updates_are_those_of_torchs_muon_on_the_layers_and_of_adamw_on_the_rest
     start = LlamaForCausalLM(LlamaConfig(vocab_size=20, num_hidden_layers=2, **sizes))
     ours, theirs = copy.deepcopy(start), copy.deepcopy(start)
     adam = {"lr": 1e-3, "weight_decay": 0.5}
-    train = TrainConfig(muon_learning_rate=0.02, weight_decay=0.5)
+    train = TrainConfig(
+        optimizer="muon", muon_learning_rate=0.02, embedding_learning_rate=0.1, weight_decay=0.5
+    )
     named = dict(theirs.named_parameters())
+    embedding, *rest = [p for n, p in named.items() if "_proj" not in n]
     optimisers = [
         with_muon(torch.optim.AdamW(ours.parameters(), **adam), ours, train),
         torch.optim.Muon([p for n, p in named.items() if "_proj" in n], 0.02, weight_decay=0.5),
-        torch.optim.AdamW([p for n, p in named.items() if "_proj" not in n], **adam),
+        torch.optim.AdamW([{"params": embedding, "lr": 0.1}, {"params": rest}], **adam),
     ]
     for _ in range(3):
         for one, other in zip(ours.parameters(), theirs.parameters(), strict=True):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from safetensors.torch import save_model
+from torch import nn
 from transformers import PreTrainedTokenizerBase, Qwen3Config, Qwen3ForCausalLM
 
 from cruxtune.core.config.model import ShapeConfig
@@ -23,6 +24,9 @@ from cruxtune.train.lab.tokenizer import build_tokenizer
 COUNTED_SAMPLES = 10_000
 """The words of this many samples decide the vocabulary."""
 CONTEXT = 4096
+ROPE_THETA = 300.0
+"""Far below the usual 10,000, so that more of a narrow head tells nearby positions apart."""
+EMBEDDING_STD = 0.5
 
 
 def write_initial_model(config: Config, folder: RunFolder) -> None:
@@ -65,9 +69,18 @@ def random_model(shape: ShapeConfig, tokenizer: PreTrainedTokenizerBase) -> Qwen
         num_key_value_heads=shape.heads,
         head_dim=shape.hidden // shape.heads,
         max_position_embeddings=CONTEXT,
+        rope_parameters={"rope_type": "default", "rope_theta": ROPE_THETA},
         eos_token_id=tokenizer.eos_token_id,
     )
-    return Qwen3ForCausalLM(architecture)
+    model = Qwen3ForCausalLM(architecture)
+    # With transformers' small embeddings, the layers' outputs would soon drown out the tokens.
+    nn.init.normal_(model.model.embed_tokens.weight, std=EMBEDDING_STD)
+    for name, weight in model.named_parameters():
+        if name.endswith(("o_proj.weight", "down_proj.weight")):
+            nn.init.zeros_(weight)
+        elif name.endswith("_proj.weight"):
+            nn.init.normal_(weight, std=(2 * shape.hidden) ** -0.5)
+    return model
 
 
 def _spread(path: Path) -> list[Sample]:

@@ -44,10 +44,13 @@ def orthogonalise(matrices: Tensor) -> Tensor:
 def with_muon(adam: Optimizer, model: Any, train: TrainConfig) -> "Muon":
     """An optimiser that takes the hidden matrices from `adam`, and treats the rest as it would."""
     matrices = hidden_matrices(model)
-    taken = set(matrices)
+    embedding = model.get_input_embeddings().weight
+    apart = [embedding] if train.embedding_learning_rate and embedding.requires_grad else []
+    taken = {*matrices, *apart}
     rest = [{**g, "params": [p for p in g["params"] if p not in taken]} for g in adam.param_groups]
-    own = {"params": matrices, "lr": train.muon_learning_rate, "weight_decay": train.weight_decay}
-    return Muon([*rest, own], fused=True)
+    rates = [(apart, train.embedding_learning_rate), (matrices, train.muon_learning_rate)]
+    own = [{"params": p, "lr": rate, "weight_decay": train.weight_decay} for p, rate in rates if p]
+    return Muon([*rest, *own], fused=True)
 
 
 class Muon(torch.optim.AdamW):

@@ -70,6 +70,8 @@ class TrainConfig(Section):
     """
     muon_learning_rate: PositiveFloat = 0.01
     """Muon's peak learning rate, which follows the same schedule. Its momentum is 0.95."""
+    embedding_learning_rate: PositiveFloat | None = None
+    """With Muon, AdamW's peak rate for the input embeddings. `null` takes `train.learning_rate`."""
     learning_rate: PositiveFloat = 1e-5
     """The peak learning rate of AdamW, whose betas are 0.9 and 0.999 and whose epsilon is 1e-8.
 
@@ -160,6 +162,16 @@ class TrainConfig(Section):
                 f"train.offload={self.offload} needs train.zero_stage={needed}"
                 f"{'' if needed == 3 else ' or more'}, but it is {self.zero_stage}"
             )
+        return self
+
+    @model_validator(mode="after")
+    def _own_rates_need_muon(self) -> Self:
+        usual = type(self).model_fields
+        for key in ("muon_learning_rate", "embedding_learning_rate"):
+            if self.optimizer != "muon" and getattr(self, key) != usual[key].default:
+                raise ValueError(
+                    f"train.{key} is read only with train.optimizer=muon; set that too"
+                )
         return self
 
     @model_validator(mode="after")

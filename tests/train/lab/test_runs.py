@@ -109,6 +109,7 @@ def test_its_plan_counts_its_parameters_and_inspect_shows_its_tokens(run):
         ("scratch", "train.lora_rank=8", "Set train.lora_rank=0"),
         ("scratch", "train.zero_stage=2", "Set train.zero_stage=0"),
         ("scratch", "model.shape.heads=3", "3 heads cannot share"),
+        ("quickstart", "train.muon_learning_rate=0.1", "only with train.optimizer=muon"),
         ("quickstart", "model.shape.layers=2", "only with model.from_scratch=true"),
     ],
 )
