@@ -1,0 +1,16 @@
+# A larger lab model, sized for 2.5 hours on two CPU cores. See docs/lab-model.md.
+extends: scratch
+
+model:
+  shape: {layers: 6, hidden: 160, heads: 5, mlp: 448}
+
+data:
+  functions: 160000
+
+train:
+  max_steps: 9000
+  batch_size: 32
+  trace_tokens: 256
+
+eval:
+  every: 1500
