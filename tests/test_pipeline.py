@@ -212,7 +212,7 @@ def test_a_benchmark_copy_is_removed_and_stays_text_in_the_report(cli, config, t
     others = [(f"def f(n):\n    return {body}", "3", "0") for body in BODIES]
     file = write_rows(tmp_path / "mine.jsonl", [renamed, *others])
     run = tmp_path / "run"
-    source = ["data.source=import", f"data.file={file}"]
+    source = ["data.source=import", f"data.file={file}", "data.correct_outputs=true"]
     result = cli("run", config, *source, "--out", run, "--until", "decontam")
     assert result.returncode == 0, result.stderr
     assert [row["id"] for row in read_jsonl(run / "decontam/removed.jsonl")] == ["row_0"]

@@ -203,7 +203,8 @@ def test_a_run_that_has_only_begun_is_drawn_up_to_its_last_recorded_step(copy):
     rewind_metrics(copy.metrics, 0)
     append_metrics(copy.metrics, [Metric(3, "train", None, "loss", 1.0)])
     page = run_page(copy, MARGIN)
-    assert page.caveats[:2] == [
+    assert "replies.jsonl" in page.caveats[0]  # A scripted run keeps none.
+    assert page.caveats[1:3] == [
         "This run has not finished training.",
         "Training has reached step 3, but the scores end at step 0.",
     ]

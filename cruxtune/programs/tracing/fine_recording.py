@@ -227,7 +227,7 @@ class FineRecorder(Recorder):
         if call.statement != self._open:
             head = f"{call.label} {head}" if head else call.label
             loop, call.loop = call.loop or loop, 0
-        super()._write(call, head, {}, loop)
+        super().write_step(call, head, {}, loop)
         self.steps[-1].append(outcome)
         self._open, self._shown.near = call.statement, mentioned
 
@@ -236,9 +236,9 @@ class FineRecorder(Recorder):
             self._step(call, "", {})
         self.steps[-1][_OUTCOME] += outcome
 
-    def _write(self, call: Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
+    def write_step(self, call: Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
         """For the steps into and out of a call."""
-        super()._write(call, head, changes, loop)
+        super().write_step(call, head, changes, loop)
         self._open, self._shown.near = 0, dict(changes)
         if len(self.steps) > 1:  # The question gives the first call's arguments, without names.
             self._shown.sets(changes)

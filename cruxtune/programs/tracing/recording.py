@@ -62,7 +62,7 @@ class Recorder:
         count = code.co_argcount + code.co_kwonlyargcount
         count += sum(bool(code.co_flags & flag) for flag in _VARIADIC)
         arguments = {name: values[name] for name in code.co_varnames[:count]}
-        self._write(call, f"> {code.co_name}", arguments)
+        self.write_step(call, f"> {code.co_name}", arguments)
 
     def begins(self, line: int) -> None:
         self._advance(sys._getframe(1), line)
@@ -105,7 +105,7 @@ class Recorder:
         frame = sys._getframe(1)
         call = self._calls[frame]
         self._finish(frame, call)
-        self._write(call, f"< {abridge(self._show(value))}", {})
+        self.write_step(call, f"< {abridge(self._show(value))}", {})
         call.paused = True
         return value
 
@@ -114,7 +114,9 @@ class Recorder:
         call = self._calls.pop(frame)
         if not (call.paused and call.error):
             self._finish(frame, call)
-            self._write(call, "<" if call.error else f"< {abridge(self._show(call.result))}", {})
+            self.write_step(
+                call, "<" if call.error else f"< {abridge(self._show(call.result))}", {}
+            )
 
     def _advance(self, frame: FrameType, line: int) -> Call:
         call = self._calls[frame]
@@ -126,13 +128,13 @@ class Recorder:
     def _finish(self, frame: FrameType, call: Call, note: str = "") -> None:
         if call.paused:
             call.paused = False
-            self._write(call, f"> {frame.f_code.co_name}", self._changes(frame, call))
+            self.write_step(call, f"> {frame.f_code.co_name}", self._changes(frame, call))
         elif call.line:
             self._write_statement(frame, call, note)
         call.line = call.loop = 0
 
     def _write_statement(self, frame: FrameType, call: Call, note: str) -> None:
-        self._write(call, call.label + note, self._changes(frame, call), call.loop)
+        self.write_step(call, call.label + note, self._changes(frame, call), call.loop)
 
     def _changes(self, frame: FrameType, call: Call) -> dict[str, str]:
         variables, module = dict(frame.f_locals), frame.f_globals
@@ -160,7 +162,7 @@ class Recorder:
         self._characters += len(text)
         return text
 
-    def _write(self, call: Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
+    def write_step(self, call: Call, head: str, changes: dict[str, str], loop: int = 0) -> None:
         if len(self.steps) >= MAX_STEPS or self._characters > MAX_CHARACTERS:
             raise TooLong
         self.steps.append([head, changes, call.number, loop])
