@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from torch._dynamo.utils import counters
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import cruxtune
@@ -28,6 +29,7 @@ SHORT = [
     "data.functions=60",
     "train={max_steps: 12, batch_size: 16, warmup_steps: 2, checkpoint_every: 6, log_every: 1}",
     "train.trace_tokens=96",
+    "train.learning_rate=0.01",
     "eval={every: 12, train_items: 2, heldout_items: 2, max_new_tokens: 8}",
     "cluster.gpus_per_node=0",
     "workers=1",
@@ -68,11 +70,12 @@ def test_it_resumes_with_muon_to_the_same_weights(run, tmp_path):
 def test_the_gpu_preset_compiles_on_a_cpu_to_the_same_losses_and_can_be_watched(
     run, tmp_path, caplog
 ):
+    graphs = counters["stats"]["unique_graphs"]
     compiled = run_shortened("scratch-gpu", tmp_path, "eval.mode=watch", until="train")
     assert load_config(compiled.config).train.compile
     assert "torch.compile cannot run" not in caplog.text
     assert curve(compiled) == pytest.approx(curve(run), rel=1e-3)
-    assert curve(compiled) != curve(run)  # Fused kernels round differently.
+    assert counters["stats"]["unique_graphs"] > graphs + 1  # One is the probe of the compiler.
     assert watch(compiled.root, once=True) == [0, 12]
 
 
