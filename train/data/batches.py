@@ -61,7 +61,8 @@ def split_step(
         trees = separate_trees(examples)
     dealt = (deal if packed else deal_padded)(trees, ranks.world_size, limit)
     dealt = dealt or [[] for _ in range(ranks.world_size)]
-    collate = partial(_flex_row, limit=limit) if flex else _block_row if packed else _padded_rows
+    one_row = partial(_flex_row, limit=limit) if flex else _block_row
+    collate = one_row if packed else _padded_rows
     return Step(
         micro_batches=[
             MicroBatch(collate(share or [_IDLE]), [id for tree in share for id in tree.ids])

@@ -74,8 +74,8 @@ def write_examples(
 def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
     tokenizer, cores = load_tokenizer(config.model), config.workers or available_cores()
     starts = line_starts(source, SAMPLES_AT_ONCE)
-    workers = min(cores, len(starts) // CHUNKS_PER_WORKER)
-    workers *= workers > 1
+    useful = min(cores, len(starts) // CHUNKS_PER_WORKER)
+    workers = useful if useful > 1 else 0
 
     def encode(number: int) -> _Chunk | CruxtuneError:
         if workers:
