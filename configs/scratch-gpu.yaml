@@ -22,4 +22,4 @@ train:
   checkpoint_every: 2000
 
 eval:
-  every: 2000
+  every: 6000

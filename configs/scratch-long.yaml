@@ -5,12 +5,12 @@ model:
   shape: {layers: 6, hidden: 160, heads: 5, mlp: 448}
 
 data:
-  functions: 160000
+  functions: 128000
 
 train:
-  max_steps: 9000
-  batch_size: 32
+  max_steps: 8400
+  batch_size: 24
   trace_tokens: 256
 
 eval:
-  every: 1500
+  every: 2800
