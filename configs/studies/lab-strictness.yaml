@@ -6,7 +6,7 @@ allow_stand_in: false
 
 model:
   from_scratch: false
-  name: models/scratch
+  name: ./models/scratch
 
 data:
   functions: 130
