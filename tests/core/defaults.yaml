@@ -124,10 +124,18 @@ cluster:
   cpu_ranks: 1
   gpu_memory_gib: null
   host_memory_gib: null
+  measured:
+    matmul_tflops: null
+    memory_gb_per_s: null
+    node_link_gb_per_s: null
+    network_gb_per_s: null
+    host_link_gb_per_s: null
+    disk_gb_per_s: null
   partition: null
   account: null
   qos: null
   time_limit: null
+  stop_warning: null
   gpu_type: null
   cores_per_rank: null
   inference_gpus: 1
@@ -146,5 +154,7 @@ cluster:
   scratch: null
   model_cache: null
   data_jobs: 4
+  recipe_jobs: 4
   parallel_runs: 4
+  max_nodes: null
   max_requeues: 20

@@ -1,9 +1,16 @@
 """The hardware that training is spread over, and the facts of the SLURM site that lends it."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from cruxtune.core.config.section import Section
 
@@ -108,6 +115,27 @@ class CpuJobsConfig(Section):
     """Memory for each of these jobs, in GiB. `null` takes the site's default."""
 
 
+class MeasuredConfig(Section):
+    """The speeds of your hardware, which `plan` uses in place of its round figures.
+
+    `submit --smoke` measures them, and writes a profile that holds them. Each is that of the
+    slowest rank. On a CPU, read "rank" for "GPU". `null` means that it was not measured.
+    """
+
+    matmul_tflops: PositiveFloat | None = None
+    """TFLOP/s of one GPU in a large matrix product. Training reaches only a part of that."""
+    memory_gb_per_s: PositiveFloat | None = None
+    """GB/s that one GPU reads from and writes to its own memory."""
+    node_link_gb_per_s: PositiveFloat | None = None
+    """GB/s that each GPU receives in an all-gather among the GPUs of one node."""
+    network_gb_per_s: PositiveFloat | None = None
+    """GB/s that each GPU receives in an all-gather among the GPUs of all nodes."""
+    host_link_gb_per_s: PositiveFloat | None = None
+    """GB/s that each GPU copies to host memory while the others do the same."""
+    disk_gb_per_s: PositiveFloat | None = None
+    """GB/s that all ranks together write to the disk of the run."""
+
+
 class ClusterConfig(Section):
     """The hardware to train on, and the facts of your SLURM site.
 
@@ -132,6 +160,7 @@ class ClusterConfig(Section):
     """
     host_memory_gib: PositiveFloat | None = None
     """The RAM of one node in GiB. `plan` checks against it, and `submit` asks for it as `--mem`."""
+    measured: MeasuredConfig = MeasuredConfig()
 
     # The rest is read by `submit` alone. Where a key is None, the site's default holds.
 
@@ -145,6 +174,11 @@ class ClusterConfig(Section):
     """The time limit of one allocation, such as `720` (minutes), `12:00:00` or `2-0` (two days).
 
     Training that needs longer saves a checkpoint and requeues itself.
+    """
+    stop_warning: TimeLimit | None = None
+    """How long before the time limit training is told to save and stop, such as `20` (minutes).
+
+    `null` takes twice the planned time of a step and a checkpoint, and a minute more.
     """
     gpu_type: Name | None = None
     """The type of GPU to ask for: the `TYPE` in `--gres=gpu:TYPE:8`."""
@@ -183,7 +217,33 @@ class ClusterConfig(Section):
 
     data_jobs: Annotated[int, Field(ge=1, le=1000)] = 4
     """How many tasks the job array that synthesises the data has."""
+    recipe_jobs: Annotated[int, Field(ge=1, le=1000)] = 4
+    """How many tasks share the work when a local model writes the data. Each loads the model."""
     parallel_runs: PositiveInt = 4
     """How many runs of a study may be in the same stage at once."""
+    max_nodes: PositiveInt | None = None
+    """The most nodes that the jobs of a run or a study may hold at once. `null` sets no limit.
+
+    A task that uses part of a node counts as a whole one.
+    """
     max_requeues: NonNegativeInt = 20
     """How many times a job may go back into the queue before it fails."""
+
+    @property
+    def runs_at_once(self) -> int:
+        """How many runs of a study train side by side, if they evaluate inline."""
+        return self.runs_within(self.nodes)
+
+    def runs_within(self, nodes_each: int) -> int:
+        if self.max_nodes is None:
+            return self.parallel_runs
+        return min(self.parallel_runs, self.max_nodes // nodes_each)
+
+    @model_validator(mode="after")
+    def _one_run_is_within_the_limit(self) -> Self:
+        if not self.runs_at_once:
+            raise ValueError(
+                f"One run takes {self.nodes} nodes, and cluster.max_nodes is {self.max_nodes}. "
+                "Raise that, or lower cluster.nodes."
+            )
+        return self
