@@ -23,6 +23,11 @@ class SaveAndStop(TrainerCallback):
         self._interrupted = False
         self._reason: BaseException | None = None
 
+    @property
+    def stopping(self) -> bool:
+        """Whether the ranks have agreed to stop once this step is saved."""
+        return self._reason is not None
+
     def __enter__(self) -> Self:
         return self
 
