@@ -1,5 +1,7 @@
 """Tie the evaluation hooks to a run: its items, its callback and the checkpoints they need."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cruxtune.core.config.tree import Config
@@ -7,7 +9,12 @@ from cruxtune.core.run_folder.contamination import of_run
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
-from cruxtune.eval_hooks.training.best_step import best_step, evaluated_steps, out_of_patience
+from cruxtune.eval_hooks.training.best_step import (
+    best_step,
+    evaluated_steps,
+    evaluation_unfinished,
+    out_of_patience,
+)
 from cruxtune.eval_hooks.training.items import Items, choose_items
 from cruxtune.io.benchmarks import load_run_benchmark
 from cruxtune.io.samples import read_samples
@@ -37,13 +44,15 @@ def run_evaluator(config: Config, folder: RunFolder, items: Items) -> "StepEvalu
     return StepEvaluator(folder, items, config.eval, config.seed, config.workers, config.train)
 
 
-def run_callbacks(config: Config, folder: RunFolder) -> list["TrainerCallback"]:
+def run_callbacks(
+    config: Config, folder: RunFolder, should_stop: Callable[[], bool]
+) -> list["TrainerCallback"]:
     # These import torch, which the rest of this module does without.
     from cruxtune.eval_hooks.training.callback import TrackingCallback
     from cruxtune.eval_hooks.training.wandb_mirror import WandbMirror
 
     items = run_items(config, folder)
-    evaluator = run_evaluator(config, folder, items)
+    evaluator = replace(run_evaluator(config, folder, items), should_stop=should_stop)
     mirror = WandbMirror(config.wandb, folder, items, settings=config.model_dump(mode="json"))
     return [TrackingCallback(evaluator, mirror)]
 
@@ -62,6 +71,11 @@ def protected_steps(config: Config, folder: RunFolder) -> set[int]:
         waiting.add(settle_steps(config, folder).train.max_steps)
     best = best_step(folder)
     return waiting if best is None else waiting | {best}
+
+
+def owes_evaluation(config: Config, folder: RunFolder, step: int) -> bool:
+    """Whether the trainer was stopped while it evaluated `step`, and so has that still to do."""
+    return config.eval.mode == "inline" and evaluation_unfinished(folder, step)
 
 
 def stopped_early(config: Config, folder: RunFolder, step: int) -> bool:

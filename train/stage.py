@@ -27,7 +27,7 @@ from cruxtune.train.data.dataset import load_examples, prepare_examples
 from cruxtune.train.distributed.devices import uses_bf16
 from cruxtune.train.distributed.stopping import SaveAndStop, pause_if_asked
 from cruxtune.train.distributed.zero import start_deepspeed, stop_deepspeed
-from cruxtune.train.hooks import run_callbacks, stopped_early
+from cruxtune.train.hooks import owes_evaluation, run_callbacks, stopped_early
 from cruxtune.train.lab.model import write_initial_model
 from cruxtune.train.model import load_trainable
 from cruxtune.train.reward.questions import Questions, choose_questions
@@ -56,7 +56,7 @@ def train_rank(config: Config, folder: RunFolder) -> None:
             )
     # Chosen first, so that a reward with nothing to ask is refused before any training.
     questions = choose_questions(config, folder) if config.reward.steps else None
-    if start.step < config.train.max_steps:
+    if start.step < config.train.max_steps or not questions:
         _train(_fine_tuner, config, folder, start)
         start = from_first_rank(lambda: _newest(config, folder))
         if start:
@@ -81,7 +81,7 @@ def _newest(config: Config, folder: RunFolder) -> Progress | None:
     found = checkpoints.list_checkpoints(folder)
     start = checkpoints.read_progress(found[max(found)]) if found else Progress()
     over = start.step >= config.last_step or stopped_early(config, folder, start.step)
-    return None if over else start
+    return None if over and not owes_evaluation(config, folder, start.step) else start
 
 
 def _train(make: _Maker, config: Config, folder: RunFolder, start: Progress) -> None:
@@ -104,7 +104,7 @@ def _train(make: _Maker, config: Config, folder: RunFolder, start: Progress) -> 
 
 def _fine_tuner(config: Config, folder: RunFolder, start: Progress, stack: ExitStack) -> RunTrainer:
     arguments = training_arguments(config, folder)
-    callbacks = _callbacks("Training", config, folder, stack)
+    callbacks, _ = _callbacks("Training", config, folder, stack)
     return PackedTrainer(
         load_trainable(config, bf16=uses_bf16(config)),
         arguments,
@@ -124,13 +124,14 @@ def _rewarder(
     from cruxtune.train.reward.trainer import RewardTrainer, reward_arguments
 
     arguments = reward_arguments(config, folder)
-    callbacks = _callbacks("Training with the reward", config, folder, stack)
+    callbacks, stopper = _callbacks("Training with the reward", config, folder, stack)
     sandbox = stack.enter_context(rank_sandbox(config.workers))
     return RewardTrainer(
         load_trainable(config, bf16=uses_bf16(config)),
         arguments,
         questions,
         Rollouts(config, load_tokenizer(config.model), sandbox),
+        stopper,
         folder=folder,
         start=start,
         callbacks=callbacks,
@@ -139,9 +140,9 @@ def _rewarder(
 
 def _callbacks(
     label: str, config: Config, folder: RunFolder, stack: ExitStack
-) -> list[TrainerCallback]:
+) -> tuple[list[TrainerCallback], SaveAndStop]:
     stopper = stack.enter_context(SaveAndStop(folder))
-    return [*run_callbacks(config, folder), _Bar(label, stack), stopper]
+    return [*run_callbacks(config, folder, stopper.requested), _Bar(label, stack), stopper], stopper
 
 
 @contextmanager

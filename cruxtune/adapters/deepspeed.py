@@ -66,6 +66,11 @@ def reset_prefetch(zero: Any) -> None:
         coordinator._invalidate_trace()
 
 
+def begin_forward_pass(zero: Any) -> None:
+    """What ZeRO-3 does when its outermost module is called. It prefetches only by such passes."""
+    zero.parameter_offload.get_param_coordinator().reset_step()
+
+
 def clear_module_stack() -> None:
     """ZeRO-3 never takes a recomputed layer that stops early off this list, and so keeps it."""
     from deepspeed.runtime.zero.parameter_offload import FWD_MODULE_STACK

@@ -28,6 +28,10 @@ class PausedError(CruxtuneError):
     exit_status = 75
 
 
+class StopRequestedError(CruxtuneError):
+    """An evaluation or a rollout was cut short on all ranks, so that training can save and stop."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the choice nearest to `word`, or all of them when none is near."""
     options = sorted(choices)

@@ -23,7 +23,7 @@ from cruxtune.eval_hooks.tasks.replies_file import read_replies, write_replies
 from cruxtune.formats.extraction import CLOSING_TAG
 from cruxtune.formats.question import Question, Reply
 from cruxtune.formats.replies.thoughts import THOUGHT_MARKERS, template_opens_thoughts
-from cruxtune.inference.generator import UNANSWERED, Generator, Prompt, Sampling
+from cruxtune.inference.generator import UNANSWERED, Completion, Generator, Prompt, Sampling
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
@@ -49,6 +49,13 @@ class Evaluation(Generic[Item]):
         self, generator: Generator, ids: Sequence[str]
     ) -> Stream[tuple[str, list[Reply]], None, None]:
         """Yield each item's id with its replies, as soon as they are all in."""
+        questions, prompts, sampling = self.pose(ids)
+        with closing(generator.generate(prompts, sampling)) as stream:
+            for index, completions in stream:
+                yield ids[index], replies_to(questions[index], completions)
+
+    def pose(self, ids: Sequence[str]) -> tuple[list[Question], list[Prompt], Sampling]:
+        """The items' questions, and what a generator needs to answer them."""
         items = {item.id: item for item in self.benchmark.samples}
         questions = [self.task.question(items[item]) for item in ids]
         prompts = [
@@ -58,11 +65,7 @@ class Evaluation(Generic[Item]):
         # A template may break off inside the assertion for only some of the items.
         stops = {question.stop for question in questions}
         sampling = replace(self.sampling, stop=stops.pop() if len(stops) == 1 else (CLOSING_TAG,))
-        with closing(generator.generate(prompts, sampling)) as stream:
-            for index, completions in stream:
-                read = questions[index].reply
-                replies = {c: read(c.text, c.ending, c.reasoning) for c in set(completions)}
-                yield ids[index], [replies[completion] for completion in completions]
+        return questions, prompts, sampling
 
     def read_again(self, replies: Mapping[str, Sequence[Reply]]) -> dict[str, list[Reply]]:
         """The replies with the answers that are found in them today, and in view of them all.
@@ -113,6 +116,11 @@ class Evaluation(Generic[Item]):
         replies = read_replies(self.folder.replies)
         by_item = {item: replies[item.id] for item in self.benchmark.samples if item.id in replies}
         return self.task.measure(by_item, sandbox, self.folder.root)
+
+
+def replies_to(question: Question, completions: Sequence[Completion]) -> list[Reply]:
+    replies = {c: question.reply(c.text, c.ending, c.reasoning) for c in set(completions)}
+    return [replies[completion] for completion in completions]
 
 
 def warn_of_unanswered(replies: Mapping[str, Sequence[Reply]], task: str) -> None:

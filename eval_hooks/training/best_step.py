@@ -11,6 +11,11 @@ def evaluated_steps(folder: RunFolder) -> set[int]:
     return {row.step for row in read_metrics(folder.metrics) if row.metric == "pass@1"}
 
 
+def evaluation_unfinished(folder: RunFolder, step: int) -> bool:
+    """Whether `step` began to be evaluated, and has no scores."""
+    return folder.evaluated_weights(step).exists() and step not in evaluated_steps(folder)
+
+
 def heldout_curve(folder: RunFolder) -> dict[int, float]:
     """Heldout pass@1 at each evaluated step, in order, as the mean over the tasks."""
     values = defaultdict(list)

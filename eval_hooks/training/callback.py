@@ -11,7 +11,7 @@ from transformers import TrainerCallback, TrainerControl, TrainerState, Training
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.config.tracking import WandbConfig
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, StopRequestedError
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import (
     Metric,
@@ -23,7 +23,12 @@ from cruxtune.core.run_folder.metrics import (
 from cruxtune.core.run_folder.stages import claim
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
-from cruxtune.eval_hooks.training.best_step import best_step, evaluated_steps, out_of_patience
+from cruxtune.eval_hooks.training.best_step import (
+    best_step,
+    evaluated_steps,
+    evaluation_unfinished,
+    out_of_patience,
+)
 from cruxtune.eval_hooks.training.collectives import from_first_rank, rank
 from cruxtune.eval_hooks.training.generation_mode import preserved_randomness
 from cruxtune.eval_hooks.training.items import choose_items
@@ -45,7 +50,7 @@ class TrackingCallback(TrainerCallback):
     """Runs on every rank; only rank 0 writes.
 
     All that it must remember is in the folder, not in the trainer's state. A step is evaluated
-    before its checkpoint is saved, so no restart can skip an evaluation.
+    before its checkpoint is saved. If a stop cuts that short, the restart finishes it first.
     """
 
     def __init__(self, evaluator: StepEvaluator, mirror: WandbMirror) -> None:
@@ -56,14 +61,19 @@ class TrackingCallback(TrainerCallback):
         self._speedometer = Speedometer()
         self._logged_step = 0
         self._evaluated_step: int | None = None
+        self._cut_short = False
 
     def on_train_begin(
         self, args: TrainingArguments, state: TrainerState, control: TrainerControl, **parts: Any
     ) -> None:
         step = self._logged_step = state.global_step
         self._evaluated_step = from_first_rank(lambda: self._resume_at(step))
-        if self._config.mode == "inline" and self._is_due(state):
-            self._evaluate(step, parts)
+        if self._config.mode == "inline":
+            if step and from_first_rank(lambda: evaluation_unfinished(self._folder, step)):
+                self._evaluate(step, parts)
+                self._stop_if_out_of_patience(step, control)
+            elif self._is_due(state):
+                self._evaluate(step, parts)
         self._speedometer = Speedometer(state.num_input_tokens_seen)
 
     def on_step_end(
@@ -100,7 +110,8 @@ class TrackingCallback(TrainerCallback):
                 if value is not None and math.isfinite(value)  # JSON has no infinity.
             ]
             append_metrics(self._folder.metrics, metrics)
-            self._mirror.send(metrics)
+            if not self._cut_short:  # wandb would close the step, whose scores are still to come.
+                self._mirror.send(metrics)
 
     def on_save(self, *_: Any, **parts: Any) -> None:
         self._speedometer.skip_lap()
@@ -137,25 +148,38 @@ class TrackingCallback(TrainerCallback):
         if self._config.mode == "watch":
             control.should_save = True
             return
-        step, patience = state.global_step, self._config.patience
+        step = state.global_step
         self._evaluate(step, parts)
-        best, stop = from_first_rank(
-            lambda: (best_step(self._folder), out_of_patience(self._folder, step, patience))
-        )
-        if stop:
-            log.info("Stopping early: heldout pass@1 has not risen since step %d.", best)
-            control.should_training_stop = True
+        stop = self._stop_if_out_of_patience(step, control)
         if self._may_save(args):
+            best = from_first_rank(lambda: best_step(self._folder))
             control.should_save |= stop or best == step
             if args.metric_for_best_model is None:
                 state.best_global_step = best  # Spares that checkpoint from rotation.
 
+    def _stop_if_out_of_patience(self, step: int, control: TrainerControl) -> bool:
+        best, stop = from_first_rank(
+            lambda: (
+                best_step(self._folder),
+                out_of_patience(self._folder, step, self._config.patience),
+            )
+        )
+        if stop:
+            log.info("Stopping early: heldout pass@1 has not risen since step %d.", best)
+            control.should_training_stop = True
+        return stop
+
     def _evaluate(self, step: int, parts: Mapping[str, Any]) -> None:
         if step == self._evaluated_step or not self._evaluator.items.splits:
             return
-        metrics = self._evaluator.evaluate(
-            step, parts["model"], parts["processing_class"], parts["optimizer"]
-        )
+        try:
+            metrics = self._evaluator.evaluate(
+                step, parts["model"], parts["processing_class"], parts["optimizer"]
+            )
+        except StopRequestedError:  # The callback that asked for it comes next, and saves.
+            log.info("The evaluation of step %d is cut short. A restart will finish it.", step)
+            self._cut_short = True
+            return
         if rank() == 0:
             record_metrics(self._folder.metrics, metrics)
             self._mirror.send(metrics)

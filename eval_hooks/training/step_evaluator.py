@@ -3,34 +3,34 @@
 import logging
 import shutil
 from collections import ChainMap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby, product
 from typing import Any, Literal, NamedTuple
 
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.config.train import TrainConfig
+from cruxtune.core.errors import StopRequestedError
 from cruxtune.core.files import read_json, write_json
-from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.types import Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.code_writing.tracked import tracked_task
-from cruxtune.eval_hooks.tasks.evaluation import Evaluation, warn_of_unanswered
+from cruxtune.eval_hooks.tasks.evaluation import Evaluation
 from cruxtune.eval_hooks.tasks.protocol import task_class
 from cruxtune.eval_hooks.tasks.sample_task import SampleTask
+from cruxtune.eval_hooks.training.answering import Answers, left_to_ask
 from cruxtune.eval_hooks.training.collectives import (
-    from_all_ranks,
+    from_each_rank,
     from_first_rank,
     rank,
-    world_size,
+    ranks_by_node,
 )
-from cruxtune.eval_hooks.training.generation_mode import fingerprint, generation_mode
+from cruxtune.eval_hooks.training.generation_mode import fingerprint, generation_mode, never
 from cruxtune.eval_hooks.training.items import Items
-from cruxtune.inference.generator import Generator, Sampling
-from cruxtune.inference.local.generator import LocalGenerator
+from cruxtune.inference.generator import Sampling
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
@@ -54,25 +54,37 @@ class StepEvaluator:
     workers: int | None = None
     train: TrainConfig = field(default_factory=TrainConfig)
     """Says in which format to ask."""
+    should_stop: Callable[[], bool] = never
+    """If it says so on any rank, all keep what they have and raise `StopRequestedError`."""
     _doubted: set[tuple[str, str]] = field(default_factory=set, init=False, compare=False)
 
     def evaluate(
         self, step: int, model: Any, tokenizer: Any, optimizer: Any = None
     ) -> list[Metric]:
         """Every rank calls this, answers its share of the items, and gets all the metrics."""
-        tracked = [*self._on_splits(step), *self._on_code_benchmarks(step)]
+        on_splits, on_code = list(self._on_splits(step)), list(self._on_code_benchmarks(step))
+        tracked = on_splits + on_code
         from_first_rank(lambda: self._tie_to_weights(step, tracked, fingerprint(model)))
         if step == 0:
             from_first_rank(lambda: self._review_items(tracked))
         if unanswered := from_first_rank(lambda: self._unanswered(tracked)):
             log.info("Evaluating step %d.", step)
-            with generation_mode(model, optimizer, gather=self.config.gather) as sharded:
-                generator = LocalGenerator(
-                    model, tokenizer, batch_size=self.config.batch_size, lockstep=sharded
-                )
-                for one in (one for one in tracked if one.title in unanswered):
-                    _answer(generator, step, one, unanswered[one.title])
-        return from_first_rank(lambda: list(self._measure(step, tracked)))
+            answers = Answers({one.title: one.evaluation for one in tracked}, unanswered)
+            try:
+                with generation_mode(
+                    model, tokenizer, optimizer, self.config, self.should_stop
+                ) as generator:
+                    answers.draw(generator, f"Evaluating step {step}")
+            except StopRequestedError:
+                answers.keep()
+                raise
+            answers.keep()
+        metrics = ChainMap(
+            *self._measure_side_by_side(step, on_splits),
+            # Their time goes to running tests, for which one rank takes all the workers.
+            from_first_rank(lambda: self._measure(step, on_code, self.workers)),
+        )
+        return [metric for one in tracked for metric in metrics[one.title]]
 
     def _on_splits(self, step: int) -> Iterator[Tracked]:
         config = self.config
@@ -116,16 +128,32 @@ class StepEvaluator:
     def _review_items(self, tracked: Sequence[Tracked]) -> None:
         """Once for each set of items, though several tasks ask it."""
         distinct = {one.evaluation.benchmark.hash: one for one in tracked}
-        for (_, _, evaluation), sandbox in self._sandboxed(list(distinct.values())):
+        for (_, _, evaluation), sandbox in _sandboxed(list(distinct.values()), self.workers):
             evaluation.task.review_items(evaluation.benchmark, sandbox)
 
     def _unanswered(self, tracked: Sequence[Tracked]) -> dict[str, list[str]]:
         """The ids to ask, by title."""
         left = [one for one in tracked if not one.evaluation.folder.generations.exists()]
-        return {one.title: one.evaluation.available(box) for one, box in self._sandboxed(left)}
+        sandboxed = _sandboxed(left, self.workers)
+        return {one.title: left_to_ask(one.evaluation, sandbox) for one, sandbox in sandboxed}
 
-    def _measure(self, step: int, tracked: Sequence[Tracked]) -> Iterator[Metric]:
-        for (split, title, evaluation), sandbox in self._sandboxed(tracked):
+    def _measure_side_by_side(
+        self, step: int, tracked: Sequence[Tracked]
+    ) -> list[dict[str, list[Metric]]]:
+        """Only rank 0's node takes part, since another may be slow to see what it has written."""
+        # As a collective, this also holds the others back until rank 0 has written the replies.
+        judges = ranks_by_node()[0][: len(tracked)]
+        own = tracked[judges.index(rank()) :: len(judges)] if rank() in judges else []
+        workers = max(self.workers // len(judges), 1) if self.workers and own else None
+        return from_each_rank(lambda: self._measure(step, own, workers))
+
+    def _measure(
+        self, step: int, tracked: Sequence[Tracked], workers: int | None
+    ) -> dict[str, list[Metric]]:
+        metrics = {}
+        for (split, title, evaluation), sandbox in _sandboxed(tracked, workers):
+            if self.should_stop():
+                raise StopRequestedError
             task, benchmark, path = evaluation.task, evaluation.benchmark, evaluation.folder.scored
             scored = read_scored(path) if path.exists() else evaluation.score(sandbox)
             if step and split in ("test", "transfer"):
@@ -133,8 +161,11 @@ class StepEvaluator:
             baselines = task.baselines(benchmark, sandbox) if step == 0 else {}
             estimates = scored.estimates() | baselines | evaluation.measure(sandbox)
             label = benchmark.label if split in ("test", "transfer") else None
-            for name, estimate in estimates.items():
-                yield Metric(step, split, task.name, name, **asdict(estimate), label=label)
+            metrics[title] = [
+                Metric(step, split, task.name, name, **asdict(estimate), label=label)
+                for name, estimate in estimates.items()
+            ]
+        return metrics
 
     def _warn_once(self, step: int, title: str, scored: Scored) -> None:
         """Not at step 0, where a model has yet to learn the form of an answer."""
@@ -143,24 +174,14 @@ class StepEvaluator:
                 self._doubted.add((title, doubt.kind))
                 log.warning("Step %d, %s: %s", step, title, doubt.message)
 
-    def _sandboxed(self, tracked: Sequence[Tracked]) -> Iterator[tuple[Tracked, Sandbox]]:
-        """Tasks that want the same kind of sandbox share one, so that its workers start once."""
-        for open_sandbox, group in groupby(tracked, lambda one: one.evaluation.task.sandbox):
-            with open_sandbox(self.workers) as sandbox:
-                yield from ((one, sandbox) for one in group)
 
-
-def _answer(generator: Generator, step: int, tracked: Tracked, ids: Sequence[str]) -> None:
-    share, own = ids[rank() :: world_size()], {}
-    with progress(f"Step {step}, {tracked.title}", len(share)) as advance:
-        for item, drawn in tracked.evaluation.ask(generator, share):
-            own[item] = drawn
-            advance(1)
-    everyones = ChainMap(*from_all_ranks(own))
-    if rank() == 0:
-        replies = {item: everyones[item] for item in ids}
-        warn_of_unanswered(replies, tracked.title)
-        tracked.evaluation.keep(replies)
+def _sandboxed(
+    tracked: Sequence[Tracked], workers: int | None
+) -> Iterator[tuple[Tracked, Sandbox]]:
+    """Tasks that want the same kind of sandbox share one, so that its workers start once."""
+    for open_sandbox, group in groupby(tracked, lambda one: one.evaluation.task.sandbox):
+        with open_sandbox(workers) as sandbox:
+            yield from ((one, sandbox) for one in group)
 
 
 def summarise(metrics: Sequence[Metric]) -> str:

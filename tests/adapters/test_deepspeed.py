@@ -38,6 +38,10 @@ def test_resetting_the_prefetch_frees_the_weights_and_forgets_the_trace(seen):
     assert (seen["held"], seen["traced"]) == ([9, 0], [True, False])
 
 
+def test_a_new_forward_pass_records_the_trace_anew(seen):
+    assert seen["recording"]
+
+
 def test_nothing_is_all_gathered_without_zeros_hooks(seen):
     assert seen["unhooked"] == 0
 

@@ -54,6 +54,8 @@ def look_at_zero3():
     adapter.reset_prefetch(zero)
     notes["traced"].append(coordinator.is_complete_trace())
     notes["held"].append(weight.numel())
+    adapter.begin_forward_pass(zero)
+    notes["recording"] = coordinator.is_record_trace()
 
     with without_forward_hooks(model, adapter.is_zero_hook):
         model[0].register_forward_pre_hook(lambda *_: notes.update(unhooked=weight.numel()))

@@ -112,6 +112,7 @@ eval:
   mode: inline
   batch_size: null
   gather: null
+  tensor_parallel: null
 wandb:
   mode: disabled
   project: cruxtune

@@ -127,6 +127,18 @@ def test_pooling_and_guessing_leave_samples_as_plain_decoding_draws_them(
     assert completions(model, pieces, TEXTS, sampling) == pooled
 
 
+@pytest.mark.parametrize("pooled", [True, False])
+def test_prompts_with_their_own_sampling_get_in_one_call_what_they_get_apart(
+    pieces, llama, monkeypatch, pooled
+):
+    ways = [SAMPLED, replace(SAMPLED, samples=2, max_new_tokens=5, stop=("e",)), GREEDY]
+    apart = [completions(llama, pieces, TEXTS, sampling) for sampling in ways]
+    monkeypatch.setattr(local, "can_pool", lambda *_: pooled)
+    asked = [(Prompt(text, key=text), sampling) for sampling in ways for text in TEXTS]
+    together = dict(local.LocalGenerator(llama, pieces).generate_each(asked))
+    assert [together[index] for index in range(len(asked))] == [c for way in apart for c in way]
+
+
 def test_no_token_is_padded_or_computed_twice(pieces, llama, monkeypatch):
     use_budget(monkeypatch, spare_tokens=0)
     counts = tokens_fed(llama)

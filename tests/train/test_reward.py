@@ -159,16 +159,17 @@ def test_padded_rows_and_small_micro_batches_learn_the_same(guesser, recorded, t
 def test_it_pauses_between_the_phases_and_within_the_reward(
     guesser, recorded, tmp_path, monkeypatch
 ):
-    folder, usual = make_run(tmp_path, easy_samples()), stage.run_callbacks
+    folder, usual, due = make_run(tmp_path, easy_samples()), stage.run_callbacks, {2, 5}
 
     class Flag(TrainerCallback):
         def on_step_begin(self, args, state, control, **_):
-            if state.global_step + 1 in (2, 4):
+            if state.global_step + 1 in due:
+                due.remove(state.global_step + 1)
                 folder.stop_flag.touch()
 
     monkeypatch.setattr(stage, "run_callbacks", lambda *a: [*usual(*a), Flag()])
     config = reward_config(guesser, log_every=3, keep_checkpoints=1)
-    for step in (2, 4):
+    for step in (2, 4):  # The second request cuts the rollout of step 5 short.
         with pytest.raises(PausedError, match=f"Saved step {step} and paused"):
             train(config, folder)
         folder.stop_flag.unlink()

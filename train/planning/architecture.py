@@ -23,11 +23,22 @@ class Architecture:
     key_values: int
     """The width of one layer's keys, which is also that of its values."""
     vocabulary: int
+    key_value_heads: int
+    splittable: int
+    """Parameters that tensor parallelism divides among ranks; 0 if it cannot."""
 
 
 def _llama(
-    *, layers: int, hidden: int, mlp: int, key_values: int, vocabulary: int, tied: bool = False
+    *,
+    layers: int,
+    hidden: int,
+    mlp: int,
+    key_values: int,
+    heads: int,
+    vocabulary: int,
+    tied: bool = False,
 ) -> Architecture:
+    """`heads` are those of the keys and values."""
     attention = [(hidden, hidden), (hidden, key_values), (hidden, key_values), (hidden, hidden)]
     linears = attention + [(hidden, mlp)] * 3
     layer = sum(rows * columns for rows, columns in linears) + 2 * hidden
@@ -40,18 +51,20 @@ def _llama(
         mlp=mlp,
         key_values=key_values,
         vocabulary=vocabulary,
+        key_value_heads=heads,
+        splittable=layers * (layer - 2 * hidden),
     )
 
 
 PRESET_MODELS = {
     "codellama/CodeLlama-34b-hf": _llama(
-        layers=48, hidden=8192, mlp=22016, key_values=1024, vocabulary=32000
+        layers=48, hidden=8192, mlp=22016, key_values=1024, heads=8, vocabulary=32000
     ),
     "codellama/CodeLlama-7b-hf": _llama(
-        layers=32, hidden=4096, mlp=11008, key_values=4096, vocabulary=32016
+        layers=32, hidden=4096, mlp=11008, key_values=4096, heads=32, vocabulary=32016
     ),
     "HuggingFaceTB/SmolLM2-135M": _llama(
-        layers=30, hidden=576, mlp=1536, key_values=192, vocabulary=49152, tied=True
+        layers=30, hidden=576, mlp=1536, key_values=192, heads=3, vocabulary=49152, tied=True
     ),
 }
 """Written out, so that planning a preset needs neither a network nor torch."""
@@ -60,7 +73,7 @@ PRESET_MODELS = {
 def find_architecture(model: ModelConfig) -> Architecture:
     if model.from_scratch:
         shape = model.shape
-        return _llama(key_values=shape.hidden, **shape.model_dump(exclude={"heads"}))
+        return _llama(key_values=shape.hidden, **shape.model_dump())
     if model.name in PRESET_MODELS and not Path(model.name).is_dir():
         return PRESET_MODELS[model.name]
 
@@ -79,6 +92,8 @@ def measure(model: Any) -> Architecture:
     """The architecture of a model, which may be on the meta device."""
     from torch.nn import Linear
     from transformers.pytorch_utils import Conv1D
+
+    from cruxtune.inference.local.tensor_parallel import key_value_heads, plan_split
 
     config = model.config.get_text_config()
     vocabulary, hidden = model.get_input_embeddings().weight.shape
@@ -102,6 +117,8 @@ def measure(model: Any) -> Architecture:
         layers=getattr(config, "num_hidden_layers", None) or 1,
         hidden=hidden,
         mlp=getattr(config, "intermediate_size", None) or 4 * hidden,
-        key_values=head_width * (getattr(config, "num_key_value_heads", None) or heads),
+        key_values=head_width * key_value_heads(model),
         vocabulary=vocabulary,
+        key_value_heads=key_value_heads(model),
+        splittable=sum(weight.numel() for weight in plan_split(model).cuts),
     )

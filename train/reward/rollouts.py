@@ -1,6 +1,6 @@
 """Draw answers from the model that is being trained, and reward them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +8,8 @@ from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.tree import Config
 from cruxtune.eval_hooks.reward import strict_rewards
-from cruxtune.eval_hooks.training.generation_mode import generation_mode
+from cruxtune.eval_hooks.training.generation_mode import generation_mode, never
 from cruxtune.inference.generator import Prompt, Sampling
-from cruxtune.inference.local.generator import LocalGenerator
 from cruxtune.inference.tokens import encode_prompt
 from cruxtune.sandbox.pool import Sandbox
 from cruxtune.train.reward.questions import RewardQuestion
@@ -39,15 +38,17 @@ class Rollouts:
     sandbox: Sandbox
 
     def draw(
-        self, model: Any, optimizer: Any, step: int, questions: Sequence[tuple[int, RewardQuestion]]
+        self,
+        model: Any,
+        optimizer: Any,
+        step: int,
+        questions: Sequence[tuple[int, RewardQuestion]],
+        should_stop: Callable[[], bool] = never,
     ) -> list[Group]:
         """Every rank must call this, with its share of the step's questions and their places."""
         wanted = self.config.eval
         prompts = [Prompt(asked.prompt, f"reward/{step}/{place}") for place, asked in questions]
-        with generation_mode(model, optimizer, gather=wanted.gather) as sharded:
-            generator = LocalGenerator(
-                model, self.tokenizer, batch_size=wanted.batch_size, lockstep=sharded
-            )
+        with generation_mode(model, self.tokenizer, optimizer, wanted, should_stop) as generator:
             drawn = dict(generator.generate(prompts, self._sampling(questions)))
         answers = [
             (asked.question.answer(completion.text), asked.sample, asked.task)

@@ -9,6 +9,7 @@ import copy
 import logging
 import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from statistics import fmean
 from typing import Any
@@ -21,12 +22,14 @@ from trl.trainer.grpo_trainer import GRPOTrainer
 
 from cruxtune.adapters.trl import GRPOSteps, given_rewards
 from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import StopRequestedError
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.eval_hooks.training.collectives import from_all_ranks
 from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.data.batches import label_log_probs, split_step
 from cruxtune.train.data.packing import Encoded
-from cruxtune.train.reward.questions import Questions
+from cruxtune.train.distributed.stopping import SaveAndStop
+from cruxtune.train.reward.questions import Questions, RewardQuestion
 from cruxtune.train.reward.rollouts import Group, Rollouts
 from cruxtune.train.trainers.arguments import run_arguments
 from cruxtune.train.trainers.base import RunTrainer
@@ -65,6 +68,7 @@ class RewardTrainer(RunTrainer, GRPOSteps, GRPOTrainer):
         arguments: GRPOConfig,
         questions: Questions,
         rollouts: Rollouts,
+        stopper: SaveAndStop,
         *,
         folder: RunFolder,
         start: Progress,
@@ -90,7 +94,7 @@ class RewardTrainer(RunTrainer, GRPOSteps, GRPOTrainer):
         for settings, pad in zip(padded, pads, strict=True):
             settings.pad_token_id = pad
         self.replace_tokenizer(tokenizer)
-        self._questions, self._rollouts = questions, rollouts
+        self._questions, self._rollouts, self._stopper = questions, rollouts, stopper
         self._idle_steps = 0
 
     def get_train_dataloader(self) -> Iterator[dict[str, Any]]:  # type: ignore[override]
@@ -99,9 +103,7 @@ class RewardTrainer(RunTrainer, GRPOSteps, GRPOTrainer):
             yield {"questions": placed[self._ranks.rank :: self._ranks.world_size]}
 
     def training_step(self, model: Any, inputs: Any, num_items_in_batch: Any = None) -> Tensor:
-        own = self._rollouts.draw(
-            self.model, self.optimizer, self.state.global_step, inputs["questions"]
-        )
+        own = self._draw(inputs["questions"])
         everyones = from_all_ranks(list(zip(own, self._advantages(own), strict=False)))
         groups = sorted(chain(*everyones), key=lambda pair: pair[0].place)
         examples = [
@@ -121,6 +123,14 @@ class RewardTrainer(RunTrainer, GRPOSteps, GRPOTrainer):
         own_loss, _ = self._accumulate(model, step, generated)
         self.discard_metrics()  # TRL's own would count the fillers.
         return own_loss
+
+    def _draw(self, questions: Sequence[tuple[int, RewardQuestion]]) -> list[Group]:
+        """A stop saves the step before this one, and the restart draws the same answers again."""
+        done, should_stop = self.state.global_step, self._stopper.requested
+        with suppress(StopRequestedError):
+            return self._rollouts.draw(self.model, self.optimizer, done, questions, should_stop)
+        self.write_checkpoint()
+        raise self._stopper.cause(done)
 
     def _advantages(self, groups: Sequence[Group]) -> list[list[float]]:
         """TRL wants as many answers from every rank, so a short share gets a filler at its end."""

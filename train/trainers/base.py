@@ -88,6 +88,12 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
             path = self._folder.checkpoint(step)
             trained.restore(path, moments=step > self._first_step)
 
+    def get_batch_samples(self, *arguments: Any, **options: Any) -> Any:
+        """The trainer would take a step before it saw that a callback had ended the training."""
+        if self.control.should_training_stop:
+            return [], None
+        return super().get_batch_samples(*arguments, **options)
+
     def _trained_state(self) -> TrainedState:
         return TrainedState(self.model, unwrap_optimizer(self.optimizer))
 

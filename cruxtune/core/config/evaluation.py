@@ -87,8 +87,14 @@ class EvalConfig(Section):
     gather: Annotated[bool | None, OPERATIONAL] = None
     """Under ZeRO-3, whether each rank all-gathers a whole copy of the weights to generate with.
 
-    That is several times faster than leaving them sharded. `null` does so if the copy takes at most
-    80% of every rank's free memory.
+    `false` leaves them sharded, which is far slower. `null` gathers them if the copy takes at most
+    80% of every rank's free memory, and otherwise tries `eval.tensor_parallel`.
+    """
+    tensor_parallel: Annotated[Annotated[int, Field(ge=2)] | None, OPERATIONAL] = None
+    """Under ZeRO-3, how many ranks split one copy of the weights between them to generate with.
+
+    It must divide the number of ranks, and cannot be combined with `eval.gather`. `null` chooses by
+    the free memory, among the ranks of one node. See docs/hooks.md.
     """
 
     @property
@@ -105,6 +111,11 @@ class EvalConfig(Section):
     def _check_combinations(self) -> Self:
         if self.code.benchmarks and not self.steps(1):
             raise ValueError("eval.code is measured along with the splits. Leave one of them in.")
+        if self.tensor_parallel and self.gather is not None:
+            raise ValueError(
+                "eval.tensor_parallel and eval.gather each force a layout of the weights. Set one "
+                "of them to null."
+            )
         if self.patience and not self.heldout_items:
             raise ValueError("eval.patience goes by the heldout split. Raise eval.heldout_items.")
         if self.patience and self.mode == "watch":

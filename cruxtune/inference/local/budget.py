@@ -19,6 +19,8 @@ class Budget:
     """Keys that one attention call gathers. On a CPU they should fit in the processor's cache."""
     cached_tokens: int = 0
     """Tokens that the KV cache has room for."""
+    cuda_graphs: bool = True
+    """Whether small steps may be replayed from a recording, where the model allows it."""
 
 
 CPU = Budget(sequences=256, step_tokens=512, spare_tokens=32, keys_at_once=4096)

@@ -1,6 +1,6 @@
 """Sample the next token and detect a completion's end, in continuous and in padded batches."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +16,9 @@ LIKELIEST = 64
 """The nucleus is nearly always among this many tokens, which are far quicker found than sorted."""
 ROWS_AT_ONCE = 256
 
+Choose = Callable[[torch.Tensor, NDArray[np.float64]], list[list[int]]]
+"""`choose_tokens` at a batch's temperature and top-p."""
+
 
 @dataclass(frozen=True, slots=True)
 class Request:
@@ -25,6 +28,13 @@ class Request:
     """One for each sample."""
     limit: int
     """The most tokens to add: the cap, or less where the context ends."""
+    sampling: Sampling
+    finisher: "Finisher"
+
+    @property
+    def branches(self) -> int:
+        """The most samples that can differ from one another."""
+        return self.sampling.samples if self.sampling.temperature else 1
 
 
 def draw(seeds: NDArray[np.uint64], positions: NDArray[np.uint64]) -> NDArray[np.float64]:

@@ -97,13 +97,13 @@ def lay_out(tokens: list[int], spans: Sequence[Span], wanted: list[int]) -> Step
 class FusedPool:
     """Does the work of `Pool`, for a model that `can_fuse`."""
 
-    def __init__(self, model: PreTrainedModel, capacity: int) -> None:
+    def __init__(self, model: PreTrainedModel, capacity: int, *, graphs: bool) -> None:
         from cruxtune.inference.local.kernel import attend_in_place
 
         self.capacity = capacity
         self._model, self._device, self._kernel = model, input_device(model), attend_in_place
         self._layers: dict[torch.nn.Module, torch.Tensor] = {}
-        self._sizes = GRAPH_SIZES if can_replay(model) else ()
+        self._sizes = GRAPH_SIZES if graphs and can_replay(model) else ()
         self._steps_by_size: Counter[int] = Counter()
         self._recordings: dict[int, _Recording] = {}
 

@@ -3,20 +3,23 @@
 import logging
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import cache, partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.inference.generator import Completion, Completions, Prompt, Sampling
 from cruxtune.inference.local.budget import choose_budget
-from cruxtune.inference.local.decoding import Finisher, Request
-from cruxtune.inference.local.lockstep import in_lockstep
+from cruxtune.inference.local.decoding import Finisher, Request, choose_tokens
 from cruxtune.inference.local.padded import generate_padded
+from cruxtune.inference.local.peers import Peers
 from cruxtune.inference.local.pooled import PooledBatch, can_pool
 from cruxtune.inference.tokens import encode_chat, encode_prompts, thought_opened_by_template
 
@@ -26,8 +29,8 @@ log = logging.getLogger(__name__)
 class LocalGenerator:
     """Any causal language model, with or without a LoRA adapter, left as it was found.
 
-    `batch_size` caps the sequences in flight; None suits the device. With `lockstep`, for a model
-    sharded over ranks, every rank must run each `generate` to its end, even with no prompts.
+    `batch_size` caps the sequences in flight; None suits the device. Where `peers` split the model,
+    each of them must run every call to its end, even with no prompts of its own.
     """
 
     def __init__(
@@ -36,41 +39,54 @@ class LocalGenerator:
         tokenizer: PreTrainedTokenizerBase,
         *,
         batch_size: int | None = None,
-        lockstep: bool = False,
+        peers: Peers | None = None,
     ) -> None:
-        # LoRA's layers sit inside the model that PEFT wraps.
-        unwrap = getattr(model, "get_base_model", None)
-        self._model: PreTrainedModel = unwrap() if unwrap else model
+        self._model = unwrap_peft(model)
         self._tokenizer = tokenizer
         self._batch_size = batch_size
-        self._lockstep = lockstep
+        self._peers = peers or Peers()
 
     def generate(self, prompts: Sequence[Prompt], sampling: Sampling) -> Completions:
-        requests = list(self._requests(prompts, sampling))
-        for request in requests:
+        return self.generate_each([(prompt, sampling) for prompt in prompts])
+
+    def generate_each(self, asked: Sequence[tuple[Prompt, Sampling]]) -> Completions:
+        """Like `generate`, where each prompt has its own samples, token cap and stop strings."""
+        pooled, own = self._peers.pool(asked)
+        with closing(self._complete(pooled)) as stream:
+            yield from ((own.index(index), samples) for index, samples in stream if index in own)
+
+    def _complete(self, asked: Sequence[tuple[Prompt, Sampling]]) -> Completions:
+        batches = defaultdict(list)
+        for request in list(self._requests(asked)):
+            sampling = request.sampling
             if request.limit < 1:
                 yield request.index, [Completion("", "prompt_too_long")] * sampling.samples
+            else:
+                batches[sampling.temperature, sampling.top_p].append(request)
 
         # Without its opening tag, a thought that was cut off would read as an answer.
-        in_chat = any(prompt.chat for prompt in prompts)
+        in_chat = any(prompt.chat for prompt, _ in asked)
         opening = thought_opened_by_template(self._tokenizer) if in_chat else ""
         finished: defaultdict[int, dict[int, Completion]] = defaultdict(dict)
-        together = in_lockstep(self._model) if self._lockstep else nullcontext()
-        with _evaluating(self._model), together:
-            for request, sample, done in self._run([r for r in requests if r.limit > 0], sampling):
-                text = opening + done.text if prompts[request.index].chat else done.text
+        with evaluating(self._model):
+            for request, sample, done in chain.from_iterable(map(self._run, batches.values())):
+                prompt, sampling = asked[request.index]
+                text = opening + done.text if prompt.chat else done.text
                 finished[request.index][sample] = replace(done, text=text)
                 if len(finished[request.index]) == sampling.samples:
                     samples = finished.pop(request.index)
                     yield request.index, [samples[number] for number in sorted(samples)]
 
-    def _requests(self, prompts: Sequence[Prompt], sampling: Sampling) -> Iterator[Request]:
-        plain = iter(encode_prompts(self._tokenizer, [p.text for p in prompts if not p.chat]))
-        for index, prompt in enumerate(prompts):
+    def _requests(self, asked: Sequence[tuple[Prompt, Sampling]]) -> Iterator[Request]:
+        plain = iter(encode_prompts(self._tokenizer, [p.text for p, _ in asked if not p.chat]))
+        finisher = cache(partial(Finisher, self._tokenizer, self._end_tokens()))
+        for index, (prompt, sampling) in enumerate(asked):
             tokens = encode_chat(self._tokenizer, prompt.text) if prompt.chat else next(plain)
             seeds = [sampling.seed_of(prompt, sample) for sample in range(sampling.samples)]
             limit = self._limit(tokens, sampling.max_new_tokens)
-            yield Request(index, tokens, np.array(seeds, dtype=np.uint64), limit)
+            yield Request(
+                index, tokens, np.array(seeds, dtype=np.uint64), limit, sampling, finisher(sampling)
+            )
 
     def _limit(self, tokens: list[int], cap: int) -> int:
         """The most tokens that may follow a prompt. Refuses one that the model cannot read."""
@@ -86,19 +102,19 @@ class LocalGenerator:
         context = getattr(config, "max_position_embeddings", None) or 0
         return min(cap, context - len(tokens)) if context > 0 else cap
 
-    def _run(
-        self, requests: list[Request], sampling: Sampling
-    ) -> Iterator[tuple[Request, int, Completion]]:
-        if not requests:
-            return
-        finisher = Finisher(self._tokenizer, self._end_tokens(), sampling)
-        budget = choose_budget(self._model, self._batch_size)
+    def _run(self, requests: list[Request]) -> Iterator[tuple[Request, int, Completion]]:
+        """`requests` have one temperature and one top-p."""
+
+        def choose(logits: torch.Tensor, draws: NDArray[np.float64]) -> list[list[int]]:
+            return self._peers.agree(choose_tokens(logits, draws, requests[0].sampling))
+
+        budget = self._peers.fit(choose_budget(self._model, self._batch_size))
         try:
             if can_pool(self._model, max(len(r.prompt) + r.limit for r in requests)):
-                yield from PooledBatch(self._model, requests, sampling, finisher, budget).run()
+                yield from PooledBatch(self._model, requests, choose, budget).run()
             else:
                 log.info("Generating in padded batches, the slower way, as this model needs.")
-                yield from generate_padded(self._model, requests, sampling, finisher, budget)
+                yield from generate_padded(self._model, requests, choose, budget)
         except torch.OutOfMemoryError as error:
             raise CruxtuneError(
                 f"The GPU ran out of memory generating up to {budget.sequences} sequences at once. "
@@ -112,8 +128,15 @@ class LocalGenerator:
         return {token for token in tokens if token is not None}
 
 
+def unwrap_peft(model: Any) -> PreTrainedModel:
+    """LoRA's layers sit inside the model that PEFT wraps."""
+    unwrap = getattr(model, "get_base_model", None)
+    inner: PreTrainedModel = unwrap() if unwrap else model
+    return inner
+
+
 @contextmanager
-def _evaluating(model: torch.nn.Module) -> Iterator[None]:
+def evaluating(model: torch.nn.Module) -> Iterator[None]:
     modes = [(module, module.training) for module in model.modules()]
     model.eval()
     try:

@@ -14,10 +14,10 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from cruxtune.inference.generator import Completion, Sampling
+from cruxtune.inference.generator import Completion
 from cruxtune.inference.local.attention import Pool, Slots, Span
 from cruxtune.inference.local.budget import Budget
-from cruxtune.inference.local.decoding import Finisher, Request, choose_tokens, draw
+from cruxtune.inference.local.decoding import Choose, Request, draw
 from cruxtune.inference.local.fused import FusedPool, can_fuse
 from cruxtune.inference.local.prompt_lookup import lookup_tokens
 
@@ -31,13 +31,18 @@ HEADROOM = 16
 """Slots left free for each sequence when a prompt is started, so that few must be evicted."""
 
 
+def is_known(model: PreTrainedModel) -> bool:
+    """Whether `model` is transformers' own code for one of the `ARCHITECTURES`."""
+    is_stock = type(model).__module__.startswith("transformers.models.")
+    return is_stock and model.config.model_type in ARCHITECTURES
+
+
 def can_pool(model: PreTrainedModel, longest: int) -> bool:
     """Whether paged attention is exact for `model` on sequences of up to `longest` tokens."""
     config = model.config
     rope = getattr(config, "rope_parameters", None) or {}
     return (
-        config.model_type in ARCHITECTURES
-        and type(model).__module__.startswith("transformers.models.")
+        is_known(model)
         and longest <= (getattr(config, "sliding_window", None) or longest)
         # These two rescale every position by the longest sequence in the batch.
         and rope.get("rope_type") not in ("dynamic", "longrope")
@@ -66,29 +71,23 @@ class _Branch:
 
 class PooledBatch:
     def __init__(
-        self,
-        model: PreTrainedModel,
-        requests: Sequence[Request],
-        sampling: Sampling,
-        finisher: Finisher,
-        budget: Budget,
+        self, model: PreTrainedModel, requests: Sequence[Request], choose: Choose, budget: Budget
     ) -> None:
-        self._sampling, self._finisher, self._budget = sampling, finisher, budget
+        self._choose_tokens, self._budget = choose, budget
         longest = max(len(request.prompt) + request.limit for request in requests)
-        branches = sampling.samples if sampling.temperature else 1
         enough = min(
-            sum(len(r.prompt) + branches * (r.limit + HEADROOM) for r in requests),
+            sum(len(r.prompt) + r.branches * (r.limit + HEADROOM) for r in requests),
             budget.sequences * (longest + HEADROOM),
         )
         # However short memory is, the latest prompt and one whole sequence must fit.
         capacity = max(2 * longest, min(enough, budget.cached_tokens))
         self._pool = (
-            FusedPool(model, capacity)
+            FusedPool(model, capacity, graphs=budget.cuda_graphs)
             if can_fuse(model)
             else Pool(model, capacity, budget.keys_at_once)
         )
         self._waiting = deque(
-            _Branch(request, list(range(sampling.samples)), array("I", request.prompt))
+            _Branch(request, list(range(request.sampling.samples)), array("I", request.prompt))
             for request in sorted(requests, key=lambda request: request.prompt)
         )
         self._running: list[_Branch] = []
@@ -190,7 +189,7 @@ class PooledBatch:
             positions += range(branch.generated, branch.generated + len(proposed) + 1)
         seeds = seeds.repeat([len(proposed) + 1 for proposed in candidates], axis=0)
         draws = draw(seeds, np.array(positions, dtype=np.uint64)[:, None])
-        return choose_tokens(logits, draws, self._sampling)
+        return self._choose_tokens(logits, draws)
 
     def _advance(
         self, branch: _Branch, steps: list[tuple[int | None, list[int]]]
@@ -206,7 +205,7 @@ class PooledBatch:
             for token, members in by_token.items():
                 samples = [branch.samples[member] for member in members]
                 longer = tokens + array("I", [token])
-                if done := self._finisher.finish(longer[len(request.prompt) :], request.limit):
+                if done := request.finisher.finish(longer[len(request.prompt) :], request.limit):
                     yield from ((request, sample, done) for sample in samples)
                 elif token == proposal:
                     agreeing = members

@@ -13,9 +13,9 @@ from transformers import TrainerCallback
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.eval_hooks.tasks.evaluation import Evaluation
 from cruxtune.eval_hooks.training.best_step import best_step
 from cruxtune.eval_hooks.training.callback import EvaluationCallback
+from cruxtune.inference.local.generator import LocalGenerator
 from tests.eval_hooks.training.own_trainer import (
     LEARNT,
     UNSEEN,
@@ -158,23 +158,23 @@ def test_a_restart_misses_nothing_and_repeats_nothing(
     assert steps(tmp_path) == [0, 2, 4, 6, 7]
 
 
-def test_a_kill_within_an_evaluation_loses_only_the_part_in_hand(
+def test_a_kill_within_an_evaluation_loses_only_that_evaluation(
     noisy_model, unbroken, tmp_path, monkeypatch
 ):
-    real, asked = Evaluation.ask, []
+    real, asked = LocalGenerator.generate_each, []
 
     def fail_once(*arguments):
         asked.append(arguments)
-        if len(asked) == 2 * 6 + 4:
+        if len(asked) == 3:
             raise KilledError
         return real(*arguments)
 
-    monkeypatch.setattr(Evaluation, "ask", fail_once)
+    monkeypatch.setattr(LocalGenerator, "generate_each", fail_once)
     with pytest.raises(KilledError):
         fit(make_trainer(noisy_model, tmp_path, **SAVING), make_callback(tmp_path))
     assert steps(tmp_path) == [0, 2]
     fit(make_trainer(noisy_model, tmp_path, **SAVING), make_callback(tmp_path), resume=True)
-    assert len(asked) == 5 * 6 + 1
+    assert len(asked) == 5 + 1
     assert replies(tmp_path) == replies(unbroken)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import torch
 
 from cruxtune.core.config.tree import Config
-from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.errors import CruxtuneError, PausedError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.ranks import launched_ranks
 from cruxtune.core.run_folder.layout import RunFolder
@@ -17,6 +17,7 @@ from cruxtune.train.checkpoint import state
 from cruxtune.train.distributed.launch import train
 from cruxtune.train.distributed.process_group import process_group
 from tests.train.runs import copy_at_step, easy_samples, make_run
+from tests.train.stop_requests import flag_raised
 
 
 def spoil_gradient(module, inputs, output):
@@ -40,6 +41,14 @@ def do(root, name, job):
         if job.get("spoil_gradient") and ranks.rank == 1:
             model.model.norm.register_forward_hook(spoil_gradient)
         return model
+
+    if "stopped_in" in job:
+        try:
+            with flag_raised(folder, call=job["stopped_in"]):
+                train(Config.model_validate(job["config"]), folder)
+        except PausedError as pause:
+            notes["pause"] = str(pause)
+            from_first_rank(folder.stop_flag.unlink)
 
     stage.load_trainable = load_and_weigh
     try:

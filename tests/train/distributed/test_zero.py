@@ -21,6 +21,7 @@ from tests.train.runs import (
     saved_tensors,
     spoil_weights,
 )
+from tests.train.stop_requests import results
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("zero")]
 
@@ -40,8 +41,10 @@ SET_UPS = {
 }
 RESUMED = ["full-zero1", "full-zero3", "lora-zero3", "full-zero2-offload", "full-zero3-offload"]
 ONE_EXAMPLE = {"batch_size": 1}
-REWARDED = {"full-ddp": None, "lora-zero2": None, "full-zero3": False, "lora-zero3": True}
-"""Set-ups, each with its `eval.gather`."""
+SHARDED, SPLIT = {"gather": False}, {"tensor_parallel": 2}
+REWARDED = {"full-ddp": {}, "lora-zero2": {}, "full-zero3": SHARDED, "lora-zero3": SPLIT}
+"""Set-ups, each with the layout of its weights while it generates."""
+STOPPED = {"full-zero3": SPLIT, "lora-zero3": SHARDED}
 
 
 @pytest.fixture(scope="module")
@@ -55,18 +58,19 @@ def reward_jobs(root):
     for kind, settings in KINDS.items():
         train(reward_config(guesser, **settings), make_run(root / f"reward-{kind}", easy_samples()))
 
-    def job(name, gather, **more):
-        evaluation = NO_EVALUATION | {"gather": gather}
+    def job(name, layout, **more):
+        evaluation = NO_EVALUATION | layout
         config = reward_config(
             guesser, evaluation=evaluation, **KINDS[name[:4]] | SET_UPS[name] | more
         )
         return {"config": config.model_dump(mode="json"), "easy": True}
 
-    jobs = {f"reward-{name}": job(name, gather) for name, gather in REWARDED.items()}
+    jobs = {f"reward-{name}": job(name, layout) for name, layout in REWARDED.items()}
+    jobs["reward-stopped"] = job("full-zero3", SPLIT) | {"stopped_in": 2}
     jobs["reward-resumed"] = {**jobs["reward-full-zero3"], "resumes": "reward-full-zero3"}
     # One rank has no question, and the other's answers are all alike.
     idle = {"prompts": 1, "temperature": 0.01, "steps": 2}
-    jobs["reward-idle"] = job("full-zero3", False, reward=idle, precision="bf16")
+    jobs["reward-idle"] = job("full-zero3", SHARDED, reward=idle, precision="bf16")
     return jobs
 
 
@@ -84,6 +88,9 @@ def runs(model, tmp_path_factory):
 
     jobs = {name: job(name, evaluation=SOME_EVALUATION) for name in SET_UPS}
     jobs |= {f"{name}-resumed": {**job(name), "resumes": name} for name in RESUMED}
+    for name, layout in STOPPED.items():
+        stopped = job(name, evaluation=SOME_EVALUATION | layout)
+        jobs[f"{name}-stopped"] = stopped | {"stopped_in": 1}
     jobs["one-to-two"] = {**job("full-zero3"), "resumes": "full"}
     jobs["zero3-to-zero2"] = {**job("lora-zero2"), "resumes": "lora-zero3"}
     jobs["idle-rank"] = job("full-zero3", **ONE_EXAMPLE)
@@ -119,6 +126,23 @@ def test_a_resumed_run_is_identical_to_the_bit(runs, name):
     resumed = runs(f"{name}-resumed")
     assert curve(resumed) == curve(runs(name))[3:]
     torch.testing.assert_close(saved_tensors(resumed), saved_tensors(runs(name)), atol=0, rtol=0)
+
+
+@pytest.mark.parametrize(
+    ("name", "unbroken", "step"),
+    [
+        ("full-zero3-stopped", "full-zero3", 3),
+        ("lora-zero3-stopped", "lora-zero3", 3),
+        ("reward-stopped", "reward-full-zero3", 4),
+    ],
+)
+def test_a_stop_while_generating_pauses_both_ranks_and_loses_nothing(runs, name, unbroken, step):
+    for rank in (0, 1):
+        assert f"Saved step {step} and" in read_json(runs(name).root / f"rank-{rank}.json")["pause"]
+    assert results(runs(name)) == results(runs(unbroken))
+    torch.testing.assert_close(
+        saved_tensors(runs(name)), saved_tensors(runs(unbroken)), atol=0, rtol=0
+    )
 
 
 @pytest.mark.parametrize("name", ["full-zero2", "full-zero3", "lora-zero3"])

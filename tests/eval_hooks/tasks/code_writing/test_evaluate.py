@@ -121,8 +121,8 @@ def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, mo
         def __init__(self, solved):
             self.solved = solved
 
-        def generate(self, prompts, sampling):
-            for index in range(len(prompts)):
+        def generate_each(self, asked):
+            for index in range(len(asked)):
                 yield index, [Completion(f"\n    return {int(index < self.solved)}")]
 
     tasks = [giving(n, "return 1") for n in range(10)]
@@ -131,8 +131,7 @@ def test_the_report_says_what_training_did_to_code_writing(tmp_path, sandbox, mo
     assert section(folder) is None
     config, curves = load_config(folder.config), accuracy_curves(read_metrics(folder.metrics))
     monkeypatch.setattr(step_evaluator, "fingerprint", lambda model: "weights")
-    monkeypatch.setattr(step_evaluator, "generation_mode", lambda *_, **__: nullcontext())
-    monkeypatch.setattr(step_evaluator, "LocalGenerator", lambda model, *_, **__: model)
+    monkeypatch.setattr(step_evaluator, "generation_mode", lambda model, *_: nullcontext(model))
     only_code = replace(run_items(config, folder), splits={})
     evaluator = step_evaluator.StepEvaluator(folder, only_code, config.eval, workers=1)
     for step, solved in ((0, 1), (10, 3), (20, 9)):
