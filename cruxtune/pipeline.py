@@ -173,6 +173,13 @@ class _Pipeline:
             files=DECONTAM_RESULTS,
         )
 
+    def encode(self) -> None:
+        from cruxtune.train.preparation import prepare_training
+
+        with exclusive(self.folder.train):
+            claim(self.folder.train, self.train_settings)
+            prepare_training(self.config, self.folder)
+
     def train(self) -> None:
         if not has_ended(self.folder.train):
             tracked.settle_ahead(self._code, self.config.eval, self.folder, self.config.workers)
@@ -233,6 +240,20 @@ def run_data_part(config: Config, folder: RunFolder, part: int, parts: int) -> N
         prepare(config, folder)
     with exclusive(folder.data, shared=True):
         build_shards(config.data, folder.data, part=part, parts=parts, workers=config.workers)
+
+
+def encode(config: Config, folder: RunFolder) -> None:
+    """Do all that comes before the first step and needs no GPU. `run` then trains at once."""
+    lead(config, folder, _stages_until("decontam"))
+    if not has_ended(folder.train):
+        with exclusive(folder.root):
+            _Pipeline(config, folder).encode()
+
+
+def is_encoded(folder: RunFolder) -> bool:
+    """Whether `encode` has nothing left to write."""
+    files = (folder.examples, folder.seen_samples, folder.train_summary)
+    return has_ended(folder.train) or all(file.exists() for file in files)
 
 
 def _stages_until(until: Stage) -> tuple[Stage, ...]:

@@ -16,20 +16,18 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.core.run_folder.starting_model import starting_model
-from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.eval_hooks.reward import rank_sandbox
 from cruxtune.eval_hooks.training.collectives import from_first_rank
 from cruxtune.inference.models import load_tokenizer
 from cruxtune.train.checkpoint import checkpoints
 from cruxtune.train.checkpoint.checkpoints import Progress
-from cruxtune.train.data.dataset import load_examples, prepare_examples
+from cruxtune.train.data.dataset import load_examples
 from cruxtune.train.distributed.devices import uses_bf16
 from cruxtune.train.distributed.stopping import SaveAndStop, pause_if_asked
 from cruxtune.train.distributed.zero import start_deepspeed, stop_deepspeed
 from cruxtune.train.hooks import owes_evaluation, run_callbacks, stopped_early
-from cruxtune.train.lab.model import write_initial_model
 from cruxtune.train.model import load_trainable
+from cruxtune.train.preparation import prepare_training
 from cruxtune.train.reward.questions import Questions, choose_questions
 from cruxtune.train.reward.rollouts import Rollouts
 from cruxtune.train.trainers.base import RunTrainer
@@ -68,12 +66,8 @@ def train_rank(config: Config, folder: RunFolder) -> None:
 
 
 def _prepare(config: Config, folder: RunFolder) -> Config:
-    if config.model.from_scratch:
-        write_initial_model(config, folder)
-        config = config.model_copy(update={"model": starting_model(config, folder)})
-    prepare_examples(config, folder)
     checkpoints.clear_leftovers(folder)
-    return settle_steps(config, folder)
+    return prepare_training(config, folder)
 
 
 def _newest(config: Config, folder: RunFolder) -> Progress | None:

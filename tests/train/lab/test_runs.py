@@ -15,6 +15,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.io.samples import read_samples
+from cruxtune.pipeline import encode, is_encoded
 from cruxtune.runs.inspection import inspect_examples
 from cruxtune.train.data.dataset import load_examples
 from cruxtune.train.distributed.launch import train
@@ -65,6 +66,20 @@ def test_it_resumes_with_muon_to_the_same_weights(run, tmp_path):
     squared = {name for kind, name in saved_tensors(run, 12) if kind == "exp_avg_sq"}
     assert "lm_head.weight" in squared
     assert not any("_proj" in name for name in squared)
+
+
+def test_encoding_needs_no_gpu_and_leaves_training_nothing_to_prepare(run, tmp_path):
+    folder = RunFolder(tmp_path)
+    assert not is_encoded(folder)
+    encode(load_config(run.config, ["cluster={nodes: 2, gpus_per_node: 8}"]), folder)
+    assert is_encoded(folder)
+    files = [folder.examples, folder.seen_samples, *folder.initial_model.iterdir()]
+    written = [file.stat().st_mtime_ns for file in files]
+    assert not folder.checkpoints.exists()
+
+    cruxtune.run(run.config, tmp_path, until="train")
+    assert [file.stat().st_mtime_ns for file in files] == written
+    assert curve(folder) == curve(run)
 
 
 def test_the_gpu_preset_compiles_on_a_cpu_to_the_same_losses_and_can_be_watched(
