@@ -8,6 +8,7 @@ import torch
 from huggingface_hub import constants
 from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file, save_file
+from sentencepiece import SentencePieceProcessor, SentencePieceTrainer
 from transformers import PreTrainedModel
 
 from cruxtune.core.config.model import ModelConfig
@@ -191,3 +192,22 @@ def test_without_the_hub_a_cached_model_loads_and_another_is_refused(use_hub, sa
         use_hub(address)
         with pytest.raises(InputError, match="cannot be reached"):
             check_model(ModelConfig(name="lab/uncached"))
+
+
+def test_a_tokenizer_that_is_only_a_sentencepiece_model_loads(saved):
+    for file in saved.glob("tokenizer*"):
+        file.unlink()
+    code = "def f(text):\n    return text.upper()"
+    SentencePieceTrainer.train(
+        sentence_iterator=iter(code.splitlines()),
+        model_prefix=saved / "tokenizer",
+        model_type="bpe",
+        vocab_size=300,
+        byte_fallback=True,
+        normalization_rule_name="identity",
+        remove_extra_whitespaces=False,
+        minloglevel=2,
+    )
+    (saved / "tokenizer_config.json").write_text('{"tokenizer_class": "LlamaTokenizer"}')
+    expected = SentencePieceProcessor(str(saved / "tokenizer.model")).encode(code)
+    assert load_tokenizer(named(saved)).encode(code, add_special_tokens=False) == expected
