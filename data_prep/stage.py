@@ -57,12 +57,19 @@ def build_shards(
 ) -> None:
     """Do one task's share of a job array, numbered from 0. `build_data` then merges the shares.
 
-    Any number of tasks may write in `out` at once. Only synthesis is split; for the other sources
-    this does nothing.
+    Any number of tasks may write in `out` at once. Only synthesis and the recipe with a local
+    model are split; for the other sources this does nothing.
     """
-    if config.source == "synthesis" and not has_ended(out):
+    if has_ended(out):
+        return
+    if config.source == "synthesis":
         shards = Shards(config, out, workers)
         shards.write(shards.planned[part::parts])
+    elif config.source == "recipe" and not config.recipe.endpoint:
+        from cruxtune.data_prep.sources.recipe import write_share
+
+        asked = config.model_dump(include={"functions", "inputs", "seed"})
+        write_share(config.recipe, out, **asked, part=part, parts=parts)
 
 
 def log_rejections(out: Path) -> None:

@@ -6,6 +6,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
+from itertools import groupby
+from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +32,9 @@ from cruxtune.programs.syntax import parse
 log = logging.getLogger(__name__)
 
 PROMPTS_AT_ONCE = 4096
+"""A block, which is what tasks share out: in bf16, other batches would round differently."""
 SECONDS_BETWEEN_SAVES = 20
+COMPLETIONS = "completions"
 
 
 def write_with_model(
@@ -48,13 +52,10 @@ def write_with_model(
 
     What the model wrote stays in `completions/`, and a rerun asks only for the rest.
     """
-    folder = out / "completions"
+    folder = out / COMPLETIONS
     fields = RequestFields(config.drop_fields, typed(config.add_fields))
+    write_share(config, out, functions=functions, inputs=inputs, seed=seed)
     saved = _read_saved(folder)
-    if missing := [number for number in range(functions) if number not in saved]:
-        with progress("Writing functions", functions, done=len(saved)) as advance:
-            _record(_ask(config, fields, missing, inputs, seed), folder, advance)
-        saved = _read_saved(folder)
     completions = [saved[number] for number in range(functions)]
     endings = Counter[str](ending for _, ending in completions if ending != "stop")
     if endings["prompt_too_long"] == functions:
@@ -86,6 +87,33 @@ def write_with_model(
     return summary
 
 
+def write_share(
+    config: RecipeConfig,
+    out: Path,
+    *,
+    functions: int,
+    inputs: int,
+    seed: int,
+    part: int = 0,
+    parts: int = 1,
+) -> None:
+    """Save the completions that are missing from every `parts`th block, starting at `part`."""
+    share = [n for n in range(functions) if n // PROMPTS_AT_ONCE % parts == part]
+    if missing := sorted({*share} & {*unwritten(out, functions)}):
+        with progress("Writing functions", len(share), done=len(share) - len(missing)) as advance:
+            _record(_ask(config, missing, inputs, seed), out / COMPLETIONS, advance)
+
+
+def count_blocks(functions: int) -> int:
+    return ceil(functions / PROMPTS_AT_ONCE)
+
+
+def unwritten(out: Path, functions: int) -> list[int]:
+    """The numbers of the prompts that have no completion yet."""
+    saved = _read_saved(out / COMPLETIONS)
+    return [number for number in range(functions) if number not in saved]
+
+
 def parse_completion(text: str) -> tuple[str, list[str]]:
     """The function at the start of `text`, and the distinct inputs that it is then called with."""
     head, *lines = text.split("\n")
@@ -104,13 +132,13 @@ def _arguments(line: str) -> str | None:
 
 
 def _ask(
-    config: RecipeConfig, fields: RequestFields, numbers: list[int], inputs: int, seed: int
+    config: RecipeConfig, numbers: list[int], inputs: int, seed: int
 ) -> Iterator[dict[str, Any]]:
     generator = open_generator(
         ModelConfig(name=config.model),
         endpoint=config.endpoint,
         concurrency=config.concurrency,
-        fields=fields,
+        fields=RequestFields(config.drop_fields, typed(config.add_fields)),
     )
     sampling = Sampling(
         temperature=config.temperature,
@@ -118,8 +146,8 @@ def _ask(
         stop=(f"\n{prompts.HEADING}", "\ndef f("),
         seed=seed,
     )
-    for start in range(0, len(numbers), PROMPTS_AT_ONCE):
-        batch = numbers[start : start + PROMPTS_AT_ONCE]
+    for _, block in groupby(numbers, key=lambda number: number // PROMPTS_AT_ONCE):
+        batch = list(block)
         asked = [Prompt(prompts.recipe_prompt(n, inputs, seed), key=str(n)) for n in batch]
         with closing(generator.generate(asked, sampling)) as finished:
             for index, (completion,) in finished:

@@ -2,6 +2,7 @@ import re
 
 import pytest
 
+from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.recipe import RecipeConfig
 from cruxtune.core.errors import InputError
@@ -12,6 +13,8 @@ from cruxtune.data_prep.execution.executor import Executor
 from cruxtune.data_prep.generate import generate
 from cruxtune.data_prep.sources import recipe
 from cruxtune.data_prep.sources import recipe_prompts as prompts
+from cruxtune.data_prep.stage import build_data, build_shards
+from cruxtune.inference.backends import open_generator
 from cruxtune.inference.generator import Completion
 from tests.inference.servers import completion, scripted_server
 
@@ -119,3 +122,27 @@ def test_a_real_model_is_asked_and_its_nonsense_rejected(tiny_model, tmp_path):
     texts = [row["text"] for row in read_jsonl(tmp_path / "rejected.jsonl")]
     assert len(set(texts)) == 2
     assert all(text.startswith("def f") for text in texts)
+
+
+@pytest.mark.slow
+def test_the_tasks_of_an_array_write_in_bf16_what_one_job_does(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr(recipe, "PROMPTS_AT_ONCE", 2)
+    loads = []
+
+    def in_bf16(*arguments, **options):
+        loads.append(arguments)
+        return open_generator(*arguments, **options, dtype="bf16")
+
+    monkeypatch.setattr(recipe, "open_generator", in_bf16)
+    settings = {"model": str(tiny_model), "max_new_tokens": 4}
+    config = DataConfig(source="recipe", functions=5, inputs=2, recipe=settings)
+    whole, shared = tmp_path / "whole", tmp_path / "shared"
+    build_data(config, whole, benchmark=None, workers=1)
+    for part, left in ((1, [0, 1, 4]), (1, [0, 1, 4]), (0, [])):
+        build_shards(config, shared, part=part, parts=2, workers=1)
+        assert recipe.unwritten(shared, 5) == left
+    build_data(config, shared, benchmark=None, workers=1)
+    assert len(loads) == 3, "Neither a finished task nor the merge loads the model."
+    assert len({row["text"] for row in read_jsonl(whole / "rejected.jsonl")}) == 5
+    for name in ("samples.jsonl", "rejected.jsonl", "summary.json"):
+        assert (shared / name).read_bytes() == (whole / name).read_bytes()
