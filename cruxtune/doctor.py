@@ -13,6 +13,7 @@ from cruxtune.core.run_folder.provenance import package_versions
 from cruxtune.io.benchmarks import load_benchmark
 from cruxtune.sandbox import guest
 from cruxtune.sandbox.pool import Sandbox, available_cores
+from cruxtune.train.distributed.devices import driver_mismatch
 
 GIB = 1 << 30
 QUICKSTART_MEMORY_GIB, QUICKSTART_DISK_GIB = 8, 2
@@ -52,6 +53,8 @@ def _room(name: str, free: int, needed_gib: int) -> Check:
 def _gpus() -> Check:
     import torch
 
+    if mismatch := driver_mismatch():
+        return Check("gpu", "a driver that is too old", mismatch)
     if torch.cuda.is_available():
         cards = [torch.cuda.get_device_properties(i) for i in range(torch.cuda.device_count())]
         precision = "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
@@ -62,7 +65,10 @@ def _gpus() -> Check:
     if shutil.which("nvidia-smi"):
         fix = "Install a CUDA build of torch that suits the driver, and check CUDA_VISIBLE_DEVICES."
         return Check("gpu", f"a driver, but no device that torch {torch.__version__} can use", fix)
-    return Check("gpu", "none", "`quickstart` and `desk` run on the CPU. The others need GPUs.")
+    fix = "`quickstart` and `desk` run on the CPU. The others need GPUs"
+    if built := torch.version.cuda:  # A login node has none, but its jobs run this torch.
+        fix += f", whose driver runs CUDA {built.partition('.')[0]} or later"
+    return Check("gpu", "none", f"{fix}.")
 
 
 def _sandbox() -> Check:

@@ -19,6 +19,7 @@ from cruxtune.core.ranks import Ranks, launched_ranks
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.sandbox.pool import available_cores
 from cruxtune.train.distributed.devices import (
+    check_driver,
     declare_device,
     gpus_per_node,
     ranks_per_node,
@@ -61,6 +62,7 @@ def check_devices(config: Config) -> None:
             "set cluster.nodes=1."
         )
     wanted = cluster.gpus_per_node
+    check_driver(cluster)
     if wanted and visible_gpus() < (1 if launched else wanted):
         raise InputError(
             f"cluster.gpus_per_node is {wanted}, but torch sees {visible_gpus()} here. "
