@@ -6,10 +6,12 @@ from pathlib import Path
 
 from cruxtune.analysis.report import report_is_current
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
+from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.integrity import is_complete
 from cruxtune.core.run_folder.layout import REPORT
 from cruxtune.core.run_folder.stages import has_ended
-from cruxtune.pipeline import Stage
+from cruxtune.data_prep.sources.recipe import count_blocks, unwritten
+from cruxtune.pipeline import Stage, is_encoded
 from cruxtune.runs.study import Run
 from cruxtune.slurm.folder import JobName
 from cruxtune.train.hooks import unevaluated_steps
@@ -58,32 +60,40 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
     training, inference, cpu = _training(cluster), _inference(cluster), _cpu(cluster)
     # A run has one index in all arrays, by which its evaluation finds its training.
     indices = {run.folder: index for index, run in enumerate(runs)}
+    untrained = [run for run in runs if not has_ended(run.folder.train)]
+    nodes_each = _nodes_of_a_run(cluster, watched=any(map(_awaits_evaluation, untrained)))
 
     def job(name: JobName, resources: Resources, chosen: Iterable[Run], parts: int = 1) -> Job:
         folders = {
             place if parts > 1 else indices[run.folder]: run.folder.root
             for place, run in enumerate(chosen)
         }
-        return Job(
-            name, resources, folders, parts, cluster.parallel_runs * parts if in_study else None
-        )
+        wanted = cluster.parallel_runs * parts if in_study else parts
+        at_once = min(wanted, cluster.max_nodes or wanted)
+        if name in ("train", "evaluate"):
+            at_once = cluster.runs_within(nodes_each)
+        is_held = in_study or (parts > 1 and at_once < parts)
+        return Job(name, resources, folders, parts, at_once if is_held else None)
 
     need_data = _one_for_each_unfinished(runs, "data")
-    on_gpu = [run for run in need_data if _writes_with_a_local_model(run)]
+    by_model = [run for run in need_data if _writes_with_a_local_model(run)]
+    on_gpu = [run for run in by_model if unwritten(run.homes["data"], run.config.data.functions)]
     on_cpu = [run for run in need_data if not _writes_with_a_local_model(run)]
     parts = cluster.data_jobs if any(r.config.data.source == "synthesis" for r in on_cpu) else 1
+    blocks = max((count_blocks(run.config.data.functions) for run in on_gpu), default=1)
     line = [
-        Job("smoke", _briefly(training), {0: runs[0].folder.root} if smoke else {}),
+        Job("smoke", _briefly(training), {0: out} if smoke else {}),
         job("data", cpu, on_cpu, parts),
-        job("merge", cpu, on_cpu if parts > 1 else ()),
-        job("recipe", inference, on_gpu),
+        job("recipe", inference, on_gpu, min(cluster.recipe_jobs, blocks)),
+        job("merge", cpu, need_data if parts > 1 else by_model),
         job("decontam", cpu, _one_for_each_unfinished(runs, "decontam")),
-        job("train", training, (run for run in runs if not has_ended(run.folder.train))),
+        job("encode", cpu, (run for run in untrained if not is_encoded(run.folder))),
+        job("train", training, untrained),
     ]
     jobs: list[Job] = []
     for link in line:
         if link.folders:
-            jobs.append(replace(link, after=tuple(("afterok", last.name) for last in jobs[-1:])))
+            jobs.append(replace(link, after=_after(jobs, in_study=in_study)))
 
     evaluate = job("evaluate", inference, filter(_awaits_evaluation, runs))
     if evaluate.folders:
@@ -95,6 +105,22 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
         after = tuple(("afterany" if in_study else "afterok", name) for name in last_jobs)
         jobs.append(Job("report", cpu, {0: out}, after=after))
     return jobs
+
+
+def _nodes_of_a_run(cluster: ClusterConfig, *, watched: bool) -> int:
+    if not cluster.runs_within(cluster.nodes + watched):
+        raise InputError(
+            f"With eval.mode=watch a run takes {cluster.nodes + 1} nodes, one of them to evaluate, "
+            f"and cluster.max_nodes is {cluster.max_nodes}. Raise that, or set eval.mode=inline."
+        )
+    return cluster.nodes + watched
+
+
+def _after(jobs: Sequence[Job], *, in_study: bool) -> tuple[tuple[str, JobName], ...]:
+    """In a study, a run whose encoding fails must not hold up the others. Its training retries."""
+    if in_study and jobs and jobs[-1].name == "encode":
+        return (*jobs[-1].after, ("afterany", "encode"))
+    return tuple(("afterok", last.name) for last in jobs[-1:])
 
 
 def _one_for_each_unfinished(runs: Sequence[Run], stage: Stage) -> list[Run]:

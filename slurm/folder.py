@@ -7,9 +7,12 @@ from typing import Literal, get_args
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_value
-from cruxtune.core.run_folder.layout import StudyFolder
+from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.study_index import read_index
 
-JobName = Literal["smoke", "data", "recipe", "merge", "decontam", "train", "evaluate", "report"]
+JobName = Literal[
+    "smoke", "data", "recipe", "merge", "decontam", "encode", "train", "evaluate", "report"
+]
 JOB_NAMES: tuple[JobName, ...] = get_args(JobName)
 
 
@@ -30,6 +33,28 @@ class JobFolder:
     @property
     def logs(self) -> Path:
         return self.root / "logs"
+
+    @property
+    def measured(self) -> Path:
+        """The profile that the smoke test writes."""
+        return self.root / "measured.yaml"
+
+    @property
+    def runs(self) -> list[RunFolder]:
+        return [run.folder for run in read_index(StudyFolder(self.out))] or [RunFolder(self.out)]
+
+    @property
+    def cluster_name(self) -> str | None:
+        """The `--clusters` of the latest scripts, which jobs that were started by hand have too."""
+        written = [job for job in JOB_NAMES if self.script(job).exists()]
+        latest = max(written, key=lambda job: self.script(job).stat().st_mtime, default=None)
+        return latest and self.option(latest, "clusters?")
+
+    def option(self, job: JobName, pattern: str) -> str | None:
+        """The value of an `#SBATCH` line in the script of `job`."""
+        text = self.script(job).read_text(encoding="utf-8", errors="replace")
+        found = re.search(rf"^#SBATCH --{pattern}=(.*)$", text, re.MULTILINE)
+        return found[1] if found else None
 
     def script(self, job: JobName) -> Path:
         return self.root / f"{job}.sbatch"

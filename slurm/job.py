@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 import sys
 import threading
 import traceback
@@ -14,6 +15,8 @@ from cruxtune.core.run_folder.study_index import read_index
 from cruxtune.slurm.folder import JobFolder
 
 log = logging.getLogger("cruxtune")
+
+MODEL_JOBS = ("smoke", "recipe", "train", "evaluate")
 
 
 def main(job: str, path: str, *share: str) -> int:
@@ -61,26 +64,46 @@ def _outlast_preemption(stop_flag: Path | None) -> None:
 def _work(job: str, folder: RunFolder, *share: int) -> None:
     # Imported only now, since a library's threads must start with SIGTERM blocked.
     from cruxtune.core.config.load import load_config
-    from cruxtune.pipeline import run, run_data_part
+    from cruxtune.pipeline import encode, run, run_data_part
 
+    if job in MODEL_JOBS:
+        _check_gpus(job, JobFolder(folder.root).runs[0])
     match job:
         case "smoke":
             from cruxtune.slurm.smoke import smoke
 
             attempt = f"{os.environ['SLURM_JOB_ID']}-{os.environ.get('SLURM_RESTART_COUNT', 0)}"
-            smoke(load_config(folder.config), JobFolder(folder.root).root / f"smoke-{attempt}")
-        case "data" if share:
+            jobs = JobFolder(folder.root)
+            smoke(jobs, jobs.root / f"smoke-{attempt}")
+        case "data" | "recipe" if share:
             run_data_part(load_config(folder.config), folder, *share)
         case "data" | "merge" | "recipe":
             run(folder.config, folder.root, until="data")
         case "decontam" | "train":
             run(folder.config, folder.root, until=job)
+        case "encode":
+            encode(load_config(folder.config), folder)
         case "evaluate":
             from cruxtune.train.watch import watch
 
             watch(folder.root)
         case "report":
             _report(folder.root)
+
+
+def _check_gpus(job: str, run: RunFolder) -> None:
+    """On every node, before anything else."""
+    from cruxtune.core.config.load import load_config
+    from cruxtune.train.distributed.devices import check_driver, visible_gpus
+
+    cluster = load_config(run.config).cluster
+    check_driver(cluster)
+    # Training counts its GPUs itself. These two would load the model on the CPU.
+    if job in ("recipe", "evaluate") and cluster.gpus_per_node and not visible_gpus():
+        raise CruxtuneError(
+            f"The job asks for GPUs, but torch sees none on {socket.gethostname()}. Run `cruxtune "
+            "doctor` there. A container must be given the GPUs, as by `apptainer exec --nv`."
+        )
 
 
 def _report(out: Path) -> None:

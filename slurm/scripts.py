@@ -11,6 +11,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from cruxtune.core.config.cluster import ClusterConfig
 from cruxtune.core.errors import InputError
 from cruxtune.slurm.chain import Job
+from cruxtune.slurm.client import CLUSTER_OPTIONS, choose_cluster
 from cruxtune.slurm.folder import JobFolder
 from cruxtune.slurm.logs import FINISHED, STARTED
 from cruxtune.slurm.timing import Timing
@@ -46,6 +47,7 @@ def render(job: Job, folder: JobFolder, cluster: ClusterConfig, timing: Timing) 
         timing=timing,
         cwd=Path.cwd(),
         python=[*cluster.container, python],
+        cluster_name=choose_cluster(cluster),
         resumable=job.name in RESUMABLE,
         training_name=folder.queue_name("train"),
         started=STARTED,
@@ -89,6 +91,7 @@ def _options(job: Job, folder: JobFolder, cluster: ClusterConfig, timing: Timing
         "output": f"{str(log.parent).replace('%', '%%')}/{log.name}",
         "open-mode": "append",
         "array": _ranges(job.indices) + f"%{job.at_once}" * bool(job.at_once),
+        "clusters": choose_cluster(cluster),
         "partition": asked.partition,
         "account": cluster.account,
         "qos": asked.qos,
@@ -102,7 +105,8 @@ def _options(job: Job, folder: JobFolder, cluster: ClusterConfig, timing: Timing
         "signal": warning and f"B:USR1@{warning}",
     }
     own = [f"--{name}={value}" for name, value in values.items() if value]
-    return [*own, "--requeue", *asked.options]
+    more = [option for option in asked.options if option.partition("=")[0] not in CLUSTER_OPTIONS]
+    return [*own, "--requeue", *more]
 
 
 def _ranges(indices: list[int]) -> str:

@@ -7,9 +7,8 @@ from pathlib import Path
 from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
-from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
+from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
-from cruxtune.core.run_folder.study_index import read_index
 from cruxtune.core.run_folder.token_budget import fine_tuning_steps
 from cruxtune.slurm import client
 from cruxtune.slurm.folder import JOB_NAMES, JobFolder, JobName, job_folder
@@ -53,35 +52,34 @@ def status(out: str | Path) -> Status:
     """From `squeue`, the logs and the metrics. It needs no accounting database."""
     folder = _submitted(out)
     # Asked before the logs are read, so that the log of a job that is not listed is complete.
-    live = {queued.id: queued for queued in client.live_jobs(folder)}
+    live = {queued.id: queued for queued in client.live_jobs(folder, folder.cluster_name)}
     record = read_json(folder.record) if folder.record.exists() else []
     tasks = {id: (job["name"], run) for job in record for id, run in job["tasks"].items()}
     tasks |= {id: (queued.job, ".") for id, queued in live.items() if id not in tasks}
     jobs = [_job_status(folder, name, id, run, live.get(id)) for id, (name, run) in tasks.items()]
-    return Status(jobs, [_run_status(run) for run in _runs(folder)])
+    return Status(jobs, [_run_status(run) for run in folder.runs])
 
 
 def cancel(out: str | Path) -> list[str]:
     """End the live jobs of a run or a study, and no others. Return their ids."""
     folder = job_folder(out)
+    cluster = folder.cluster_name
     # The last first, or the end of one job could start the next.
-    live = sorted(client.live_jobs(folder), key=lambda queued: -JOB_NAMES.index(queued.job))
+    live = sorted(
+        client.live_jobs(folder, cluster), key=lambda queued: -JOB_NAMES.index(queued.job)
+    )
     ids = list(dict.fromkeys(queued.id.partition("_")[0] for queued in live))
     if not ids:
         _submitted(out)
         return []
-    client.stop(ids)
+    client.stop(ids, cluster)
     # Until they are gone, a new `submit` would be refused.
     deadline = time.monotonic() + SECONDS_TO_END
-    while client.live_jobs(folder) and time.monotonic() < deadline:
+    while client.live_jobs(folder, cluster) and time.monotonic() < deadline:
         time.sleep(1)
-    for run in _runs(folder):
+    for run in folder.runs:
         run.stop_flag.unlink(missing_ok=True)  # To a rank, this looks like a preemption.
     return ids
-
-
-def _runs(folder: JobFolder) -> list[RunFolder]:
-    return [run.folder for run in read_index(StudyFolder(folder.out))] or [RunFolder(folder.out)]
 
 
 def _submitted(out: str | Path) -> JobFolder:

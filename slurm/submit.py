@@ -21,8 +21,9 @@ from cruxtune.slurm import client
 from cruxtune.slurm.chain import Job, chain_jobs
 from cruxtune.slurm.fetch import fetch_data_source, fetch_model, hub_cache
 from cruxtune.slurm.folder import JobFolder, JobName, job_folder
+from cruxtune.slurm.measured import with_measured
 from cruxtune.slurm.scripts import Script, render
-from cruxtune.slurm.timing import Timing, check_time_limit, time_training
+from cruxtune.slurm.timing import Timing, check_time_limit, check_warning, time_training
 from cruxtune.train.planning.hardware import GIB
 from cruxtune.train.planning.plan import Plan, plan, refuse_misfit
 
@@ -51,11 +52,11 @@ def submit(
     `cluster` is the site's profile, by default CRUXTUNE_CLUSTER. `dry_run` only writes the config
     and the scripts. `smoke` puts a short test of the training nodes before all other jobs.
     """
-    folder = job_folder(out)
-    runs = place_runs(_load(config, overrides, cluster), folder.out)
+    folder, points = job_folder(out), _load(config, overrides, cluster)
+    runs = place_runs([_with_speeds(point, folder) for point in points], folder.out)
     site = runs[0].config.cluster
     if not dry_run or (folder.record.exists() and client.is_installed()):
-        _refuse_if_live(folder)
+        _refuse_if_live(folder, site)
     jobs = chain_jobs(runs, folder.out, smoke=smoke)
     with hub_cache(site.model_cache) as model_cache:
         # Named in the scripts, since a site's modules may point the jobs at another cache.
@@ -68,7 +69,7 @@ def submit(
             runs = _fetch(runs)
         with exclusive(folder.root):
             if not dry_run:
-                _refuse_if_live(folder)  # Fetching can take an hour.
+                _refuse_if_live(folder, site)  # Fetching can take an hour.
             _write(runs, scripts, folder, dry_run=dry_run)
             ids = {} if dry_run else _start(jobs, scripts, folder)
     return [SubmittedJob(job.name, folder.script(job.name), ids.get(job.name)) for job in jobs]
@@ -85,8 +86,13 @@ def _load(config: str | Path, overrides: Iterable[str], profile: str | Path | No
     return points
 
 
-def _refuse_if_live(folder: JobFolder) -> None:
-    if live := client.live_jobs(folder):
+def _with_speeds(point: Point, folder: JobFolder) -> Point:
+    return replace(point, config=with_measured(point.config, folder))
+
+
+def _refuse_if_live(folder: JobFolder, site: ClusterConfig) -> None:
+    cluster = folder.cluster_name if folder.logs.exists() else client.choose_cluster(site)
+    if live := client.live_jobs(folder, cluster):
         raise InputError(
             f"{folder.out} has jobs in the queue, such as {live[0].job} ({live[0].id}, "
             f"{live[0].state}). Watch them with `cruxtune status`, or end them with "
@@ -95,6 +101,7 @@ def _refuse_if_live(folder: JobFolder) -> None:
 
 
 def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
+    site = runs[0].config.cluster
     configs = [run.config for run in runs if not has_ended(run.folder.train)]
     try:
         plans = [plan(config) for config in configs]
@@ -102,21 +109,23 @@ def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
         if not dry_run:
             raise
         log.warning("The scripts' timings are guesses, since the model is not at hand. %s", error)
-        return Timing()
+        return time_training([], site)
     if not plans:
-        return Timing()
+        return time_training([], site)
     for config in configs:
         refuse_misfit(config)
     if len(plans) > 1:
         log.info("%d runs are to be trained. The longest:", len(plans))
-    _describe(max(plans, key=lambda found: found.total_seconds), configs[0].cluster)
+    _describe(max(plans, key=lambda found: found.total_seconds), site)
     nearest = next(path for path in (folder.out, *folder.out.parents) if path.exists())
     needed, free = sum(found.disk_gib for found in plans), shutil.disk_usage(nearest).free / GIB
     if needed > free:
         log.warning(
             "Warning: checkpoints may take %.0f GiB, and %s has %.0f free.", needed, nearest, free
         )
-    return time_training(plans)
+    timing = time_training(plans, site)
+    check_warning(timing)
+    return timing
 
 
 def _describe(found: Plan, site: ClusterConfig) -> None:
@@ -132,8 +141,9 @@ def _describe(found: Plan, site: ClusterConfig) -> None:
 
 def _check(job: Job, script: Script, site: ClusterConfig, timing: Timing, *, dry_run: bool) -> None:
     limit = parse_time(job.resources.time_limit or "")
+    cluster = client.choose_cluster(site)
     try:
-        partition = None if dry_run else client.try_out(script.text, script.options)
+        partition = None if dry_run else client.try_out(script.text, script.options, cluster)
     except client.RefusedError as error:
         asked = " ".join(option for option in script.options[3:] if option != "--requeue")
         raise InputError(
@@ -186,17 +196,18 @@ def _start(
 ) -> dict[JobName, str]:
     """Submit all of the jobs or none."""
     ids: dict[JobName, str] = {}
+    cluster = folder.cluster_name
     try:
         for job in jobs:
             script = scripts[job.name]
             ids[job.name] = client.start(script.text, script.options, _dependency(job, ids))
             if job.name == "evaluate" and "train" in ids:
-                _pair_tasks(job, jobs[jobs.index(job) - 1], ids)
+                _pair_tasks(job, jobs[jobs.index(job) - 1], ids, cluster)
         if jobs:
             write_json(folder.record, [_record(job, ids[job.name], folder) for job in jobs])
     except BaseException:
         if ids:
-            client.stop(list(reversed(ids.values())))
+            client.stop(list(reversed(ids.values())), cluster)
         raise
     return ids
 
@@ -205,12 +216,12 @@ def _dependency(job: Job, ids: dict[JobName, str]) -> str:
     return ",".join(f"{kind}:{ids[name]}" for kind, name in job.after)
 
 
-def _pair_tasks(evaluate: Job, train: Job, ids: dict[JobName, str]) -> None:
+def _pair_tasks(evaluate: Job, train: Job, ids: dict[JobName, str], cluster: str | None) -> None:
     """Let each run's evaluation start with its own training, not with that of the last run."""
     for index in sorted({*evaluate.indices} & {*train.indices}):
         own = _dependency(evaluate, {**ids, "train": f"{ids['train']}_{index}"})
         with suppress(client.RefusedError):  # It has started already.
-            client.set_dependency(f"{ids['evaluate']}_{index}", own)
+            client.set_dependency(f"{ids['evaluate']}_{index}", own, cluster)
 
 
 def _record(job: Job, job_id: str, folder: JobFolder) -> dict[str, object]:

@@ -17,7 +17,7 @@ cpu_jobs:
   cores: 32
   memory_gib: 64
 
-modules: [cuda/12.8]
+modules: [cuda/13.0]
 setup:
   - export NCCL_DEBUG=WARN
 model_cache: /shared/my-project/models

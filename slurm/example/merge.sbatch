@@ -18,11 +18,11 @@ echo "Job started on $HOSTNAME at $(date), after ${SLURM_RESTART_COUNT:-0} reque
 run=/shared/my-project/runs/34b
 
 cd /shared/my-project
-module load cuda/12.8
+module load cuda/13.0
 export NCCL_DEBUG=WARN
 export HF_HUB_CACHE=/shared/my-project/models
 export OMP_NUM_THREADS=32
 
-srun --label --kill-on-bad-exit=1 --wait=0 --cpus-per-task=32 \
+srun --export=ALL --label --kill-on-bad-exit=1 --wait=0 --cpus-per-task=32 \
     /shared/my-project/cruxtune/.venv/bin/python -P -m cruxtune.slurm.job merge "$run"
 echo "Job finished."

@@ -10,10 +10,10 @@
 #SBATCH --cpus-per-task=8
 #SBATCH --gres=gpu:h100:8
 #SBATCH --mem=983040M
-#SBATCH --signal=B:USR1@3180
+#SBATCH --signal=B:USR1@1740
 #SBATCH --requeue
 #SBATCH --mail-type=FAIL
-# Written by `cruxtune submit`. By hand: sbatch --dependency=afterok:DECONTAM_ID train.sbatch
+# Written by `cruxtune submit`. By hand: sbatch --dependency=afterok:ENCODE_ID train.sbatch
 set -eo pipefail
 echo "Job started on $HOSTNAME at $(date), after ${SLURM_RESTART_COUNT:-0} requeues."
 
@@ -38,15 +38,15 @@ trap raise_flag USR1
 trap lower_flag EXIT
 
 cd /shared/my-project
-module load cuda/12.8
+module load cuda/13.0
 export NCCL_DEBUG=WARN
 export HF_HUB_CACHE=/shared/my-project/models
 scratch=${TMPDIR:-/tmp}/cruxtune-$UID
 export TRITON_CACHE_DIR=$scratch/triton TORCH_EXTENSIONS_DIR=$scratch/extensions
 export OMP_NUM_THREADS=8
-export CRUXTUNE_COLLECTIVE_TIMEOUT=6720
+export CRUXTUNE_COLLECTIVE_TIMEOUT=7560
 
-srun --label --kill-on-bad-exit=1 --wait=0 --cpus-per-task=8 \
+srun --export=ALL --label --kill-on-bad-exit=1 --wait=0 --cpus-per-task=8 \
     /shared/my-project/cruxtune/.venv/bin/python -P -m cruxtune.slurm.job train "$run" &
 until wait; do :; done # A trap cuts `wait` short.
 if [[ ! -e $run/train/done.json ]]; then

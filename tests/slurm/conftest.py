@@ -36,8 +36,19 @@ def cluster(tmp_path_factory):
         subprocess.run([CLUSTER, "stop", home], check=True)
 
 
+@pytest.fixture(scope="module")
+def neighbour(cluster):
+    """The name of a second cluster, whose jobs are seen only with `--clusters`."""
+    if not shutil.which("slurmdbd", path=f"{os.environ['PATH']}:/usr/sbin"):
+        pytest.skip("needs slurmdbd; see docs/slurm.md")
+    done = subprocess.run([CLUSTER, "login", cluster, CLUSTER.with_name("neighbour.sh"), cluster])
+    assert done.returncode == 0, (cluster / "neighbour.log").read_text()
+    return "other"
+
+
 @pytest.fixture(autouse=True)
 def _no_real_site(monkeypatch):
     """With this config, SLURM's commands fail unless they go through the `cluster` fixture."""
     monkeypatch.setenv("SLURM_CONF", os.devnull)
-    monkeypatch.delenv("CRUXTUNE_CLUSTER", raising=False)
+    for name in ("CRUXTUNE_CLUSTER", "SBATCH_CLUSTERS", "SLURM_CLUSTERS"):
+        monkeypatch.delenv(name, raising=False)

@@ -3,7 +3,8 @@
 set -euo pipefail
 
 missing=()
-for package in iproute2 munge procps shellcheck slurm-client slurmctld slurmd; do
+for package in iproute2 mariadb-client-core mariadb-server-core munge procps shellcheck \
+    slurm-client slurmctld slurmd slurmdbd; do
     dpkg-query --show --showformat='${Status}' "$package" 2>/dev/null | grep -q 'ok installed' ||
         missing+=("$package")
 done
@@ -21,7 +22,7 @@ DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends \
     --option DPkg::Lock::Timeout=300 "${missing[@]}"
 
 # Nor at the next boot. Services that were here before are left as they are.
-for service in munge slurmctld slurmd; do
+for service in munge slurmctld slurmd slurmdbd; do
     if [[ " ${missing[*]} " == *" $service "* ]]; then
         rm -f "/etc/systemd/system/multi-user.target.wants/$service.service"
     fi

@@ -49,12 +49,14 @@ def test_plain_sbatch_takes_the_scripts_of_a_34b_run(tmp_path):
         asked[job.name] = slurm("squeue", "--noheader", f"--job={job_id}", "--format=%P %D %C %b")
     assert asked == {
         "recipe": "gpu 1 8 gres:gpu:h100:1",
+        "merge": "cpu 1 32 N/A",
         "decontam": "cpu 1 32 N/A",
+        "encode": "cpu 1 32 N/A",
         "train": "gpu 2 128 gres:gpu:h100:8",
         "evaluate": "gpu 1 8 gres:gpu:h100:1",
         "report": "cpu 1 32 N/A",
     }
-    assert len(cancel(tmp_path)) == 5
+    assert len(cancel(tmp_path)) == 7
 
 
 def test_a_dry_runs_scripts_work_by_hand_from_another_folder(config, tmp_path, monkeypatch):
@@ -69,7 +71,7 @@ def test_a_dry_runs_scripts_work_by_hand_from_another_folder(config, tmp_path, m
     wait_for_end(job_id)
     assert log_of(out, "*").count("Job finished.") == 4
     again = submit(config, out, dry_run=True)
-    assert [job.name for job in again] == ["train", "report"]
+    assert [job.name for job in again] == ["encode", "train", "report"]
 
 
 @pytest.mark.parametrize(
@@ -181,3 +183,43 @@ def test_the_time_limit_requeues_training_until_the_cap(config, tmp_path, traini
     assert evaluate.reason.startswith("Training ended unfinished")
     assert evaluate.log.stat().st_mtime > train.log.stat().st_mtime
     assert not (out / "train" / "stop-requested").exists()
+
+
+def test_under_export_none_ranks_have_what_the_script_sets(
+    config, tmp_path, training_by, monkeypatch
+):
+    out = tmp_path / "run"
+    monkeypatch.setenv("AT_LOGIN", "inherited")
+    telling = training_by('echo "[$AT_LOGIN|$SITE|$HF_HUB_CACHE]"; touch "$run/train/done.json"')
+    site = ["sbatch=[--export=NONE]", "setup=[export SITE=ours]", f"model_cache={tmp_path}"]
+    overrides = [*telling, "cluster.nodes=2", *(f"cluster.{line}" for line in site)]
+    wait_for_end(*ids_of(submit(config, out, overrides=overrides)).values())
+    assert log_of(out, "train").count(f"[|ours|{tmp_path}]") == 2
+
+
+def test_jobs_on_another_cluster_are_requeued_followed_and_cancelled(
+    config, tmp_path, training_by, neighbour, monkeypatch
+):
+    out, there = tmp_path / "run", f"--clusters={neighbour}"
+    pausing = training_by(
+        'echo Training; flag="$run/train/stop-requested"; '
+        'until [ -e "$flag" ]; do sleep 1; done; echo saved >>"$flag"'
+    )
+    overrides = [*pausing, f"cluster.sbatch=[{there}]", "cluster.cpu_jobs.sbatch=[]"]
+    with pytest.raises(InputError, match="more time than the 1440 minutes"):
+        submit(config, out, overrides=[*overrides, "cluster.time_limit=2-0"])
+    monkeypatch.setenv("SLURM_CLUSTERS", "elsewhere")
+    elsewhere = "cluster.setup=[export SLURM_CLUSTERS=elsewhere]"
+    ids = ids_of(submit(config, out, overrides=[*overrides, elsewhere]))
+    monkeypatch.delenv("SLURM_CLUSTERS")
+    wait_until(lambda: "Training" in log_of(out, "train"))
+    assert not slurm("squeue", "--noheader", "--states=running")
+    assert (states(out)["train"], states(out)["report"]) == (["running"], ["pending"])
+    with pytest.raises(InputError, match="has jobs in the queue"):
+        submit(config, out)
+
+    slurm("scancel", there, "--batch", "--signal=USR1", ids["train"])
+    wait_until(lambda: log_of(out, "train").count("Training") == 2)
+    assert cancel(out) == [ids["report"], ids["train"]]
+    assert states(out)["train"] == ["cancelled"]
+    assert "train." not in slurm("squeue", there, "--format=%j")

@@ -49,7 +49,7 @@ def test_a_dry_run_needs_no_slurm_hub_or_profile_and_writes_no_token(cli, tmp_pa
     out = tmp_path / "run"
     environment = {**bare, "HF_TOKEN": token, "WANDB_API_KEY": token}
     done = cli("submit", "paper-34b", *overrides, "--out", out, "--dry-run", env=environment)
-    names = ["data", "merge", "decontam", "train", "report"]
+    names = ["data", "merge", "decontam", "encode", "train", "report"]
     assert done.stdout.split() == [f"{out}/slurm/{name}.sbatch" for name in names], done.stderr
     train = (out / "slurm" / "train.sbatch").read_text()
     assert [option(train, name) for name in ("nodes", "partition", "gres")] == ["4", "big", "gpu:8"]
@@ -71,7 +71,7 @@ def test_shellcheck_passes_on_every_kind_of_script(tmp_path):
     study = write_study(tmp_path, **{"data.source": ["synthesis", "recipe"], "seed": [0, 1]})
     dry_run(tmp_path / "studies" / AWKWARD, *watching, config=study)
     scripts = list(tmp_path.rglob("*.sbatch"))
-    assert len(scripts) == 14
+    assert len(scripts) == 16
     own = Path(__file__).parent.glob("*.sh")
     done = subprocess.run(["shellcheck", *own, *scripts], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout
@@ -114,18 +114,56 @@ def test_a_study_is_throttled_arrays_with_each_shared_stage_once(tmp_path):
         "data": "0-9%10",
         "merge": "0,6%2",
         "decontam": "0,3,6,9%2",
+        "encode": "0-11%2",
         "train": "0-11%2",
         "report": None,
     }
 
 
-def test_the_warning_leaves_time_to_write_the_checkpoint(tmp_path):
-    def warning(preset):
-        train = dry_run(tmp_path / preset, config=preset)["train"]
-        return int(option(train, "signal").removeprefix("B:USR1@"))
+@pytest.mark.parametrize(
+    ("overrides", "at_once"),
+    [
+        ([], {"data": 5, "encode": 4, "train": 2}),
+        (["eval.mode=watch"], {"train": 1, "evaluate": 1}),
+    ],
+)
+def test_a_study_of_two_node_runs_is_held_to_five_nodes(tmp_path, overrides, at_once):
+    study = write_study(tmp_path, seed=[0, 1, 2])
+    scripts = dry_run(tmp_path / "out", "cluster.max_nodes=5", *overrides, config=study)
+    assert {job: int(option(scripts[job], "array").split("%")[1]) for job in at_once} == at_once
 
-    # 33.7 billion parameters, each with two moments, in fp32, at 1 GB a second.
-    assert warning("paper-34b") > 2 * 33.7 * 12 > warning("lora-7b")
+
+@pytest.mark.parametrize(
+    ("overrides", "message"),
+    [
+        (["cluster.max_nodes=1"], "One run takes 2 nodes"),
+        (["cluster.max_nodes=2", "eval.mode=watch"], "a run takes 3 nodes"),
+        (["cluster.sbatch=['--clusters=a,b']"], r"several clusters \(a, b\)"),
+        (["cluster.sbatch=[--clusters=a]", "cluster.cpu_jobs.sbatch=[--cluster b]"], "several"),
+        (["cluster.stop_warning=1-0"], "SLURM warns at most 1092 minutes ahead"),
+    ],
+)
+def test_what_the_cluster_cannot_do_is_refused(tmp_path, overrides, message):
+    with pytest.raises(InputError, match=message):
+        dry_run(tmp_path / "run", *overrides)
+    assert not (tmp_path / "run").exists()
+
+
+def test_the_cluster_that_the_environment_names_is_written_in_every_script(tmp_path, monkeypatch):
+    monkeypatch.setenv("SBATCH_CLUSTERS", "far")
+    assert {option(script, "clusters") for script in dry_run(tmp_path).values()} == {"far"}
+
+
+@pytest.mark.parametrize(
+    ("overrides", "array"),
+    [([], "0-3"), (["cluster.max_nodes=2"], "0-3%2"), (["data.functions=4097"], "0-1")],
+)
+def test_the_recipe_is_an_array_with_no_idle_task_and_is_merged_on_a_cpu(
+    tmp_path, overrides, array
+):
+    scripts = dry_run(tmp_path, "data.source=recipe", *overrides)
+    assert list(scripts)[:2] == ["recipe", "merge"]
+    assert (option(scripts["recipe"], "array"), option(scripts["merge"], "gres")) == (array, None)
 
 
 RANK = """

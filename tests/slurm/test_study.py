@@ -24,11 +24,11 @@ def study(cluster, tiny_model, tmp_path_factory):
     config, out = write_tiny_config(home, tiny_model, **settings), home / "out"
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
-        held = ["cluster.sbatch=[--hold]", "cluster.cpu_jobs.sbatch=[]"]
+        held = ["cluster.sbatch=[--hold]"]
         first = ids_of(submit(config, out, overrides=held))
         (home / "broken" / "config.json").rename(home / "away")
         waits_for = slurm("squeue", "--noheader", f"--job={first['evaluate']}_1", "--format=%E")
-        slurm("scontrol", "release", f"{first['train']},{first['evaluate']}")
+        slurm("scontrol", "release", ",".join(first.values()))
         wait_for_end(*first.values())
         failed, early_report = status(out), (out / "report.html").read_text()
 
@@ -46,6 +46,8 @@ def test_shared_stages_run_once_and_a_failing_run_spares_the_other(study):
         ("data", "model.name=sound", "done"),
         ("merge", "model.name=sound", "done"),
         ("decontam", "model.name=sound", "done"),
+        ("encode", "model.name=sound", "done"),
+        ("encode", "model.name=broken", "failed"),
         ("train", "model.name=sound", "done"),
         ("train", "model.name=broken", "failed"),
         ("evaluate", "model.name=sound", "done"),
@@ -56,8 +58,9 @@ def test_shared_stages_run_once_and_a_failing_run_spares_the_other(study):
 
 
 def test_status_gives_the_causes_of_the_failures(study):
-    training, evaluation = (job for job in study.failed.jobs if job.state == "failed")
+    encoding, training, evaluation = (job for job in study.failed.jobs if job.state == "failed")
     assert training.reason.startswith("broken has no config.json")
+    assert encoding.reason == training.reason
     assert training.reason in training.log.read_text()
     assert evaluation.reason.startswith("Training ended unfinished")
 
@@ -67,7 +70,7 @@ def test_each_evaluation_waits_for_its_own_training_alone(study):
 
 
 def test_a_second_submit_does_only_what_is_left(study):
-    assert states(study.out) == {"train": ["done"], "evaluate": ["done"], "report": ["done"]}
+    assert states(study.out) == {job: ["done"] for job in ("encode", "train", "evaluate", "report")}
     assert "2 of 2 runs have finished" in (study.out / "report.html").read_text()
     for run in (study.out / "runs").iterdir():
         metrics = read_metrics(run / "metrics.jsonl")

@@ -11,6 +11,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
+from cruxtune.core.config.grid import load_grid
 from cruxtune.pipeline import run
 from cruxtune.slurm.status import status
 from cruxtune.slurm.submit import submit
@@ -81,8 +82,8 @@ def runs(cluster, tiny_model, tmp_path_factory):
         second = ids_of(submit(config, stopped, overrides=overrides))
     queued = status(unbroken)
     slurm("scontrol", "release", first["smoke"])
-    wait_for_end(first["decontam"], second["decontam"])
-    assert states(unbroken)["decontam"] == ["done"], log_of(unbroken, "*")
+    wait_for_end(first["encode"], second["encode"])
+    assert states(unbroken)["encode"] == ["done"], log_of(unbroken, "*")
     slurm("scontrol", "release", f"{first['train']},{second['train']}")
     wait_for_step_after(stopped, lambda: 0)
     side_by_side = slurm("squeue", "--noheader", "--states=running", "--format=%N").split()
@@ -108,6 +109,7 @@ def test_a_run_goes_through_every_stage_in_a_folder_with_an_awkward_name(runs):
         "data": ["done", "done"],
         "merge": ["done"],
         "decontam": ["done"],
+        "encode": ["done"],
         "train": ["done"],
         "report": ["done"],
     }
@@ -115,11 +117,28 @@ def test_a_run_goes_through_every_stage_in_a_folder_with_an_awkward_name(runs):
     assert not list(runs.home.rglob("mark"))
 
 
-def test_the_smoke_test_tries_both_nodes_and_leaves_nothing_behind(runs):
+def test_the_smoke_test_tries_both_nodes_and_leaves_only_their_speeds(runs):
     log = log_of(runs.unbroken, "smoke")
-    for expected in ("node1: CPU, sandbox ", "node2: CPU, ", "All-reduce over 2 ranks", "ZeRO-3"):
+    for expected in ("node1: CPU, sandbox ", "node2: CPU, ", "ZeRO-3", "Resuming from step 1."):
         assert expected in log
     assert not list(runs.unbroken.glob("slurm/smoke-*"))
+    (point,) = load_grid(runs.config, profile=runs.unbroken / "slurm" / "measured.yaml")
+    speeds = point.config.cluster.measured.model_dump(exclude_none=True)
+    assert speeds.keys() == {
+        "matmul_tflops",
+        "memory_gb_per_s",
+        "network_gb_per_s",
+        "disk_gb_per_s",
+    }
+    # What any one core, virtual network and disk can do.
+    assert 1e-4 < speeds.pop("matmul_tflops") < 2
+    assert all(1e-3 < speed < 200 for speed in speeds.values())
+
+
+def test_the_training_job_finds_its_examples_encoded(runs):
+    (encoding,) = runs.unbroken.glob("slurm/logs/encode-*.log")
+    encoded = (runs.unbroken / "train" / "examples.arrow").stat().st_mtime
+    assert encoded <= encoding.stat().st_mtime
 
 
 def test_two_runs_share_the_nodes_though_the_environment_names_one_port(runs):

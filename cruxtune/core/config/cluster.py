@@ -99,7 +99,7 @@ TimeLimit = Annotated[str, AfterValidator(_check_time)]
 
 
 class CpuJobsConfig(Section):
-    """The SLURM jobs that run no model: data, decontamination and the report."""
+    """The SLURM jobs that run no model: data, decontamination, encoding and the report."""
 
     partition: Name | None = None
     """The partition of these jobs. `null` takes `cluster.partition`."""
@@ -178,7 +178,7 @@ class ClusterConfig(Section):
     stop_warning: TimeLimit | None = None
     """How long before the time limit training is told to save and stop, such as `20` (minutes).
 
-    `null` takes twice the planned time of a step and a checkpoint, and a minute more.
+    `null` takes twice the planned time of a step and two checkpoints, and a minute more.
     """
     gpu_type: Name | None = None
     """The type of GPU to ask for: the `TYPE` in `--gres=gpu:TYPE:8`."""

@@ -1,0 +1,34 @@
+"""When training is told to stop: by the plan, by a setting, or by the measured speeds."""
+
+import pytest
+
+from cruxtune.core.config.load import load_config, preset_names
+from cruxtune.slurm.folder import JobFolder
+from cruxtune.slurm.submit import submit
+
+CHECKPOINT_GB = 33.7 * 12
+"""33.7 billion parameters, each with two moments, in fp32."""
+
+
+def warning(out, *overrides, config="paper-34b"):
+    submit(config, out, overrides=overrides, dry_run=True)
+    return int(JobFolder(out).option("train", "signal").removeprefix("B:USR1@"))
+
+
+def test_the_warning_leaves_time_for_a_write_in_flight_and_another(tmp_path):
+    small = warning(tmp_path / "small", config="lora-7b")
+    assert warning(tmp_path / "large") > 2 * CHECKPOINT_GB > small  # At 1 GB a second.
+
+
+def test_the_warning_can_be_set_and_one_that_is_too_short_is_named(tmp_path, caplog):
+    assert warning(tmp_path, "cluster.stop_warning=1:00:00") == 3600
+    assert "Raise cluster.stop_warning" not in caplog.text
+    assert warning(tmp_path, "cluster.stop_warning=5") == 300
+    assert "Raise cluster.stop_warning" in caplog.text
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_a_limit_of_four_hours_takes_every_preset(tmp_path, preset, caplog):
+    gpus = f"cluster.gpus_per_node={load_config(preset).cluster.gpus_per_node or 1}"
+    assert warning(tmp_path, gpus, "cluster.time_limit=4:00:00", config=preset) <= 3600
+    assert "cluster.time_limit" not in caplog.text
