@@ -1,5 +1,6 @@
 """Tie the evaluation hooks to a run: its items, its callback and the checkpoints they need."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -62,15 +63,18 @@ def unevaluated_steps(config: Config, folder: RunFolder) -> set[int]:
     return set(settle_steps(config, folder).evaluation_steps) - evaluated_steps(folder)
 
 
-def protected_steps(config: Config, folder: RunFolder) -> set[int]:
-    """The steps whose checkpoints rotation must spare."""
+def protected_steps(config: Config, folder: RunFolder, resumable: float = math.inf) -> set[int]:
+    """The steps whose checkpoints rotation must spare.
+
+    A kill would take back the scores after the step `resumable`, so the best up to it stays too.
+    """
     # In this order, a step that the watcher finds to be the best between the two reads is kept.
     waiting = unevaluated_steps(config, folder)
     if config.reward.steps:
         # The model that the reward is compared with.
         waiting.add(settle_steps(config, folder).train.max_steps)
-    best = best_step(folder)
-    return waiting if best is None else waiting | {best}
+    bests = (best_step(folder), best_step(folder, until=resumable))
+    return waiting | {step for step in bests if step is not None}
 
 
 def owes_evaluation(config: Config, folder: RunFolder, step: int) -> bool:

@@ -44,6 +44,7 @@ def train_rank(config: Config, folder: RunFolder) -> None:
     start = from_first_rank(lambda: _newest(config, folder))
     if start is None:
         return
+    from_first_rank(partial(checkpoints.discard_after, folder, start.step))
     bf16 = uses_bf16(config)
     if start.step:
         log.info("Resuming from step %s.", f"{start.step:,}")
@@ -72,7 +73,7 @@ def _prepare(config: Config, folder: RunFolder) -> Config:
 
 def _newest(config: Config, folder: RunFolder) -> Progress | None:
     """Where to start from, or None if training is over."""
-    found = checkpoints.list_checkpoints(folder)
+    found = checkpoints.resumable_checkpoints(folder)
     start = checkpoints.read_progress(found[max(found)]) if found else Progress()
     over = start.step >= config.last_step or stopped_early(config, folder, start.step)
     return None if over and not owes_evaluation(config, folder, start.step) else start

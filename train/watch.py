@@ -6,19 +6,22 @@ import time
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.integrity import check_results
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.core.run_folder.metrics import read_metrics, record_metrics
+from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import exclusive, has_ended
 from cruxtune.core.run_folder.starting_model import starting_model
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints, rotate
 from cruxtune.train.hooks import protected_steps, run_evaluator, run_items, unevaluated_steps
+
+if TYPE_CHECKING:
+    from cruxtune.eval_hooks.training.step_evaluator import StepEvaluator
 
 log = logging.getLogger(__name__)
 
@@ -43,12 +46,12 @@ def watch(run: str | Path, *, once: bool = False) -> list[int]:
     with exclusive(folder.eval):
         steps = _evaluate(config, folder, _steps_as_they_come(config, folder, once=once))
         if has_ended(folder.train):
-            rotate(folder, config.train.keep_checkpoints, protected_steps(config, folder))
+            rotate(folder, config.train, protected_steps(config, folder))
     return steps
 
 
 def _steps_as_they_come(config: Config, folder: RunFolder, *, once: bool) -> Iterator[int]:
-    """Oldest first. Each step must be recorded before the next is asked for."""
+    """Oldest first. A step that has not been recorded comes again."""
     waiting = False
     while True:
         # Asked before the folder is listed, so that the last checkpoint cannot slip in between.
@@ -88,13 +91,38 @@ def _evaluate(config: Config, folder: RunFolder, steps: Iterator[int]) -> list[i
     with closing(WandbMirror(config.wandb, folder, items, settings=settings, role="eval")) as wandb:
         wandb.open(metric for metric in read_metrics(folder.metrics) if metric.task)
         while step is not None:
-            metrics = evaluator.evaluate(step, _load(config, folder, step), tokenizer)
-            record_metrics(folder.metrics, metrics)
-            wandb.send(metrics)
-            log.info(summarise(metrics))
-            done.append(step)
+            if metrics := _measure(config, folder, step, evaluator, tokenizer):
+                record_metrics(folder.metrics, metrics)
+                wandb.send(metrics)
+                log.info(summarise(metrics))
+                done.append(step)
             step = next(steps, None)
     return done
+
+
+def _measure(
+    config: Config, folder: RunFolder, step: int, evaluator: "StepEvaluator", tokenizer: Any
+) -> list[Metric]:
+    """Nothing if training has resumed from an earlier step meanwhile, and discarded this one."""
+    before = _written_at(folder.checkpoint(step))
+
+    def is_current() -> bool:
+        return not step or (before is not None and before == _written_at(folder.checkpoint(step)))
+
+    try:
+        metrics = evaluator.evaluate(step, _load(config, folder, step), tokenizer)
+    except InputError:
+        if is_current():
+            raise
+        return []
+    return metrics if is_current() else []
+
+
+def _written_at(checkpoint: Path) -> int | None:
+    try:
+        return min(checkpoint.glob("*.safetensors")).stat().st_mtime_ns
+    except (OSError, ValueError):
+        return None
 
 
 def _load(config: Config, folder: RunFolder, step: int) -> Any:

@@ -55,7 +55,7 @@ class TrainerHooks(Trainer):
         """Called before each `optimizer.step()`. `norm` can be None if DeepSpeed skips the step."""
         raise NotImplementedError
 
-    def write_checkpoint(self) -> None:
+    def on_checkpoint_due(self) -> None:
         """Called on every rank, in place of all the trainer's own checkpointing."""
         raise NotImplementedError
 
@@ -69,4 +69,4 @@ class TrainerHooks(Trainer):
         return float(norm)
 
     def _save_checkpoint(self, model: Any, trial: Any) -> None:
-        self.write_checkpoint()
+        self.on_checkpoint_due()

@@ -1,5 +1,6 @@
 """Choose the best step and when to stop, by the heldout split and never by the benchmark."""
 
+import math
 from collections import defaultdict
 from statistics import fmean
 
@@ -26,9 +27,9 @@ def heldout_curve(folder: RunFolder) -> dict[int, float]:
     return {step: round(fmean(scores), 9) for step, scores in values.items()}
 
 
-def best_step(folder: RunFolder) -> int | None:
+def best_step(folder: RunFolder, until: float = math.inf) -> int | None:
     """The first step with the highest heldout score; 0 if training never beat the base model."""
-    return _peak(heldout_curve(folder))
+    return _peak({step: score for step, score in heldout_curve(folder).items() if step <= until})
 
 
 def out_of_patience(folder: RunFolder, step: int, patience: int | None) -> bool:

@@ -87,7 +87,7 @@ def test_the_trainer_calls_each_hook_at_its_place_in_a_step(tmp_path):
             assert float(norm) == pytest.approx(float(gradients.norm()))
             events.append("checked")
 
-        def write_checkpoint(self):
+        def on_checkpoint_due(self):
             events.append("saved")
 
     class Observer(TrainerCallback):

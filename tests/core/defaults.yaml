@@ -80,6 +80,8 @@ train:
   offload: none
   checkpoint_every: 100
   keep_checkpoints: 2
+  weights_only_checkpoints: false
+  background_checkpoints: true
   log_every: 1
 reward:
   steps: 0

@@ -10,10 +10,10 @@ from transformers import AutoModelForCausalLM, TrainerCallback
 
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.train import stage
+from cruxtune.train.checkpoint import writer
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 from cruxtune.train.data.dataset import load_examples, read_batch, schedule_batches
 from cruxtune.train.distributed.launch import train
-from cruxtune.train.trainers import base
 from tests.train.runs import (
     SOME_EVALUATION,
     copy_at_step,
@@ -140,7 +140,7 @@ def test_the_last_step_is_saved_and_logged_off_the_schedule(run):
 
 
 def test_rotation_spares_protected_steps(run, monkeypatch):
-    monkeypatch.setattr(base, "protected_steps", lambda *_: {2})
+    monkeypatch.setattr(writer, "protected_steps", lambda *_: {2})
     assert list(list_checkpoints(run(checkpoint_every=1, keep_checkpoints=1))) == [2, 6]
 
 

@@ -13,7 +13,7 @@ from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metric
 from cruxtune.core.run_folder.provenance import FORMAT_VERSION
 from cruxtune.core.run_folder.stages import exclusive, mark_done
 from cruxtune.train import watch as watching
-from cruxtune.train.checkpoint.checkpoints import list_checkpoints
+from cruxtune.train.checkpoint.checkpoints import discard_after, list_checkpoints
 from cruxtune.train.distributed.launch import train
 from cruxtune.train.hooks import protected_steps
 from cruxtune.train.watch import watch
@@ -61,8 +61,10 @@ def results(folder):
 @pytest.mark.parametrize("lora_rank", [0, 2])
 def test_the_watcher_gives_what_inline_evaluation_gives(model, tmp_path, lora_rank):
     folders = {}
+    # Step 2 is saved as weights alone, and step 4 is cut down to them.
+    settings = {"lora_rank": lora_rank, "checkpoint_every": 4, "weights_only_checkpoints": True}
     for mode in ("inline", "watch"):
-        config, folders[mode] = start_run(tmp_path / mode, model, mode, lora_rank=lora_rank)
+        config, folders[mode] = start_run(tmp_path / mode, model, mode, **settings)
         train(config, folders[mode])
     assert replies(tmp_path / "watch") == {}
     assert watch(tmp_path / "watch", once=True) == [0, 2, 4, 5]
@@ -84,6 +86,29 @@ def test_rotation_spares_the_best_step_and_those_that_wait(trained, run):
         run.metrics, (Metric(s, "heldout", "input", "pass@1", scores[s]) for s in scores)
     )
     assert protected_steps(trained[0], run) == {2, 5}
+
+
+def test_rotation_also_spares_the_step_that_a_kill_would_make_the_best_again(trained, run):
+    scores = {0: 10, 2: 30, 4: 40}
+    record_metrics(
+        run.metrics, (Metric(s, "heldout", "input", "pass@1", scores[s]) for s in scores)
+    )
+    assert protected_steps(trained[0], run, resumable=3) == {2, 4, 5}
+    assert protected_steps(trained[0], run, resumable=4) == {4, 5}
+
+
+@pytest.mark.parametrize("has_loaded", [False, True])
+def test_a_step_that_a_resumed_run_discards_meanwhile_gets_no_scores(run, monkeypatch, has_loaded):
+    def load_as_training_resumes(config, folder, step):
+        model = load(config, folder, step) if has_loaded else None
+        if step == 4:
+            discard_after(folder, 2)
+        return model or load(config, folder, step)
+
+    load = watching._load
+    monkeypatch.setattr(watching, "_load", load_as_training_resumes)
+    assert watch(run.root, once=True) == [0, 2]
+    assert {row.step for row in results(run) if row.task} == {0, 2}
 
 
 def test_it_waits_for_each_checkpoint_and_ends_with_training(run, tmp_path, monkeypatch):

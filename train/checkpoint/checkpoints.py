@@ -4,12 +4,13 @@ import logging
 import os
 import shutil
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from safetensors import SafetensorError
 
+from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder import contamination
@@ -18,8 +19,12 @@ from cruxtune.core.run_folder.layout import RunFolder
 log = logging.getLogger(__name__)
 
 RECORD = "checkpoint.json"
+OPTIMIZER = "optimizer"
+"""The folder of the moments. A checkpoint without it holds weights alone."""
 SHARD_BYTES = 2 * 2**30
-"""A file of tensors is closed once it has reached this size."""
+"""A file of tensors is closed once it has reached this size in fp32."""
+BACKGROUND_SHARE = 0.5
+"""The share of a node's free memory that the copy for a background write may take."""
 
 
 @dataclass(frozen=True)
@@ -44,12 +49,12 @@ class Progress:
         return self.tokens_trained + self.tokens_prompted + self.tokens_generated
 
 
-def staging_path(folder: RunFolder, step: int) -> Path:
+def staging_path(folder: RunFolder, step: int, *, resumable: bool = True) -> Path:
     """Where a checkpoint lies until it is whole.
 
     The name is new each time, since on NFS another node may remember where the last one led.
     """
-    return folder.checkpoints / f".writing-{step}"
+    return folder.checkpoints / f".writing-{step}{'' if resumable else '-weights'}"
 
 
 def list_checkpoints(folder: RunFolder) -> dict[int, Path]:
@@ -57,11 +62,26 @@ def list_checkpoints(folder: RunFolder) -> dict[int, Path]:
     return {step: path for step, path in folder.checkpoint_folders().items() if is_whole(path)}
 
 
+def resumable_checkpoints(folder: RunFolder) -> dict[int, Path]:
+    """Those of `list_checkpoints` that have the optimiser's state."""
+    found = list_checkpoints(folder).items()
+    return {step: path for step, path in found if set(weight_files(path)) != set(_sizes(path))}
+
+
+def weight_files(path: Path) -> list[str]:
+    """The names of all that makes the checkpoint a model or an adapter."""
+    return [name for name in _sizes(path) if not name.startswith(f"{OPTIMIZER}/")]
+
+
+def _sizes(path: Path) -> dict[str, int]:
+    sizes: dict[str, int] = read_json(path / RECORD)["bytes"]
+    return sizes
+
+
 def is_whole(path: Path) -> bool:
     """Publishing is atomic, but a copy of the run to another disk is not."""
     try:
-        sizes = read_json(path / RECORD)["bytes"]
-        return all((path / name).stat().st_size == size for name, size in sizes.items())
+        return all((path / name).stat().st_size == size for name, size in _sizes(path).items())
     except (InputError, OSError, KeyError):
         return False
 
@@ -92,31 +112,79 @@ def flush_to_disk(path: Path) -> None:
         os.close(descriptor)
 
 
-def publish(folder: RunFolder, progress: Progress) -> None:
-    """Record what the staged checkpoint holds, then give it its name."""
-    staged, path = staging_path(folder, progress.step), folder.checkpoint(progress.step)
-    files = sorted(file for file in staged.rglob("*") if file.is_file())
+def follow_umask(path: Path) -> None:
+    """Give `path` the mode of a new file in its folder. safetensors would lock colleagues out."""
+    # Python cannot read the umask without changing it, and a default ACL would override it.
+    probe = path.with_name(f".{path.name}.partial")
+    probe.touch()
+    with suppress(OSError):  # Some file systems have no modes.
+        shutil.copymode(probe, path)
+    probe.unlink()
+
+
+def publish(
+    folder: RunFolder, staged: Path, progress: Progress, expected: Collection[str] = ()
+) -> None:
+    """Record what the staged checkpoint holds, then give it its name.
+
+    The `expected` files come from other nodes, and on NFS a listing may not show them yet.
+    """
+    path = folder.checkpoint(progress.step)
+    listed = (file for file in staged.rglob("*") if file.is_file())
+    files = sorted({*listed, *(staged / name for name in expected)})
     for file in files:
         flush_to_disk(file)
     sizes = {str(file.relative_to(staged)): file.stat().st_size for file in files}
     contamination.mark(staged, contamination.of_run(folder))
     write_json(staged / RECORD, {**asdict(progress), "bytes": sizes})
-    shutil.rmtree(path, ignore_errors=True)  # A damaged one, which the resume passed over.
+    if path.exists():  # It is damaged, or holds weights alone.
+        _delete(path)
     staged.rename(path)
     flush_to_disk(path.parent)
 
 
-def rotate(folder: RunFolder, keep: int, protected: Collection[int]) -> None:
-    """Delete all but the newest `keep` checkpoints and those of the `protected` steps."""
-    for step, path in list(list_checkpoints(folder).items())[:-keep]:
+def rotate(folder: RunFolder, train: TrainConfig, protected: Collection[int]) -> None:
+    """Delete all but the newest resumable checkpoints and those of the `protected` steps."""
+    resumable = list(resumable_checkpoints(folder))
+    for step, path in list_checkpoints(folder).items():
+        if step in resumable[-train.keep_checkpoints :]:
+            continue
         if step not in protected:
-            # Renamed first, so that a kill leaves nothing that looks like a checkpoint.
-            shutil.rmtree(path.rename(path.with_name(f".deleting-{step}")))
+            _delete(path)
+        elif train.weights_only_checkpoints and step in resumable:
+            _drop_optimizer(path)
+
+
+def discard_after(folder: RunFolder, step: int) -> None:
+    """Delete the weights of the steps that a run which resumes from `step` takes again.
+
+    On a GPU they come out slightly different, and the old ones must not be taken for the new.
+    """
+    for later, path in list_checkpoints(folder).items():
+        if later > step:
+            log.info("Deleting %s, which holds weights alone: its step is trained again.", path)
+            _delete(path)
+
+
+def _delete(path: Path) -> None:
+    # Renamed first, so that a kill leaves nothing that looks like a checkpoint.
+    shutil.rmtree(path.rename(path.with_name(f".deleting-{path.name}")))
+
+
+def _drop_optimizer(path: Path) -> None:
+    """The weights stay as they are, since `watch` or another run may be reading them."""
+    record = read_json(path / RECORD)
+    kept = {name: record["bytes"][name] for name in weight_files(path)}
+    write_json(path / RECORD, record | {"bytes": kept})
+    shutil.rmtree(path / OPTIMIZER)
 
 
 def clear_leftovers(folder: RunFolder) -> None:
     """Delete what a killed run was writing or deleting, and name the damaged checkpoints."""
-    for path in (*folder.checkpoints.glob(".writing-*"), *folder.checkpoints.glob(".deleting-*")):
+    leftovers = [*folder.checkpoints.glob(".writing-*"), *folder.checkpoints.glob(".deleting-*")]
+    resumable = resumable_checkpoints(folder)
+    leftovers += [p / OPTIMIZER for s, p in list_checkpoints(folder).items() if s not in resumable]
+    for path in leftovers:
         shutil.rmtree(path, ignore_errors=True)
     name_damaged(folder)
 

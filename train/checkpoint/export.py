@@ -6,11 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
+from safetensors import safe_open
+
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import hash_file, read_json
+from cruxtune.core.files import hash_file
 from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.checksums import read_checksums, record_checksums
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
@@ -19,10 +21,12 @@ from cruxtune.eval_hooks.training.best_step import best_step
 from cruxtune.formats.lookup import DEFAULT_FORMAT, FROM_SCRATCH
 from cruxtune.train.checkpoint.checkpoints import (
     RECORD,
+    follow_umask,
     is_whole,
     list_checkpoints,
     name_damaged,
     read_progress,
+    weight_files,
     writing,
 )
 from cruxtune.train.distributed.devices import declare_device, gpus_per_node, visible_gpus
@@ -73,6 +77,11 @@ def export(
     config = load_config(folder.config) if folder.config.exists() else Config()
     source = ModelConfig(name=str(checkpoint), trust_remote_code=config.model.trust_remote_code)
     weights = min(checkpoint.glob("*.safetensors"))
+    if fp32 and _is_rounded(weights):
+        raise InputError(
+            f"{checkpoint} holds its weights in bf16 alone. Drop --fp32, or choose a step that "
+            "was saved with the optimiser's state, such as the last."
+        )
     settings = {"step": step, "weights": hash_file(weights), "adapter": adapter, "fp32": fp32}
     if config.train.prompt != DEFAULT_FORMAT:
         settings["train.prompt"] = config.train.prompt  # `evaluate` looks for it.
@@ -118,10 +127,14 @@ def _choose(folder: RunFolder, step: int | str) -> tuple[int, Path]:
     return step, found[step]
 
 
+def _is_rounded(weights: Path) -> bool:
+    with safe_open(weights, "numpy") as tensors:
+        return bool(tensors.get_slice(tensors.keys()[0]).get_dtype() == "BF16")
+
+
 def _copy_adapter(checkpoint: Path, out: Path) -> None:
-    names = [n for n in read_json(checkpoint / RECORD)["bytes"] if not n.startswith("optimizer/")]
     with writing(out):
-        for name in names:
+        for name in weight_files(checkpoint):
             (out / name).parent.mkdir(exist_ok=True)
             shutil.copyfile(checkpoint / name, out / name)
 
@@ -135,6 +148,8 @@ def _write_model(source: ModelConfig, out: Path, *, bf16: bool) -> None:
     model = load_model(source, dtype=choose_dtype("bf16" if bf16 else "fp32"))
     with writing(out):
         model.save_pretrained(out, max_shard_size="5GB")
+        for file in list(out.glob("*.safetensors")):
+            follow_umask(file)
         add_older_keys(out / "config.json")
         save_tokenizer(load_tokenizer(source), out)
 

@@ -1,4 +1,4 @@
-"""Write a checkpoint's config and tokenizer files so that transformers 4 and 5 both load them."""
+"""Write a checkpoint's tensors, config and tokenizer so that transformers 4 and 5 load them."""
 
 import copy
 from pathlib import Path
@@ -6,11 +6,19 @@ from typing import Any
 
 import torch
 from peft import PeftModel
+from safetensors.torch import save_file
 from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.files import read_json, write_json
 from cruxtune.inference.sources import find_model
+from cruxtune.train.checkpoint.checkpoints import flush_to_disk, follow_umask
+
+
+def write_tensors(tensors: dict[str, torch.Tensor], path: Path) -> None:
+    save_file(tensors, path, metadata={"format": "pt"})
+    follow_umask(path)
+    flush_to_disk(path)
 
 
 def save_description(model: Any, base: ModelConfig, folder: Path, *, bf16: bool) -> None:

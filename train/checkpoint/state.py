@@ -1,24 +1,26 @@
 """Save and restore weights and Adam's moments as whole fp32 tensors under their own names.
 
 The files say nothing of ranks or ZeRO stages, so any set-up resumes from any other's, and the
-weights load in plain transformers. All ranks share the writing, and none holds more than a shard.
+weights load in plain transformers. The ranks take the files in turn, and so share the writing.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 
 import torch
 from peft import PeftModel
 from safetensors import safe_open
-from safetensors.torch import save_file
 from torch import Tensor
 
 from cruxtune.adapters.deepspeed import base_optimizer, full_numel, link_moments, master_partitions
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_json
 from cruxtune.core.ranks import Ranks
-from cruxtune.train.checkpoint.checkpoints import SHARD_BYTES, flush_to_disk
+from cruxtune.train.checkpoint.checkpoints import OPTIMIZER, SHARD_BYTES
+from cruxtune.train.checkpoint.model_files import write_tensors
 from cruxtune.train.distributed import zero
 from cruxtune.train.trainers.muon import Muon
 
@@ -26,6 +28,20 @@ MOMENTS = ("exp_avg", "exp_avg_sq")
 
 Shard = dict[str, Any]
 """Parameters by the name that they have in a file."""
+
+
+@dataclass(frozen=True)
+class TensorFile:
+    """One file of a checkpoint: the weights of some parameters, or one of their moments."""
+
+    name: str
+    parameters: Shard
+    moment: str | None = None
+    dtype: torch.dtype = torch.float32
+
+    @property
+    def size(self) -> int:
+        return self.dtype.itemsize * sum(map(full_numel, self.parameters.values()))
 
 
 class TrainedState:
@@ -44,52 +60,60 @@ class TrainedState:
             if parameter.requires_grad
         }
 
-    def save(self, folder: Path, ranks: Ranks) -> None:
-        """Every rank must call this."""
-        (folder / "optimizer").mkdir(parents=True, exist_ok=True)
-        shards = list(_shards(self._parameters))
+    def files(self, *, resumable: bool, bf16: bool) -> list[TensorFile]:
+        """Without `resumable`, the weights alone, in the precision in which they are evaluated."""
+        shards = list(enumerate(_shards(self._parameters), 1))
         if self._is_adapter:
-            weights = {"adapter_model.safetensors": self._parameters}
+            weights = [TensorFile("adapter_model.safetensors", self._parameters)]
         else:
-            weights = {f"model-{n:05}.safetensors": shard for n, shard in enumerate(shards, 1)}
-            if ranks.rank == 0:
-                self._save_index(folder, weights)
-        files: list[tuple[str, Shard, str | None]] = [(n, s, None) for n, s in weights.items()]
-        files += [
-            (f"optimizer/{moment}-{number:05}.safetensors", self._having(moment, shard), moment)
-            for moment in MOMENTS
-            for number, shard in enumerate(shards, 1)
+            dtype = torch.bfloat16 if bf16 and not resumable else torch.float32
+            weights = [TensorFile(f"model-{n:05}.safetensors", s, dtype=dtype) for n, s in shards]
+        return weights + [
+            TensorFile(f"{OPTIMIZER}/{moment}-{number:05}.safetensors", having, moment)
+            for moment in (MOMENTS if resumable else ())
+            for number, shard in shards
+            if (having := self._having(moment, shard))
         ]
+
+    def copy_to_host(
+        self,
+        files: Sequence[TensorFile],
+        ranks: Ranks,
+        take: Callable[[str, dict[str, Tensor]], None],
+    ) -> None:
+        """Hand `take` the name and a copy of each of this rank's files. All ranks must call it."""
         for first in range(0, len(files), ranks.world_size):
-            self._save_one_each(folder, files[first : first + ranks.world_size], ranks.rank)
+            turn = files[first : first + ranks.world_size]
+            copies = {}
+            # One tensor for each rank is gathered before any is copied, so all copy side by side.
+            for names in zip_longest(*(file.parameters for file in turn)):
+                own = None
+                for rank, (file, name) in enumerate(zip(turn, names, strict=True)):
+                    whole = self._read(file.parameters[name], file.moment) if name else None
+                    own = whole if rank == ranks.rank else own
+                if own is not None:
+                    copy = own.detach().to("cpu", turn[ranks.rank].dtype, copy=True)
+                    copies[names[ranks.rank]] = copy.contiguous()
+            if copies:
+                take(turn[ranks.rank].name, copies)
+
+    def save_index(self, folder: Path, files: Sequence[TensorFile]) -> None:
+        """Write the buffers, and the index that tells transformers where each tensor lies."""
+        if self._is_adapter:
+            return
+        places = {name: file.name for file in files if not file.moment for name in file.parameters}
+        stored = self._model.state_dict().keys()
+        if buffers := {n: b.cpu() for n, b in self._model.named_buffers() if n in stored}:
+            write_tensors(buffers, folder / "model-buffers.safetensors")
+            places |= dict.fromkeys(buffers, "model-buffers.safetensors")
+        index = {"metadata": {}, "weight_map": places}
+        write_json(folder / "model.safetensors.index.json", index)
 
     def _moments(self, tensor: Tensor) -> Sequence[str]:
         return MOMENTS[:1] if tensor in self._muon_matrices else MOMENTS
 
     def _having(self, moment: str | None, shard: Shard) -> Shard:
         return {n: p for n, p in shard.items() if moment is None or moment in self._moments(p)}
-
-    def _save_one_each(
-        self, folder: Path, files: Sequence[tuple[str, Shard, str | None]], rank: int
-    ) -> None:
-        """Gather all of `files` before writing any, so that the ranks write side by side."""
-        mine = {}
-        for writer, (_, shard, moment) in enumerate(files):
-            for name, parameter in shard.items():
-                whole = self._read(parameter, moment)
-                if writer == rank:
-                    mine[name] = whole.detach().to("cpu", torch.float32).contiguous()
-        if mine:
-            _write(mine, folder / files[rank][0])
-
-    def _save_index(self, folder: Path, weights: dict[str, Shard]) -> None:
-        places = {name: file for file, shard in weights.items() for name in shard}
-        stored = self._model.state_dict().keys()
-        if buffers := {n: b.cpu() for n, b in self._model.named_buffers() if n in stored}:
-            _write(buffers, folder / "model-buffers.safetensors")
-            places |= dict.fromkeys(buffers, "model-buffers.safetensors")
-        index = {"metadata": {}, "weight_map": places}
-        write_json(folder / "model.safetensors.index.json", index)
 
     def _read(self, parameter: Any, moment: str | None) -> Tensor:
         if self._zero is not None:
@@ -103,7 +127,7 @@ class TrainedState:
     def restore(self, folder: Path, *, moments: bool) -> None:
         for moment in (None, *MOMENTS) if moments else (None,):
             missing = self._having(moment, self._parameters)
-            for file in folder.glob(f"optimizer/{moment}-*" if moment else "*.safetensors"):
+            for file in folder.glob(f"{OPTIMIZER}/{moment}-*" if moment else "*.safetensors"):
                 with safe_open(file, "pt") as tensors:
                     for name in missing.keys() & tensors.keys():
                         self._set(missing.pop(name), moment, tensors.get_tensor(name))
@@ -145,8 +169,3 @@ def _shards(parameters: Shard) -> Iterator[Shard]:
             shard, size = {}, 0
     if shard:
         yield shard
-
-
-def _write(tensors: dict[str, Tensor], path: Path) -> None:
-    save_file(tensors, path, metadata={"format": "pt"})
-    flush_to_disk(path)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import torch
-from safetensors.torch import save_model
 from torch import nn
 from transformers import PreTrainedTokenizerBase, Qwen3Config, Qwen3ForCausalLM
 
@@ -18,7 +17,7 @@ from cruxtune.formats.lookup import trained_format
 from cruxtune.io.samples import sample_from_row
 from cruxtune.sandbox.pool import Sandbox
 from cruxtune.train.checkpoint.checkpoints import flush_to_disk, writing
-from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
+from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer, write_tensors
 from cruxtune.train.lab.tokenizer import build_tokenizer
 
 COUNTED_SAMPLES = 10_000
@@ -40,7 +39,7 @@ def write_initial_model(config: Config, folder: RunFolder) -> None:
     shutil.rmtree(staged, ignore_errors=True)
     with writing(staged):
         save_description(model, config.model, staged, bf16=False)
-        save_model(model, str(staged / "model.safetensors"), metadata={"format": "pt"})
+        write_tensors(model.state_dict(), staged / "model.safetensors")
         save_tokenizer(tokenizer, staged)
         for file in staged.iterdir():
             flush_to_disk(file)

@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import replace
+from pathlib import Path
 from statistics import fmean
 from typing import Any, ClassVar
 
@@ -20,15 +21,15 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.ranks import Ranks
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.eval_hooks.training.collectives import from_all_ranks, from_first_rank
-from cruxtune.train.checkpoint import checkpoints
+from cruxtune.eval_hooks.training.collectives import from_all_ranks
 from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
 from cruxtune.train.checkpoint.state import TrainedState
+from cruxtune.train.checkpoint.writer import CheckpointWriter
 from cruxtune.train.data.batches import Step
 from cruxtune.train.data.flex_attention import can_flex
 from cruxtune.train.data.tree_attention import packing_obstacle, tree_attention
-from cruxtune.train.hooks import protected_steps
+from cruxtune.train.distributed.stopping import SaveAndStop
 from cruxtune.train.trainers.compiled import CompiledLayers, can_compile
 
 log = logging.getLogger(__name__)
@@ -62,7 +63,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
             model=model,
             args=arguments,
             processing_class=tokenizer,
-            callbacks=[_Restore(self), *callbacks],
+            callbacks=[_Checkpointing(self), *callbacks],
             **trl_options,
         )
         self.remove_callback(PrinterCallback)
@@ -71,6 +72,8 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         self._ranks = Ranks(
             arguments.process_index, arguments.local_process_index, arguments.world_size
         )
+        self.writer = CheckpointWriter(config, folder, self._ranks, start.step, self._describe)
+        self._stoppers = [callback for callback in callbacks if isinstance(callback, SaveAndStop)]
         self._last_loss: float | None = None
         obstacle = packing_obstacle(model, longest)
         self._packed = obstacle is None
@@ -79,6 +82,10 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         compiles = compile_layers and self._packed and can_compile(arguments.device)
         self._flex = compiles and can_flex(model, arguments.device)
         self._compiled = CompiledLayers(model, dynamic=not self._flex) if compiles else None
+
+    def train(self, *arguments: Any, **options: Any) -> Any:
+        with self.writer:
+            return super().train(*arguments, **options)
 
     def restore(self) -> None:
         step = self.state.global_step = self._start.step
@@ -135,6 +142,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
 
     def _not_finite(self, what: str, ids: list[str]) -> CruxtuneError:
         """`ids` are of the samples in this rank's spoilt micro-batches. Every rank must call it."""
+        self.writer.wait()
         step = self.state.global_step + 1
         message = f"The {what} is not finite at step {step:,}"
         if suspects := sorted({id for of_rank in from_all_ranks(ids) for id in of_rank}):
@@ -170,25 +178,30 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         super().log(logs, start_time)
 
     def write_checkpoint(self) -> None:
-        staged = checkpoints.staging_path(self._folder, self.state.global_step)
-        with checkpoints.writing(staged):
-            self._trained_state().save(staged, self._ranks)
-        self.accelerator.wait_for_everyone()
-        from_first_rank(self._publish_checkpoint)
+        """Return once training can resume from this step. Every rank must call it."""
+        self._save(resumable=True, background=False)
 
-    def _publish_checkpoint(self) -> None:
-        config, folder, bf16 = self._config, self._folder, self.args.bf16
-        step, tokenizer = self.state.global_step, self.processing_class
-        assert isinstance(tokenizer, PreTrainedTokenizerBase)
-        staged = checkpoints.staging_path(folder, step)
-        with checkpoints.writing(staged):
-            save_description(self.model, config.model, staged, bf16=bf16)
-            save_tokenizer(tokenizer, staged)
-            checkpoints.publish(folder, replace(self._progress, step=step, bf16=bf16))
-        checkpoints.rotate(folder, config.train.keep_checkpoints, protected_steps(config, folder))
+    def on_checkpoint_due(self) -> None:
+        train = self._config.train
+        if self.control.should_training_stop or any(one.stopping for one in self._stoppers):
+            self.write_checkpoint()
+            return
+        # Off the schedule, a step is saved only as the best so far or for `watch`.
+        on_schedule = self.state.global_step % train.checkpoint_every == 0
+        resumable = on_schedule or not train.weights_only_checkpoints
+        self._save(resumable=resumable, background=train.background_checkpoints)
+
+    def _save(self, *, resumable: bool, background: bool) -> None:
+        reached = replace(self._progress, step=self.state.global_step, bf16=self.args.bf16)
+        self.writer.save(self._trained_state(), reached, resumable=resumable, background=background)
+
+    def _describe(self, staged: Path) -> None:
+        assert isinstance(self.processing_class, PreTrainedTokenizerBase)
+        save_description(self.model, self._config.model, staged, bf16=self.args.bf16)
+        save_tokenizer(self.processing_class, staged)
 
 
-class _Restore(TrainerCallback):
+class _Checkpointing(TrainerCallback):
     """The optimiser exists only once training begins. This runs before the other callbacks."""
 
     def __init__(self, trainer: RunTrainer) -> None:
@@ -196,3 +209,6 @@ class _Restore(TrainerCallback):
 
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         self._trainer.restore()
+
+    def on_step_end(self, *_: Any, **__: Any) -> None:
+        self._trainer.writer.poll()

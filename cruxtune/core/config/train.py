@@ -143,10 +143,21 @@ class TrainConfig(Section):
     One is also written at the last step, at a new best heldout score, and when training is stopped.
     """
     keep_checkpoints: Annotated[PositiveInt, OPERATIONAL] = 2
-    """How many of the newest checkpoints to keep.
+    """How many of the newest checkpoints that a run can resume from to keep.
 
     The best one, those that await evaluation and the one that the reward starts from are kept as
-    well.
+    well. An old one is deleted only once its successor is whole.
+    """
+    weights_only_checkpoints: Annotated[bool, OPERATIONAL] = False
+    """Keep no optimiser state in the checkpoints that `train.keep_checkpoints` does not count.
+
+    A step that is saved only as the best or for `watch` is then written in the training precision.
+    A run never resumes from such a checkpoint, but every other command takes it.
+    """
+    background_checkpoints: Annotated[bool, OPERATIONAL] = True
+    """Copy a checkpoint to host memory, and write it while training goes on.
+
+    If the copy would take more than half of any node's free memory, training waits for the write.
     """
     log_every: Annotated[PositiveInt, OPERATIONAL] = 1
     """Steps between records of the loss, the speed and the peak memory.

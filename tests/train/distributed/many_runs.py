@@ -13,7 +13,8 @@ from cruxtune.core.ranks import launched_ranks
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.eval_hooks.training.collectives import from_first_rank
 from cruxtune.train import stage
-from cruxtune.train.checkpoint import state
+from cruxtune.train.checkpoint import state, writer
+from cruxtune.train.checkpoint.model_files import write_tensors
 from cruxtune.train.distributed.launch import train
 from cruxtune.train.distributed.process_group import process_group
 from tests.train.runs import copy_at_step, easy_samples, make_run
@@ -22,6 +23,10 @@ from tests.train.stop_requests import flag_raised
 
 def spoil_gradient(module, inputs, output):
     output.register_hook(lambda gradient: gradient / 0)
+
+
+def write_to_a_full_disk(tensors, path):
+    Path("/dev/full").write_bytes(b"0")
 
 
 def do(root, name, job):
@@ -51,6 +56,8 @@ def do(root, name, job):
             from_first_rank(folder.stop_flag.unlink)
 
     stage.load_trainable = load_and_weigh
+    is_full = job.get("full_disk") and ranks.rank == 1
+    writer.write_tensors = write_to_a_full_disk if is_full else write_tensors
     try:
         train(Config.model_validate(job["config"]), folder)
     except CruxtuneError as error:

@@ -30,6 +30,17 @@ try:
 except KeyboardInterrupt:
     sys.exit(130)
 """
+HANGING_DISK = """
+import os, time
+
+def hang(descriptor, fsync=os.fsync):
+    if ".writing-10" in os.readlink(f"/proc/self/fd/{descriptor}"):
+        time.sleep(600)
+    fsync(descriptor)
+
+if os.environ.get("RANK") == "1":
+    os.fsync = hang
+"""
 
 
 @pytest.fixture(scope="module")
@@ -73,14 +84,19 @@ def test_a_run_killed_then_interrupted_ends_as_one_left_alone_under_srun(model, 
     config = make_config(model, ranks=2, zero_stage=3, max_steps=40, checkpoint_every=5)
     folder = make_run(tmp_path / "disturbed")
 
-    launcher = start(config, folder)
-    wait_for_step(7, folder, launcher)
+    # Rank 1's disk hangs on the checkpoint of step 10, which rank 0 writes its part of.
+    (tmp_path / "sitecustomize.py").write_text(HANGING_DISK)
+    path = os.pathsep.join([str(tmp_path), *sys.path])
+    launcher = start(config, folder, PYTHONPATH=path)
+    wait_for_step(12, folder, launcher)
     ranks = psutil.Process(launcher.pid).children(recursive=True)
     launcher.kill()
     while any(map(is_alive, ranks)):
         time.sleep(0.01)
     assert len(ranks) >= 2
     assert logged_steps(folder) < 40, "the ranks outlived their launcher"
+    assert {path.name for path in folder.checkpoints.iterdir()} == {"step-5", ".writing-10"}
+    assert list(list_checkpoints(folder)) == [5]
 
     launcher = start(config, folder)
     wait_for_step(logged_steps(folder) + 4, folder, launcher)

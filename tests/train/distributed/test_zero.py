@@ -97,6 +97,14 @@ def runs(model, tmp_path_factory):
     jobs["bf16"] = job("full-zero3", precision="bf16")
     jobs["bf16-resumed"] = {**jobs["bf16"], "resumes": "bf16"}
     jobs["not-finite"] = job("full-zero3", of=spoil_weights(save_model(root / "spoilt")))
+    jobs["full-disk"] = {**job("full-zero3"), "full_disk": True}
+    jobs["weights-alone"] = job(
+        "full-zero3",
+        precision="bf16",
+        evaluation=SOME_EVALUATION | {"mode": "watch"},
+        checkpoint_every=6,
+        weights_only_checkpoints=True,
+    )
     for stage in (2, 3):
         unclipped = job(f"full-zero{stage}", max_grad_norm=0, precision="bf16", max_steps=1)
         jobs[f"unclipped-{stage}"] = unclipped
@@ -166,6 +174,20 @@ def test_bf16_follows_fp32_and_keeps_fp32_weights(runs):
     assert curve(runs("bf16")) == pytest.approx(curve(runs("full")), rel=0.02)
     weights = saved_tensors(runs("bf16"))["model", "model.embed_tokens.weight"]
     assert not torch.equal(weights, weights.bfloat16().float())
+
+
+def test_sharded_weights_alone_are_those_of_a_full_checkpoint_in_bf16(runs):
+    full = saved_tensors(runs("bf16"), 3)
+    rounded = {key: tensor.bfloat16() for key, tensor in full.items() if key[0] == "model"}
+    torch.testing.assert_close(saved_tensors(runs("weights-alone"), 3), rounded, atol=0, rtol=0)
+
+
+def test_one_ranks_failed_write_stops_every_rank_and_leaves_no_checkpoint(runs):
+    for rank in (0, 1):
+        error = read_json(runs("full-disk").root / f"rank-{rank}.json")["error"]
+        assert error.startswith("Saving step 3 failed.")
+        assert "No space left on device" in error
+    assert not list(runs("full-disk").checkpoints.iterdir())
 
 
 def test_under_zero3_a_rank_loads_only_its_share(runs):
