@@ -230,6 +230,7 @@ def prepare(config: Config, folder: RunFolder) -> None:
     pipeline = _Pipeline(config, folder)
     drop_dangling_links(folder)
     if not has_ended(folder.train):
+        _check_quantization(config)
         pipeline.record_launch()
     claim(folder.data, pipeline.data_settings)
 
@@ -274,7 +275,7 @@ def _unfinished(folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
     ]
 
 
-# The two below import torch, which takes seconds, so they do it only when there is training to do.
+# Those below import torch, which takes seconds, so they do it only when there is training to do.
 
 
 def check_training(config: Config) -> None:
@@ -284,6 +285,14 @@ def check_training(config: Config) -> None:
     check_plan(config)
     if not config.model.from_scratch:
         check_model(config.model)
+    _check_quantization(config)
+
+
+def _check_quantization(config: Config) -> None:
+    if config.train.is_quantized:
+        from cruxtune.inference.quantization import check_quantizable
+
+        check_quantizable(find_model(config.model.name, config.model.revision))
 
 
 def _train(config: Config, folder: RunFolder) -> None:

@@ -10,6 +10,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.inference.models import load_model
 from cruxtune.inference.sources import find_model
+from cruxtune.train.distributed.devices import gpus_per_node
 from cruxtune.train.lora_targets import other_modalities
 
 
@@ -24,7 +25,11 @@ def load_trainable(config: Config, *, bf16: bool) -> Any:
     # Updates are too small for bf16 weights to hold. DeepSpeed keeps an fp32 copy of its own, and
     # so does PEFT of the adapter; with neither, the model itself stays in fp32 under autocast.
     halved = bf16 and bool(train.zero_stage or train.lora_rank)
-    model = load_model(config.model, dtype=torch.bfloat16 if halved else torch.float32)
+    device = None
+    if train.is_quantized:  # Each tensor is quantised as it reaches the device.
+        device = f"cuda:{torch.cuda.current_device()}" if gpus_per_node(config.cluster) else "cpu"
+    dtype = torch.bfloat16 if halved else torch.float32
+    model = load_model(config.model, dtype=dtype, device_map=device, quantize=train.is_quantized)
     torch.manual_seed(config.seed)
     return adapt(model, train)
 

@@ -141,4 +141,5 @@ def _load(config: Config, folder: RunFolder, step: int) -> Any:
         starting_model(config, folder),
         dtype=choose_dtype("bf16" if uses_bf16(config) else "fp32"),
         device_map="auto" if visible_gpus() and gpus_per_node(config.cluster) else None,
+        quantize=config.train.is_quantized,
     )

@@ -1,5 +1,7 @@
 """TRL's private names: its telemetry, and the advantages and the loss of `GRPOTrainer`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -17,6 +19,16 @@ class NoTelemetry:
 
     def _send_telemetry(self) -> None:
         pass
+
+
+@contextmanager
+def keeping_trained_dtype(model: torch.nn.Module) -> Iterator[None]:
+    """On a quantised base, a new trainer casts the adapter to bf16, which loses small updates."""
+    before = [(weight, weight.data) for weight in model.parameters() if weight.requires_grad]
+    yield
+    for weight, data in before:
+        if weight.dtype != data.dtype:
+            weight.data = data
 
 
 def given_rewards(earned: list[float], **_: Any) -> list[float]:

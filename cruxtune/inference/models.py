@@ -18,10 +18,11 @@ from transformers import (
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
-from transformers.utils.hub import has_file
+from transformers.utils.hub import cached_file, has_file
 
 from cruxtune.core.config.model import Dtype, ModelConfig
 from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.inference import quantization
 from cruxtune.inference.sources import Source, find_model
 
 log = logging.getLogger(__name__)
@@ -59,7 +60,7 @@ def check_model(config: ModelConfig) -> PreTrainedConfig:
 def load_tokenizer(config: ModelConfig) -> PreTrainedTokenizerBase:
     """The model's tokenizer. An adapter saved without one takes that of its base."""
     source = find_model(config.name, config.revision)
-    while source.base and not _has_tokenizer(source):
+    while source.base and not _has_file(source, "tokenizer_config.json"):
         source = source.base
     with _loading("the tokenizer", source):
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
@@ -77,14 +78,46 @@ def load_model(
     dtype: torch.dtype | None = None,
     device_map: str | None = None,
     merge_adapter: bool = True,
+    quantize: bool = False,
 ) -> PreTrainedModel:
     """The model, on the CPU unless `device_map` is given, in `dtype` or else `choose_dtype()`.
 
     Merging an adapter into 16-bit weights rounds part of it away, so evaluation leaves it apart.
+    `quantize` loads the linear layers in 4 bits. The base of a QLoRA adapter always is.
     """
     check_model(config)
     options = {"dtype": dtype or choose_dtype(), "device_map": device_map}
-    return _load(find_model(config.name, config.revision), config, options, merge_adapter)
+    source = find_model(config.name, config.revision)
+    if quantize:
+        return _load_quantized(source, config, options)
+    return _load(source, config, options, merge_adapter)
+
+
+def _load_quantized(source: Source, config: ModelConfig, options: dict[str, Any]) -> Any:
+    quantization.check_quantizable(source)
+    in_4_bits = options | {"quantization_config": quantization.nf4(options["dtype"])}
+    model = _load(source, config, in_4_bits, merge_adapter=False)
+    quantization.finish_quantizing(model, source)
+    return model
+
+
+def _load_base(
+    adapter: Source, config: ModelConfig, options: dict[str, Any], merge_adapter: bool
+) -> Any:
+    """The weights that `adapter` was trained on."""
+    assert adapter.base
+    if not _has_file(adapter, quantization.QUANTIZATION_FILE):
+        return _load(adapter.base, config, options, merge_adapter=True)
+    with _loading("the adapter", adapter):
+        where = {"revision": adapter.revision, "local_files_only": _is_here(adapter)}
+        file = cached_file(adapter.name, quantization.QUANTIZATION_FILE, **where)
+    trained_in = quantization.recorded_dtype(Path(str(file)))
+    base = _load_quantized(adapter.base, config, options | {"dtype": trained_in})
+    # Merged into 4-bit weights, the adapter would be rounded away.
+    if merge_adapter or options["dtype"] != trained_in:
+        with _loading("the weights", adapter.base):
+            quantization.dequantize(base, options["dtype"])
+    return base
 
 
 def _load(
@@ -94,7 +127,7 @@ def _load(
     if source.base:
         from peft import PeftModel
 
-        base = _load(source.base, config, options, merge_adapter=True)
+        base = _load_base(source, config, options, merge_adapter)
         with _loading("the adapter", source):
             model = PeftModel.from_pretrained(
                 base,
@@ -133,11 +166,10 @@ def _is_here(source: Source) -> bool:
     return source.offline or source.commit is None
 
 
-def _has_tokenizer(source: Source) -> bool:
+def _has_file(source: Source, name: str) -> bool:
     if source.commit is None:
-        return (Path(source.name) / "tokenizer_config.json").is_file()
-    name, offline = "tokenizer_config.json", source.offline
-    return bool(has_file(source.name, name, source.revision, local_files_only=offline))
+        return (Path(source.name) / name).is_file()
+    return bool(has_file(source.name, name, source.revision, local_files_only=source.offline))
 
 
 def _options(source: Source, config: ModelConfig) -> dict[str, Any]:

@@ -73,6 +73,7 @@ train:
   compile: false
   lora_rank: 0
   lora_alpha: 32.0
+  quantization: none
   precision: auto
   micro_batch_tokens: 2048
   gradient_checkpointing: false

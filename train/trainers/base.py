@@ -16,12 +16,13 @@ from transformers import PreTrainedTokenizerBase, PrinterCallback, Trainer, Trai
 
 from cruxtune.adapters.accelerate import unwrap_optimizer
 from cruxtune.adapters.transformers import TrainerHooks
-from cruxtune.adapters.trl import NoTelemetry
+from cruxtune.adapters.trl import NoTelemetry, keeping_trained_dtype
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.ranks import Ranks
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.eval_hooks.training.collectives import from_all_ranks
+from cruxtune.inference.quantization import record_quantization
 from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
 from cruxtune.train.checkpoint.state import TrainedState
@@ -59,13 +60,14 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         compile_layers: bool = False,
         **trl_options: Any,
     ) -> None:
-        super().__init__(
-            model=model,
-            args=arguments,
-            processing_class=tokenizer,
-            callbacks=[_Checkpointing(self), *callbacks],
-            **trl_options,
-        )
+        with keeping_trained_dtype(model):
+            super().__init__(
+                model=model,
+                args=arguments,
+                processing_class=tokenizer,
+                callbacks=[_Checkpointing(self), *callbacks],
+                **trl_options,
+            )
         self.remove_callback(PrinterCallback)
         self._config, self._folder, self._first_step = config, folder, first_step
         self._start = self._progress = start
@@ -199,6 +201,8 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         assert isinstance(self.processing_class, PreTrainedTokenizerBase)
         save_description(self.model, self._config.model, staged, bf16=self.args.bf16)
         save_tokenizer(self.processing_class, staged)
+        if self._config.train.is_quantized:
+            record_quantization(staged, torch.bfloat16 if self.args.bf16 else torch.float32)
 
 
 class _Checkpointing(TrainerCallback):

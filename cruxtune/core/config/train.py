@@ -103,6 +103,11 @@ class TrainConfig(Section):
     """
     lora_alpha: PositiveFloat = 32.0
     """The adapter's output is scaled by `lora_alpha / lora_rank`."""
+    quantization: Literal["none", "nf4"] = "none"
+    """With `nf4`, the adapter is trained on a base whose linear layers have 4 bits (QLoRA).
+
+    It needs the extra `qlora`, `train.lora_rank` above 0 and `train.zero_stage` 0.
+    """
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """The precision of the forward and backward passes.
 
@@ -164,6 +169,24 @@ class TrainConfig(Section):
 
     The recorded loss is the mean over those steps.
     """
+
+    @property
+    def is_quantized(self) -> bool:
+        return self.quantization != "none"
+
+    @model_validator(mode="after")
+    def _four_bits_need_a_plain_adapter(self) -> Self:
+        if self.is_quantized and not self.lora_rank:
+            raise ValueError(
+                "4-bit weights cannot be trained themselves. Set train.lora_rank to train an "
+                "adapter on them, or train.quantization=none"
+            )
+        if self.is_quantized and (self.zero_stage or self.compile):
+            raise ValueError(
+                f"train.quantization={self.quantization} works neither with DeepSpeed nor with "
+                "compiled layers. Set train.zero_stage=0 and train.compile=false"
+            )
+        return self
 
     @model_validator(mode="after")
     def _offload_needs_deepspeed(self) -> Self:

@@ -97,6 +97,10 @@ def runs(model, tmp_path_factory):
     jobs["bf16"] = job("full-zero3", precision="bf16")
     jobs["bf16-resumed"] = {**jobs["bf16"], "resumes": "bf16"}
     jobs["not-finite"] = job("full-zero3", of=spoil_weights(save_model(root / "spoilt")))
+    wide = save_model(root / "wide", intermediate_size=64)
+    qlora = make_config(wide, quantization="nf4", **KINDS["lora"], **RECOMPUTE)
+    train(qlora, make_run(root / "qlora"))
+    jobs["qlora-ddp"] = {"config": qlora.model_dump(mode="json")}
     jobs["full-disk"] = {**job("full-zero3"), "full_disk": True}
     jobs["weights-alone"] = job(
         "full-zero3",
@@ -163,6 +167,10 @@ def test_one_process_resumes_from_two_ranks(runs, model, tmp_path, name):
 @pytest.mark.parametrize(("name", "kind"), [("one-to-two", "full"), ("zero3-to-zero2", "lora")])
 def test_two_ranks_resume_from_another_set_up(runs, name, kind):
     assert_close(runs(name), runs(kind), first_step=4)
+
+
+def test_two_ranks_train_an_adapter_on_a_4_bit_base_as_one_process_does(runs):
+    assert_close(runs("qlora-ddp"), runs("qlora"))
 
 
 def test_a_rank_with_no_examples_changes_nothing(runs):
