@@ -69,7 +69,7 @@ def test_a_file_saved_on_windows_reads_the_same(write, encoding):
     [
         ("train:\n  max_step: 3", r"line 2: unknown key 'train.max_step'.*'train.max_steps'"),
         ("seed: 1\ntrian:\n  max_steps: 3", r"line 2: unknown key 'trian'.*'train'"),
-        ("train.lr: 1", r"Choose from: batch_size, .*learning_rate"),
+        ("train.lr: 1", r"Choose from: .*batch_size, .*learning_rate"),
         ("max_steps: 3", r"Did you mean 'train.max_steps'"),
         ("train:\n  max_steps: -3", r"line 2: train.max_steps is '-3'.*greater than 0"),
         ("train:\n  max_steps: true", r"line 2: train.max_steps is 'true'.*integer"),

@@ -181,7 +181,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
 
     def write_checkpoint(self) -> None:
         """Return once training can resume from this step. Every rank must call it."""
-        self._save(resumable=True, background=False)
+        self._save_step(resumable=True, background=False)
 
     def on_checkpoint_due(self) -> None:
         train = self._config.train
@@ -191,9 +191,9 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         # Off the schedule, a step is saved only as the best so far or for `watch`.
         on_schedule = self.state.global_step % train.checkpoint_every == 0
         resumable = on_schedule or not train.weights_only_checkpoints
-        self._save(resumable=resumable, background=train.background_checkpoints)
+        self._save_step(resumable=resumable, background=train.background_checkpoints)
 
-    def _save(self, *, resumable: bool, background: bool) -> None:
+    def _save_step(self, *, resumable: bool, background: bool) -> None:
         reached = replace(self._progress, step=self.state.global_step, bf16=self.args.bf16)
         self.writer.save(self._trained_state(), reached, resumable=resumable, background=background)
 
