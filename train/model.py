@@ -9,6 +9,7 @@ from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.inference.models import load_model
+from cruxtune.inference.quantization import import_bitsandbytes
 from cruxtune.inference.sources import find_model
 from cruxtune.train.distributed.devices import gpus_per_node
 from cruxtune.train.lora_targets import other_modalities
@@ -48,6 +49,7 @@ def adapt(model: Any, train: TrainConfig) -> Any:
     """`model` with only what `train` trains left unfrozen."""
     if not train.lora_rank:
         return model.requires_grad_()
+    import_bitsandbytes()
     # DeepSpeed wants all parameters in one dtype.
     adapter = lora_config(train, model)
     return get_peft_model(model, adapter, autocast_adapter_dtype=not train.zero_stage)

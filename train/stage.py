@@ -19,6 +19,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.eval_hooks.reward import rank_sandbox
 from cruxtune.eval_hooks.training.collectives import from_first_rank
 from cruxtune.inference.models import load_tokenizer
+from cruxtune.inference.quantization import import_bitsandbytes
 from cruxtune.train.checkpoint import checkpoints
 from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.data.dataset import load_examples
@@ -116,6 +117,7 @@ def _rewarder(
     questions: Questions, config: Config, folder: RunFolder, start: Progress, stack: ExitStack
 ) -> RunTrainer:
     """It starts from a checkpoint even straight after fine-tuning, and so the same every time."""
+    import_bitsandbytes()
     from cruxtune.train.reward.trainer import RewardTrainer, reward_arguments
 
     arguments = reward_arguments(config, folder)

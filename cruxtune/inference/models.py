@@ -95,6 +95,7 @@ def load_model(
 
 def _load_quantized(source: Source, config: ModelConfig, options: dict[str, Any]) -> Any:
     quantization.check_quantizable(source)
+    quantization.import_bitsandbytes()
     in_4_bits = options | {"quantization_config": quantization.nf4(options["dtype"])}
     model = _load(source, config, in_4_bits, merge_adapter=False)
     quantization.finish_quantizing(model, source)
@@ -127,6 +128,7 @@ def _load(
     if source.base:
         from peft import PeftModel
 
+        quantization.import_bitsandbytes()
         base = _load_base(source, config, options, merge_adapter)
         with _loading("the adapter", source):
             model = PeftModel.from_pretrained(

@@ -4,6 +4,9 @@ An adapter that was trained on such a base corrects its rounded weights, not the
 its folder says how they were rounded, and whoever loads it rounds them in the same way.
 """
 
+import logging
+import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -17,6 +20,25 @@ from cruxtune.core.files import read_json, write_json
 from cruxtune.inference.sources import Source
 
 QUANTIZATION_FILE = "quantization_config.json"
+
+
+def import_bitsandbytes() -> None:
+    """Call this before PEFT makes an adapter or TRL's GRPO is imported: both import it if they can.
+
+    On a CPU with bf16 units, that import asks `kernels` for compiled code from the hub, which we
+    never run, and warns if it gets none.
+    """
+    if "bitsandbytes" in sys.modules or find_spec("bitsandbytes") is None:
+        return
+    logging.getLogger("bitsandbytes.backends.cpu.ops").setLevel(logging.ERROR)
+    kernels = sys.modules.get("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        import_module("bitsandbytes")
+    finally:
+        del sys.modules["kernels"]
+        if kernels:
+            sys.modules["kernels"] = kernels
 
 
 def check_quantizable(source: Source) -> None:

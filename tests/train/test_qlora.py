@@ -2,8 +2,9 @@
 
 import shutil
 import sys
+from inspect import getsource
+from types import ModuleType
 
-import bitsandbytes
 import pytest
 import torch
 from transformers import AutoModelForCausalLM, GPT2Config, GPT2LMHeadModel
@@ -15,6 +16,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json, write_json, write_text
 from cruxtune.core.run_folder.provenance import FORMAT_VERSION
 from cruxtune.inference.models import load_model
+from cruxtune.inference.quantization import import_bitsandbytes
 from cruxtune.pipeline import check_training
 from cruxtune.train.distributed.launch import train
 from cruxtune.train.watch import watch
@@ -32,6 +34,9 @@ from tests.train.runs import (
 )
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("qlora")]
+
+import_bitsandbytes()
+bitsandbytes = sys.modules["bitsandbytes"]
 
 QLORA = {"lora_rank": 2, "quantization": "nf4"}
 EVALUATION = SOME_EVALUATION | {"every": 6, "train_items": 0, "test_items": 0, "temperature": 0}
@@ -144,6 +149,20 @@ def test_without_bitsandbytes_the_error_names_the_extra(model, run, monkeypatch)
         check_training(make_config(model, **QLORA))
     with pytest.raises(InputError, match="extra `qlora`"):
         load(run.checkpoint(6))
+
+
+def test_importing_bitsandbytes_fetches_no_kernel_from_the_hub(tmp_path, monkeypatch):
+    assert "from kernels import get_kernel" in getsource(bitsandbytes.backends.cpu.ops)
+    # The real one has been imported, and asks only on some CPUs.
+    (tmp_path / "bitsandbytes.py").write_text(
+        "try:\n    import kernels\nexcept ImportError:\n    kernels = None\n"
+    )
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "bitsandbytes")
+    monkeypatch.setitem(sys.modules, "kernels", kernels := ModuleType("kernels"))
+    import_bitsandbytes()
+    assert sys.modules["bitsandbytes"].kernels is None
+    assert sys.modules["kernels"] is kernels
 
 
 def test_an_adapter_is_refused_as_the_base(run):
