@@ -93,7 +93,9 @@ def load_model(
     return _load(source, config, options, merge_adapter)
 
 
-def _load_quantized(source: Source, config: ModelConfig, options: dict[str, Any]) -> Any:
+def _load_quantized(
+    source: Source, config: ModelConfig, options: dict[str, Any]
+) -> PreTrainedModel:
     quantization.check_quantizable(source)
     quantization.import_bitsandbytes()
     in_4_bits = options | {"quantization_config": quantization.nf4(options["dtype"])}

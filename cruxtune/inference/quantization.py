@@ -83,7 +83,7 @@ def recorded_dtype(file: Path) -> torch.dtype:
 
 
 def finish_quantizing(model: Any, source: Source) -> None:
-    from bitsandbytes.nn import Linear4bit
+    from bitsandbytes.nn.modules import Linear4bit
 
     for layer in model.modules():
         if isinstance(layer, Linear4bit):
