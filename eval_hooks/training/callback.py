@@ -33,6 +33,7 @@ from cruxtune.eval_hooks.training.collectives import from_first_rank, rank
 from cruxtune.eval_hooks.training.generation_mode import preserved_randomness
 from cruxtune.eval_hooks.training.items import choose_items
 from cruxtune.eval_hooks.training.step_evaluator import StepEvaluator, summarise
+from cruxtune.eval_hooks.training.stopwatch import spent_on
 from cruxtune.eval_hooks.training.throughput import Speedometer, peak_memory_gib
 from cruxtune.eval_hooks.training.wandb_mirror import WandbMirror
 from cruxtune.io.benchmarks import load_benchmark
@@ -169,6 +170,7 @@ class TrackingCallback(TrainerCallback):
             control.should_training_stop = True
         return stop
 
+    @spent_on("evaluation")
     def _evaluate(self, step: int, parts: Mapping[str, Any]) -> None:
         if step == self._evaluated_step or not self._evaluator.items.splits:
             return

@@ -4,6 +4,7 @@ import csv
 import re
 import shutil
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -15,6 +16,7 @@ from cruxtune.analysis.run_report.assembly import run_page
 from cruxtune.core.files import read_json, read_jsonl, write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, append_metrics, rewind_metrics
+from cruxtune.core.run_folder.time_spent import Launch, write_launches
 from tests.analysis.browser import opened
 from tests.analysis.scripted_runs import scripted_run, sums
 
@@ -24,6 +26,11 @@ FORMULA = '=HYPERLINK("x","y")'
 CHATTY = ["0", "0", "-1", "-1", "-2", "-2", "-3", "-4", "9" * 1000, "6"]
 BENCHMARK = [*sums(6), {"code": CODE, "input": "'a'", "output": "'a</script><!--<script>'"}]
 SOLVED_AT = {"sample_0": (0, 10, 20), "sample_1": (20,), "sample_2": (0,), "sample_3": (10,)}
+HALF = {"training": 1350, "evaluation": 250, "saving": 50, "start-up": 150}
+LAUNCHES = [
+    Launch("NVIDIA H100 80GB HBM3", 8, True, first, last, 13_500_000, 427_248 * 10**13, HALF)
+    for first, last in [(0, 13), (10, 20)]
+]
 
 
 def script(step, split, task, index, sample):
@@ -46,6 +53,7 @@ def run(tmp_path_factory, sandbox):
     }
     root = tmp_path_factory.mktemp("report")
     folder = scripted_run(root, sandbox, script, benchmark=BENCHMARK, settings=settings)
+    write_launches(folder, LAUNCHES)
     report(folder.root)
     return folder
 
@@ -243,3 +251,33 @@ def test_a_margin_that_makes_no_sense_is_refused(cli, run):
     result = cli("report", run.root, "--margin", "0")
     assert result.returncode == 2
     assert "The margin is 0" in result.stderr
+
+
+def time_text(folder):
+    sections = {section.title: section.blocks for section in run_page(folder, MARGIN).sections}
+    return " ".join(block for block in sections["Time"] if isinstance(block, str))
+
+
+def test_the_time_is_added_up_over_launches_and_set_against_the_gpus_peak(tab, run):
+    text = tab.locator("#time").text_content()
+    # 3,600 s, of which 2,700 are training. At 989 TFLOP/s, 8 GPUs do 21,362 PFLOP in those.
+    assert "8 GPUs (NVIDIA H100 80GB HBM3) for 60 min, over 2 launches, and spent 75%" in text
+    assert "That is 8.0 GPU-hours. Restarts lost 3 steps" in text
+    assert "it read 10,000 tokens a second. That is 395.6 TFLOP/s on each rank" in text
+    assert "(MFU) is 40.0% while training, and 30.0% over all the time held" in text
+    seconds = {row["activity"]: float(row["seconds"]) for row in table(run, "time")}
+    assert seconds == {"training": 2700, "evaluation": 500, "saving": 100, "start-up": 300}
+
+
+@pytest.mark.parametrize("device", ["CPU", "Tesla V100-SXM2-32GB"])
+def test_an_unknown_peak_is_said_to_be_unknown(copy, device):
+    write_launches(copy, [replace(LAUNCHES[1], device=device)])
+    text = time_text(copy)
+    assert f"The peak rate of the {device} is unknown" in text
+    assert "The time up to step 10 was not recorded." in text
+    assert "while training, and" not in text
+
+
+def test_a_run_from_before_the_record_of_time_is_drawn_without_it(copy):
+    copy.time_spent.unlink()
+    assert {"Training", "Time"} & {*titles(run_page(copy, MARGIN))} == {"Training"}

@@ -12,6 +12,7 @@ from cruxtune.core.config.load import dump_config, load_config
 from cruxtune.core.errors import InputError, PausedError
 from cruxtune.core.files import read_json, write_json, write_text
 from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.core.run_folder.time_spent import ACTIVITIES, read_launches
 from cruxtune.train import stage
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 from cruxtune.train.checkpoint.export import export
@@ -128,6 +129,14 @@ def test_the_curves_go_on_and_count_the_tokens(recorded):
     ]
     trained = curve(folder, "tokens_trained")
     assert trained[-1] - trained[1] == sum(map(len, beginnings))
+
+
+def test_the_record_of_time_has_every_activity_and_the_work_of_both_phases(recorded):
+    folder, _ = recorded
+    (launch,) = read_launches(folder)
+    assert (launch.device, launch.ranks, launch.first_step, launch.last_step) == ("CPU", 1, 0, 6)
+    assert launch.tokens == curve(folder, "tokens_trained")[-1]
+    assert [name for name in ACTIVITIES if not launch.seconds[name]] == []
 
 
 def test_export_takes_the_rewarded_model_with_no_pad_token_added(recorded, tmp_path):

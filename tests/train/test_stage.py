@@ -9,6 +9,8 @@ import torch
 from transformers import AutoModelForCausalLM, TrainerCallback
 
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
+from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.time_spent import read_launches
 from cruxtune.train import stage
 from cruxtune.train.checkpoint import writer
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
@@ -163,6 +165,9 @@ def test_the_stop_flag_pauses_after_saving(run, reference, during_step, tmp_path
     with caplog.at_level(logging.INFO, "cruxtune"):
         assert curve(run()) == curve(reference)
     assert "Resuming from step 4" in caplog.text
+    launches = read_launches(RunFolder(tmp_path / "run"))
+    assert [(launch.first_step, launch.last_step) for launch in launches] == [(0, 4), (4, 6)]
+    assert sum(launch.flops for launch in launches) == read_launches(reference)[0].flops
 
 
 def test_broken_weights_are_named_as_the_cause(run, tmp_path):

@@ -17,6 +17,7 @@ from cruxtune.core.errors import CruxtuneError, InputError, PausedError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.ranks import Ranks, launched_ranks
 from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.eval_hooks.training.stopwatch import recording_time
 from cruxtune.sandbox.pool import available_cores
 from cruxtune.train.distributed.devices import (
     check_driver,
@@ -47,9 +48,10 @@ def train(config: Config, folder: RunFolder) -> None:
             _launch_ranks(config, folder)
         else:
             _choose_device(config)
-            from cruxtune.train.stage import train_rank
+            with recording_time(folder):
+                from cruxtune.train.stage import train_rank
 
-            train_rank(config, folder)
+                train_rank(config, folder)
 
 
 def check_devices(config: Config) -> None:
@@ -82,11 +84,12 @@ def train_as_rank(
     if ranks.rank:
         logging.getLogger("cruxtune").setLevel(logging.ERROR)
 
-    from cruxtune.train.distributed.process_group import process_group
-    from cruxtune.train.stage import train_rank
+    with recording_time(None if ranks.rank else folder):
+        from cruxtune.train.distributed.process_group import process_group
+        from cruxtune.train.stage import train_rank
 
-    with process_group(ranks, on_gpu=on_gpu, meeting_file=meeting_file, host=host):
-        train_rank(config, folder)
+        with process_group(ranks, on_gpu=on_gpu, meeting_file=meeting_file, host=host):
+            train_rank(config, folder)
 
 
 def _choose_device(config: Config) -> bool:

@@ -9,6 +9,7 @@ from transformers import PreTrainedTokenizerBase
 from cruxtune.core.config.tree import Config
 from cruxtune.eval_hooks.reward import strict_rewards
 from cruxtune.eval_hooks.training.generation_mode import generation_mode, never
+from cruxtune.eval_hooks.training.stopwatch import spent_on
 from cruxtune.inference.generator import Prompt, Sampling
 from cruxtune.inference.tokens import encode_prompt
 from cruxtune.sandbox.pool import Sandbox
@@ -37,6 +38,7 @@ class Rollouts:
     tokenizer: PreTrainedTokenizerBase
     sandbox: Sandbox
 
+    @spent_on("rollouts")
     def draw(
         self,
         model: Any,

@@ -22,6 +22,7 @@ from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.ranks import Ranks
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.eval_hooks.training.collectives import from_all_ranks
+from cruxtune.eval_hooks.training.stopwatch import spent_on
 from cruxtune.inference.quantization import record_quantization
 from cruxtune.train.checkpoint.checkpoints import Progress
 from cruxtune.train.checkpoint.model_files import save_description, save_tokenizer
@@ -32,6 +33,7 @@ from cruxtune.train.data.flex_attention import can_flex
 from cruxtune.train.data.tree_attention import packing_obstacle, tree_attention
 from cruxtune.train.distributed.stopping import SaveAndStop
 from cruxtune.train.trainers.compiled import CompiledLayers, can_compile
+from cruxtune.train.trainers.step_clock import StepClock
 
 log = logging.getLogger(__name__)
 
@@ -60,12 +62,13 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         compile_layers: bool = False,
         **trl_options: Any,
     ) -> None:
+        self._clock = StepClock(model)
         with keeping_trained_dtype(model):
             super().__init__(
                 model=model,
                 args=arguments,
                 processing_class=tokenizer,
-                callbacks=[_Checkpointing(self), *callbacks],
+                callbacks=[_Checkpointing(self), self._clock, *callbacks],
                 **trl_options,
             )
         self.remove_callback(PrinterCallback)
@@ -117,6 +120,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
             pairs = zip(step.micro_batches, by_batch.isfinite().tolist(), strict=True)
             raise self._not_finite("loss", [id for b, ok in pairs if not ok for id in b.ids])
         self._record(tokens_trained=step.tokens)
+        self._clock.count(step)
         return by_batch.sum(), loss
 
     def _losses(self, model: Any, step: Step, labels: int) -> Iterator[Tensor]:
@@ -193,6 +197,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
         resumable = on_schedule or not train.weights_only_checkpoints
         self._save_step(resumable=resumable, background=train.background_checkpoints)
 
+    @spent_on("saving")
     def _save_step(self, *, resumable: bool, background: bool) -> None:
         reached = replace(self._progress, step=self.state.global_step, bf16=self.args.bf16)
         self.writer.save(self._trained_state(), reached, resumable=resumable, background=background)

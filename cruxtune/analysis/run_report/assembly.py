@@ -16,6 +16,7 @@ from cruxtune.analysis.run_report.accuracy import accuracy_section, training_sec
 from cruxtune.analysis.run_report.audit import audit_section, overlap_section, removal_sentence
 from cruxtune.analysis.run_report.data_card import data_section
 from cruxtune.analysis.run_report.items import items_section
+from cruxtune.analysis.run_report.time_spent import time_section
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import read_json
@@ -23,6 +24,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_ended
+from cruxtune.core.run_folder.time_spent import read_launches
 from cruxtune.core.run_folder.token_budget import settle_steps
 
 
@@ -41,6 +43,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
         transfer.section(folder),
         items_section(folder, histories, touched),
         training_section(metrics),
+        time_section(read_launches(folder), watched=config["eval"].get("mode") == "watch"),
         data_section(folder),
         audit_section(folder, control=control),
         overlap_section(histories, touched),

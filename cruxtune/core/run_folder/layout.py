@@ -152,6 +152,10 @@ class RunFolder:
         return self.train / SUMMARY
 
     @property
+    def time_spent(self) -> Path:
+        return self.train / "time.json"
+
+    @property
     def checkpoints(self) -> Path:
         return self.train / "checkpoints"
 
