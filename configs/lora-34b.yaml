@@ -8,6 +8,9 @@ train:
   lora_rank: 16
   learning_rate: 1e-4
   micro_batch_tokens: 8192
+  # An adapter's checkpoints are small.
+  keep_checkpoints: 2
+  weights_only_checkpoints: false
 
 cluster:
   nodes: 1

@@ -15,6 +15,9 @@ train:
   lora_rank: 16
   learning_rate: 2e-4
   zero_stage: 0
+  # An adapter's checkpoints are small.
+  keep_checkpoints: 2
+  weights_only_checkpoints: false
 
 eval:
   every: 200

@@ -23,6 +23,9 @@ train:
   gradient_checkpointing: true
   # A rank's share of a step fits in one micro-batch, so ZeRO-3's all-gathers are not repeated.
   micro_batch_tokens: 4096
+  # A checkpoint takes 377 GiB, and its weights alone a third of that.
+  keep_checkpoints: 1
+  weights_only_checkpoints: true
 
 cluster:
   nodes: 2

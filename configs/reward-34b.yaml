@@ -1,7 +1,7 @@
 # trace-34b, and then GRPO with the execution reward: see docs/reward.md.
 #
-# These GPUs have no room for a whole copy of the weights, so each generated token all-gathers
-# them again, however many traces are being written. A few large steps make the best use of that.
+# Drawing the answers takes as many passes as the longest has tokens, however many there are. A few
+# large steps make the best use of that.
 extends: trace-34b
 
 reward:
@@ -11,5 +11,5 @@ reward:
   learning_rate: 1e-6
 
 train:
-  # A step of the reward takes many minutes.
+  # A step of the reward takes five times as long as one of fine-tuning.
   checkpoint_every: 25

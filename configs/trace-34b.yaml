@@ -2,9 +2,6 @@
 #
 # An epoch over the same samples has about three times as many tokens. For equal compute, give
 # both presets one train.max_tokens. docs/traces.md has the format and what evaluation reports.
-#
-# Writing traces with sharded weights is slow, and `cruxtune plan` puts most of the time in
-# evaluation. With GPUs to spare, eval.mode=watch moves that to a job of its own.
 extends: paper-34b
 
 train:

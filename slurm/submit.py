@@ -1,7 +1,6 @@
 """Submit a run or a study, once all that could waste its wait in the queue has been checked."""
 
 import logging
-import os
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,6 +11,7 @@ from pathlib import Path
 
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
 from cruxtune.core.config.grid import Point, load_grid
+from cruxtune.core.config.load import find_profile
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder, write_json, write_text
 from cruxtune.core.run_folder.stages import exclusive, has_ended
@@ -26,6 +26,7 @@ from cruxtune.slurm.scripts import Script, render
 from cruxtune.slurm.timing import Timing, check_time_limit, check_warning, time_training
 from cruxtune.train.planning.hardware import GIB
 from cruxtune.train.planning.plan import Plan, plan, refuse_misfit
+from cruxtune.train.planning.study import study_disk_gib
 
 log = logging.getLogger(__name__)
 
@@ -76,8 +77,7 @@ def submit(
 
 
 def _load(config: str | Path, overrides: Iterable[str], profile: str | Path | None) -> list[Point]:
-    overrides, profile = list(overrides), profile or os.environ.get("CRUXTUNE_CLUSTER")
-    path = Path(profile).expanduser() if profile else None
+    overrides, path = list(overrides), find_profile(profile)
     points = load_grid(config, overrides, profile=path)
     if points[0].config.cluster.gpus_per_node is None:
         # The GPUs of a login node say nothing about those of a job.
@@ -102,9 +102,9 @@ def _refuse_if_live(folder: JobFolder, site: ClusterConfig) -> None:
 
 def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
     site = runs[0].config.cluster
-    configs = [run.config for run in runs if not has_ended(run.folder.train)]
+    untrained = [run for run in runs if not has_ended(run.folder.train)]
     try:
-        plans = [plan(config) for config in configs]
+        plans = [plan(run.config) for run in untrained]
     except InputError as error:
         if not dry_run:
             raise
@@ -112,13 +112,15 @@ def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
         return time_training([], site)
     if not plans:
         return time_training([], site)
-    for config in configs:
-        refuse_misfit(config)
+    for run in untrained:
+        refuse_misfit(run.config, has_data=has_ended(run.homes["data"]))
+    for sentence in dict.fromkeys(sentence for found in plans for sentence in found.warnings):
+        log.warning("Warning: %s", sentence)
     if len(plans) > 1:
         log.info("%d runs are to be trained. The longest:", len(plans))
     _describe(max(plans, key=lambda found: found.total_seconds), site)
     nearest = next(path for path in (folder.out, *folder.out.parents) if path.exists())
-    needed, free = sum(found.disk_gib for found in plans), shutil.disk_usage(nearest).free / GIB
+    needed, free = study_disk_gib(plans, site.runs_at_once), shutil.disk_usage(nearest).free / GIB
     if needed > free:
         log.warning(
             "Warning: checkpoints may take %.0f GiB, and %s has %.0f free.", needed, nearest, free
@@ -131,11 +133,13 @@ def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
 def _describe(found: Plan, site: ClusterConfig) -> None:
     hours, minutes = divmod(ceil(found.total_seconds / 60), 60)
     log.info("%s on %s: about %d h %d min.", found.model, found.hardware, hours, minutes)
+    for sentence in found.advice if found.fits else ():
+        log.info("%s", sentence)
     if site.gpus_per_node and not site.host_memory_gib:
         log.warning(
             "Each node needs about %.0f GiB of memory, and gets the site's default. To ask for it, "
             "set cluster.host_memory_gib.",
-            found.host_gib_per_node,
+            ceil(max(found.host_gib_per_node, found.background_host_gib_per_node)),
         )
 
 

@@ -56,7 +56,7 @@ def time_training(plans: Sequence[Plan], site: ClusterConfig) -> Timing:
 def _seconds_to_stop(plan: Plan) -> float:
     """An evaluation is cut short, but a checkpoint that is being written or read is waited for."""
     step = max(plan.step_seconds, plan.reward_step_seconds if plan.reward_steps else 0)
-    return step + 2 * plan.checkpoint_seconds
+    return step + 2 * plan.checkpoint_write_seconds
 
 
 def _with_margin(seconds: float) -> int:

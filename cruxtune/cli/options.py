@@ -63,6 +63,12 @@ AddFields = Annotated[
         rich_help_panel="Endpoint",
     ),
 ]
+ClusterProfile = Annotated[
+    Path | None,
+    typer.Option(
+        "--cluster", metavar="FILE", help="The site's profile. Default: CRUXTUNE_CLUSTER."
+    ),
+]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object instead of a table.")]
 Submitted = Annotated[Path, typer.Argument(metavar="DIR", help="The --out of a `submit`.")]
 

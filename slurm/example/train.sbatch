@@ -44,7 +44,7 @@ export HF_HUB_CACHE=/shared/my-project/models
 scratch=${TMPDIR:-/tmp}/cruxtune-$UID
 export TRITON_CACHE_DIR=$scratch/triton TORCH_EXTENSIONS_DIR=$scratch/extensions
 export OMP_NUM_THREADS=8
-export CRUXTUNE_COLLECTIVE_TIMEOUT=7560
+export CRUXTUNE_COLLECTIVE_TIMEOUT=5400
 
 srun --export=ALL --label --kill-on-bad-exit=1 --wait=0 --cpus-per-task=8 \
     /shared/my-project/cruxtune/.venv/bin/python -P -m cruxtune.slurm.job train "$run" &

@@ -16,6 +16,8 @@ class Architecture:
     """Parameters of the largest single module, which ZeRO-3 must hold whole."""
     adapter_per_rank: int
     """Parameters that each unit of LoRA's rank adds."""
+    linear: int
+    """Parameters in the matrices of all linear layers but the head."""
     layers: int
     hidden: int
     mlp: int
@@ -46,6 +48,7 @@ def _llama(
         parameters=layers * layer + hidden + (1 if tied else 2) * vocabulary * hidden,
         largest_module=hidden * max(vocabulary, mlp),
         adapter_per_rank=layers * sum(map(sum, linears)),
+        linear=layers * (layer - 2 * hidden),
         layers=layers,
         hidden=hidden,
         mlp=mlp,
@@ -114,6 +117,7 @@ def measure(model: Any) -> Architecture:
             for module in model.modules()
         ),
         adapter_per_rank=sum(sum(linear.weight.shape) for linear in linears),
+        linear=sum(linear.weight.numel() for linear in linears),
         layers=getattr(config, "num_hidden_layers", None) or 1,
         hidden=hidden,
         mlp=getattr(config, "intermediate_size", None) or 4 * hidden,

@@ -1,123 +1,122 @@
-"""Estimate how long a run takes, from round figures for the speed of its hardware."""
+"""Estimate for how long a run holds its hardware, and what that time goes on."""
 
 import math
+from bisect import bisect
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cruxtune.formats.lookup import reply_tokens
-from cruxtune.train.planning.memory import GENERATION_TOKENS
+from cruxtune.core.config.cluster import parse_time
+from cruxtune.train.planning.generation import LAYER_SECONDS
+from cruxtune.train.planning.memory import Memory
+from cruxtune.train.planning.saving import Save
+from cruxtune.train.planning.speeds import HOST_MEMORY_SPEED, find_speeds, sending_seconds
 from cruxtune.train.planning.workload import Workload
-
-GPU_FLOPS = {True: 125e12, False: 15e12}
-"""In bf16 and in fp32: 40% and 75% of an A100's peak."""
-CORE_FLOPS = 35e9
-# All in bytes a second.
-GPU_MEMORY_SPEED = 1.5e12
-HOST_MEMORY_SPEED = 20e9
-LINK_SPEED_IN_NODE = 150e9
-LINK_SPEED_BETWEEN_NODES = 50e9
-OFFLOAD_SPEED = 20e9
-DISK_SPEED = 1e9
-
-LAYER_SECONDS = 1e-3
-"""Python's time for one layer's forward pass, however little there is to compute."""
-SCORING_SECONDS = 2e-3
-"""To judge one answer."""
 
 
 @dataclass(frozen=True)
 class Duration:
-    """Seconds for one of each."""
+    """In seconds."""
 
     step: float
+    rollout: float
     reward_step: float
+    """With its rollout."""
     evaluation: float
-    checkpoint: float
+    checkpoint_write: float
+    """Until one full checkpoint is on disk."""
+
+    training: float
+    """Of the whole run, like those below. It leaves out the rollouts."""
+    saving: float
+    """For how long training waits for checkpoints."""
+    start_up: float
+    """Loading the model, and saving and restoring it at each time limit."""
+    total: float
+    restarts: int | None
+    """At the time limit. None if that leaves no time between two of them."""
 
 
-def estimate_duration(work: Workload, *, gathers: bool) -> Duration:
-    wanted = work.config.eval
-    splits = (_answering(work, n, wanted.answers_per_item, gathers) for n in work.evaluated_items)
+def estimate_duration(work: Workload, memory: Memory, saves: Sequence[Save]) -> Duration:
+    config, disk = work.config, find_speeds(work).disk
+    step = _step(work, work.step_tokens)
+    update = _step(work, work.rewarded_tokens) if work.rewarded_items else 0
+    rollout, evaluation = memory.generation.rollout.seconds, memory.generation.evaluation.seconds
+    training = config.train.max_steps * step + config.reward.steps * update
+    generating = config.reward.steps * rollout + len(config.evaluation_steps) * evaluation
+    saving = _saving(work, memory, saves, step, update + rollout)
+
+    write = _copying(work, work.checkpoint_bytes) + work.checkpoint_bytes / disk
+    # Rank 0 alone reads the model, but each node reads all of a checkpoint.
+    start_up = loading = work.width * work.model.parameters / disk
+    if config.reward.steps:
+        start_up += loading + work.hardware.nodes * 4 * work.trained / disk
+    restart = write + loading + work.hardware.nodes * work.checkpoint_bytes / disk
+    unbroken = training + generating + saving + start_up
+    limit = parse_time(config.cluster.time_limit or "") or math.inf
+    restarts = 0
+    if restart < limit < unbroken:
+        restarts = math.ceil((unbroken - limit) / (limit - restart))
     return Duration(
-        step=_step(work, work.step_tokens),
-        reward_step=_reward_step(work, gathers) if work.rewarded_items else 0,
-        evaluation=len(wanted.tasks) * sum(splits),
-        checkpoint=work.checkpoint_bytes / DISK_SPEED,
+        step=step,
+        rollout=rollout,
+        reward_step=update + rollout,
+        evaluation=evaluation,
+        checkpoint_write=write,
+        training=training,
+        saving=saving,
+        start_up=start_up + restarts * restart,
+        total=unbroken + restarts * restart,
+        restarts=None if limit <= min(restart, unbroken) else restarts,
     )
 
 
-def speed_assumption(work: Workload) -> str:
-    if not work.hardware.on_gpu:
-        return (
-            f"Times are rough: {work.hardware.cores} cores at {CORE_FLOPS / 1e9:.0f} GFLOP/s, and "
-            f"{DISK_SPEED / 1e9:.0f} GB/s to disk."
-        )
-    return (
-        f"Times are rough: {GPU_FLOPS[work.bf16] / 1e12:.0f} TFLOP/s a GPU, as on an A100; "
-        f"{LINK_SPEED_IN_NODE / 1e9:.0f} GB/s between a node's GPUs, "
-        f"{LINK_SPEED_BETWEEN_NODES / 1e9:.0f} between nodes and {DISK_SPEED / 1e9:.0f} to disk."
-    )
+def _saving(
+    work: Workload, memory: Memory, saves: Sequence[Save], step: float, reward_step: float
+) -> float:
+    """One checkpoint is written at a time, and the last of each phase is waited for."""
+    config, disk = work.config, find_speeds(work).disk
+    tuned, evaluated = config.train.max_steps, config.evaluation_steps
+    copying = {size: _copying(work, size) for size in {save.written for save in saves}}
+    waited, unwritten, before = 0.0, 0.0, 0
+    for save in saves:
+        between = (save.step - before) * (step if save.step <= tuned else reward_step)
+        evaluations = bisect(evaluated, save.step) - bisect(evaluated, before)
+        between += evaluations * memory.generation.evaluation.seconds
+        waited += max(unwritten - between, 0) + copying[save.written]
+        unwritten, before = save.written / disk, save.step
+        if not memory.background or save.step in (tuned, config.last_step):
+            waited, unwritten = waited + unwritten, 0
+    return waited
 
 
-def _reward_step(work: Workload, gathers: bool) -> float:
-    drawing = _answering(work, work.rewarded_items, work.config.reward.samples, gathers)
-    return gathers * _gathering(work) + drawing + _step(work, work.rewarded_tokens)
+def _copying(work: Workload, size: float) -> float:
+    """Bringing a checkpoint together, and each rank's share of it into host memory."""
+    gathering = sending_seconds(work, size) if work.config.train.zero_stage else 0
+    return gathering + size / work.hardware.ranks / find_speeds(work).offload
 
 
 def _step(work: Workload, tokens: int) -> float:
-    train = work.config.train
+    train, hardware, speeds = work.config.train, work.hardware, find_speeds(work)
     micro_batches = math.ceil(tokens / train.micro_batch_tokens)
     # Forward, backward for the activations, backward for the weights, and the forward pass again.
     passes = 2 + (not train.lora_rank) + train.gradient_checkpointing
-    compute = max(
-        passes * _compute(work, tokens),
-        passes * micro_batches * work.model.layers * LAYER_SECONDS,
+    compute = passes * max(
+        2 * work.model.parameters * tokens / speeds.flops
+        + micro_batches * work.dequantised_bytes / speeds.memory,
+        micro_batches * work.model.layers * LAYER_SECONDS,
     )
     gradients = work.width * work.trained
+    sending = sending_seconds(work, gradients)
     if train.zero_stage == 3:
-        talk = micro_batches * (2 * _gathering(work) + _sending(work, gradients))
+        gathering = sending_seconds(work, work.weight_bytes)
+        if train.offload == "all":
+            gathering += work.weight_bytes / hardware.ranks / speeds.offload
+        talk = micro_batches * (2 * gathering + sending)
     else:
-        talk = _sending(work, gradients) * (1 + micro_batches if train.zero_stage == 2 else 2)
+        talk = sending * (1 + micro_batches if train.zero_stage == 2 else 2)
     offload = 0.0
     if train.offload != "none":
         # Gradients go down, Adam reads and writes its 16 bytes a parameter, and weights come up.
-        offload = (micro_batches + 1) * gradients / work.hardware.ranks / OFFLOAD_SPEED
-        offload += 32 * work.trained / work.hardware.nodes / HOST_MEMORY_SPEED
+        offload = (micro_batches + 1) * gradients / hardware.ranks / speeds.offload
+        offload += 32 * work.trained / hardware.nodes / HOST_MEMORY_SPEED
     return compute + talk + offload
-
-
-def _answering(work: Workload, items: int, samples: int, gathers: bool) -> float:
-    """One call of the generator. Some answer is taken to run to the token cap."""
-    wanted, hardware, mean = work.config.eval, work.hardware, work.lengths
-    answers = items * samples
-    passes = (
-        reply_tokens(work.config)
-        + math.ceil(items * mean.prompt / GENERATION_TOKENS)
-        + answers * mean.answer // (wanted.batch_size or 1024)
-    )
-    reading = work.weight_bytes / (GPU_MEMORY_SPEED if hardware.on_gpu else HOST_MEMORY_SPEED)
-    one_pass = max(reading, work.model.layers * LAYER_SECONDS)
-    if work.config.train.zero_stage == 3 and not gathers:
-        one_pass += _gathering(work)
-    compute = _compute(work, items * mean.prompt + answers * mean.answer)
-    return passes * one_pass + compute + answers * hardware.ranks * SCORING_SECONDS
-
-
-def _compute(work: Workload, tokens: int) -> float:
-    """One rank's forward pass over `tokens`."""
-    hardware = work.hardware
-    on_cpu = CORE_FLOPS * hardware.cores / hardware.ranks_per_node
-    return (
-        2 * work.model.parameters * tokens / (GPU_FLOPS[work.bf16] if hardware.on_gpu else on_cpu)
-    )
-
-
-def _gathering(work: Workload) -> float:
-    """Bringing every weight to every rank once, under ZeRO-3."""
-    from_host = work.weight_bytes / work.hardware.ranks / OFFLOAD_SPEED
-    return _sending(work, work.weight_bytes) + from_host * (work.config.train.offload == "all")
-
-
-def _sending(work: Workload, size: float) -> float:
-    hardware = work.hardware
-    speed = LINK_SPEED_BETWEEN_NODES if hardware.nodes > 1 else LINK_SPEED_IN_NODE
-    return size * (1 - 1 / hardware.ranks) / (speed if hardware.on_gpu else HOST_MEMORY_SPEED)

@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from cruxtune.core.config.cluster import ClusterConfig
+from cruxtune.core.gpus import Gpu, find_gpu
 from cruxtune.core.ranks import launched_ranks
 from cruxtune.sandbox.pool import available_cores
 from cruxtune.train.distributed.devices import gpus_per_node, visible_gpus
 
 GIB = 2**30
 USUAL_GPU_GIB = 80
-"""Assumed of a GPU that is not here and whose memory the config does not give."""
+"""Assumed of a GPU that is not here, if the config gives neither its memory nor a known type."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,11 @@ class Hardware:
     """Of one node, if it is known."""
     cores: int
     """Of one node."""
+    gpu_name: str | None = None
+
+    @property
+    def gpu(self) -> Gpu | None:
+        return find_gpu(self.gpu_name)
 
     @property
     def ranks(self) -> int:
@@ -46,18 +52,22 @@ def described_hardware(cluster: ClusterConfig) -> Hardware:
     """What `cluster` says, with this machine filling in what it leaves open."""
     gpus = gpus_per_node(cluster)
     here = cluster.nodes == 1 and not cluster.gpus_per_node
-    if cluster.gpus_per_node is None and cluster.gpu_memory_gib and not gpus:
+    known = find_gpu(cluster.gpu_type)
+    gib = cluster.gpu_memory_gib or (known.memory_gib if known else 0)
+    if cluster.gpus_per_node is None and gib and not gpus:
         gpus, here = 1, False
     host = cluster.host_memory_gib * GIB if cluster.host_memory_gib else None
-    gpu = None
+    gpu = name = None
     if gpus:
-        gpu = (cluster.gpu_memory_gib or 0) * GIB or _gpu_bytes() or USUAL_GPU_GIB * GIB
+        gpu = gib * GIB or _gpu_bytes() or USUAL_GPU_GIB * GIB
+        name = cluster.gpu_type or (None if gib else _gpu_name())
     return Hardware(
         nodes=cluster.nodes,
         ranks_per_node=gpus or cluster.cpu_ranks,
         gpu_bytes=gpu,
         host_bytes=host or (_host_bytes() if here else None),
         cores=available_cores(),
+        gpu_name=name,
     )
 
 
@@ -85,6 +95,12 @@ def _gpu_bytes() -> int | None:
 
     sizes = (torch.cuda.get_device_properties(gpu).total_memory for gpu in range(visible_gpus()))
     return min(sizes, default=None)
+
+
+def _gpu_name() -> str | None:
+    import torch
+
+    return torch.cuda.get_device_name() if torch.cuda.is_available() else None
 
 
 def _host_bytes() -> int:

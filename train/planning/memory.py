@@ -1,11 +1,12 @@
 """Estimate the memory that a run needs, in bytes."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
-from cruxtune.core.config.evaluation import GATHER_SHARE
-from cruxtune.formats.lookup import reply_tokens
-from cruxtune.train.checkpoint.checkpoints import SHARD_BYTES
+from cruxtune.train.checkpoint.checkpoints import BACKGROUND_SHARE, SHARD_BYTES
+from cruxtune.train.planning.generation import Generation, Rates, estimate_generation
 from cruxtune.train.planning.hardware import GIB
+from cruxtune.train.planning.speeds import find_speeds
 from cruxtune.train.planning.workload import Workload
 
 RUNTIME_BYTES = 2 * GIB
@@ -16,45 +17,63 @@ OFFLOAD_MARGIN = 1.5
 """What DeepSpeed's estimator adds to offloaded states for its buffers."""
 LABELLED_SHARE = 0.45
 """Of a micro-batch's tokens, those that get logits. With traces or a reward, nearly all do."""
-GENERATION_TOKENS = 8192
-"""Tokens in the largest forward pass of generation."""
 
 
 @dataclass(frozen=True)
 class Memory:
-    """Of one rank's device, but for `offloaded` and `host`, which are of one node."""
+    """Of one rank's device, but from `offloaded` on of one node."""
 
     states: float
     """Weights, gradients and the optimiser's state."""
     runtime: float
     activations: float
-    evaluation: float
-    """Takes the place of the activations while the model generates, to evaluate or be rewarded."""
-    gathers: bool
-    """Whether evaluation under ZeRO-3 puts the whole model on each rank."""
+    generation: Generation
+    """Its peak takes the place of the activations, to evaluate or be rewarded."""
     offloaded: float
     host: float
+    background: bool
+    """Whether checkpoints are written in the background, from a copy in host memory."""
+    background_host: float
+    """The host memory that a node must have for that."""
 
     @property
     def total(self) -> float:
-        return self.states + self.runtime + max(self.activations, self.evaluation)
+        return self.states + self.runtime + max(self.activations, self.generation.peak_bytes)
 
 
 def estimate_memory(work: Workload) -> Memory:
+    hardware, train, ranks = work.hardware, work.config.train, work.hardware.ranks_per_node
     states, offloaded = _states(work)
-    runtime = RUNTIME_BYTES + _zero_buffers(work)
+    runtime = RUNTIME_BYTES + _buffers(work)
     activations = activation_bytes(work, _micro_batch_tokens(work))
-    evaluation, gathers = _evaluation(work, taken=states + runtime)
+    device = hardware.gpu_bytes or (hardware.host_bytes or math.inf) / ranks
+    free = max(device - states - runtime, 0)
+    generation = estimate_generation(work, free, generation_rates(work))
 
-    ranks = work.hardware.ranks_per_node
-    if work.hardware.on_gpu:
+    if hardware.on_gpu:
         # Under ZeRO-3, rank 0 alone maps the model's files, and sends the others their parts.
-        loading = work.weight_bytes * (1 if work.config.train.zero_stage == 3 else ranks)
+        loading = work.weight_bytes * (1 if train.zero_stage == 3 else ranks)
         saving = ranks * min(SHARD_BYTES + 4 * work.model.largest_module, 4 * work.trained)
-        host = ranks * RUNTIME_BYTES + max(loading, saving, OFFLOAD_MARGIN * offloaded)
+        held = ranks * RUNTIME_BYTES + OFFLOAD_MARGIN * offloaded
+        host = max(held, ranks * RUNTIME_BYTES + max(loading, saving))
     else:
-        host = ranks * (states + runtime + max(activations, evaluation)) + offloaded
-    return Memory(states, runtime, activations, evaluation, gathers, offloaded, host)
+        held = ranks * (states + runtime) + offloaded
+        host = held + ranks * max(activations, generation.peak_bytes)
+
+    copy = work.checkpoint_bytes / hardware.nodes
+    needed = held + copy / BACKGROUND_SHARE
+    # A node of unknown size is taken to have room, unless it also holds offloaded states.
+    has_room = not offloaded if hardware.host_bytes is None else needed <= hardware.host_bytes
+    background = train.background_checkpoints and has_room
+    host = max(host, held + copy) if background else host
+    return Memory(states, runtime, activations, generation, offloaded, host, background, needed)
+
+
+def generation_rates(work: Workload) -> Rates:
+    """Quantised weights take as much longer to read as there is to write and read in between."""
+    speeds = find_speeds(work)
+    share = work.weight_bytes / (work.weight_bytes + work.dequantised_bytes)
+    return replace(speeds, memory=share * speeds.memory)
 
 
 def _states(work: Workload) -> tuple[float, float]:
@@ -64,11 +83,12 @@ def _states(work: Workload) -> tuple[float, float]:
     """
     train, ranks, nodes = work.config.train, work.hardware.ranks, work.hardware.nodes
     weights, gradients = work.weight_bytes, work.width * work.trained
-    optimiser = 16 * work.trained  # In fp32: the weights, their gradients and Adam's two moments.
+    # In fp32: the weights, their gradients and the moments.
+    optimiser = 8 * work.trained + work.moment_bytes
     if train.zero_stage == 0:
         # Autocast keeps a bf16 copy of what is trained, and DDP a second one of the gradients.
         copies = (2 * work.bf16 + 4 * (ranks > 1)) * work.trained
-        return work.width * work.frozen + optimiser + copies, 0
+        return work.frozen_bytes + optimiser + copies, 0
 
     if train.zero_stage == 3:
         whole, sharded = 2 * work.width * work.model.largest_module, weights
@@ -83,7 +103,10 @@ def _states(work: Workload) -> tuple[float, float]:
     return whole + (sharded + optimiser) / ranks, 0
 
 
-def _zero_buffers(work: Workload) -> float:
+def _buffers(work: Workload) -> float:
+    """Weights that are expanded or all-gathered for as long as they are in use."""
+    if work.quantised:
+        return work.width * work.model.largest_module
     if work.config.train.zero_stage < 3:
         return 0
     return work.width * min(LIVE_PARAMETERS, work.model.parameters)
@@ -111,27 +134,3 @@ def activation_bytes(work: Workload, tokens: int) -> float:
     mostly_answers = 2 * work.lengths.answer > work.lengths.prompt or work.rewarded_items
     head = (1 if mostly_answers else LABELLED_SHARE) * model.vocabulary * (width + 8)
     return tokens * (body + head)
-
-
-def _evaluation(work: Workload, taken: float) -> tuple[float, bool]:
-    """Generation fits its KV cache to half of what is free, so it seldom decides a fit."""
-    if not (items := max([work.rewarded_items, *work.evaluated_items])):
-        return 0, False
-    wanted, model, hardware = work.config.eval, work.model, work.hardware
-    device = hardware.gpu_bytes or (hardware.host_bytes or float("inf")) / hardware.ranks_per_node
-    free = max(device - taken, 0)
-    fits = work.weight_bytes <= GATHER_SHARE * free
-    gathers = work.config.train.zero_stage == 3 and (
-        fits if wanted.gather is None else wanted.gather
-    )
-    gathered = work.weight_bytes if gathers else 0
-
-    sequence = 2 * model.layers * model.key_values * work.width
-    sequence *= work.lengths.prompt + reply_tokens(work.config)
-    answers = [count * wanted.answers_per_item for count in work.evaluated_items]
-    answers.append(work.rewarded_items * work.config.reward.samples)
-    sequences = min(max(answers), wanted.batch_size or 1024)
-    cache = max(min(sequences * sequence, (free - gathered) / 2), 2 * sequence)
-    tokens = min(GENERATION_TOKENS, items * work.lengths.prompt)
-    scratch = tokens * work.width * (4 * model.hidden + 3 * model.mlp)
-    return gathered + cache + scratch + 12 * sequences * model.vocabulary, gathers

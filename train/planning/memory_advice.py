@@ -49,10 +49,8 @@ def is_hopeless(work: Workload) -> bool:
 
 def remedies(work: Workload) -> list[str]:
     """Each has been put through the same estimate. Only the adapter changes the results."""
-    if work.config.eval.gather:
-        unforced = work.config.eval.model_copy(update={"gather": None})
-        if not shortfalls(replace(work, config=work.config.model_copy(update={"eval": unforced}))):
-            return ["Let evaluation leave the weights sharded, with eval.gather=null."]
+    if work.config.eval.gather and not shortfalls(work.changed({"eval.gather": None})):
+        return ["Let generation choose how to lay out the weights, with eval.gather=null."]
     found = []
     if more := _more_gpus(work):
         found.append(more)
@@ -69,11 +67,13 @@ def remedies(work: Workload) -> list[str]:
 def _savings(work: Workload) -> Iterator[Changes]:
     """Ways to save memory that leave results as they are, the cheapest in time first."""
     train = work.config.train
-    sharding = [{"zero_stage": stage} for stage in (2, 3) if stage > train.zero_stage]
-    yield from sharding if work.hardware.ranks > 1 else ()
+    # None of these three works with DeepSpeed.
+    can_shard = not (train.optimizer == "muon" or train.compile or work.quantised)
+    if can_shard and work.hardware.ranks > 1:
+        yield from ({"zero_stage": stage} for stage in (2, 3) if stage > train.zero_stage)
     yield {"gradient_checkpointing": True}
     yield {"micro_batch_tokens": min(train.micro_batch_tokens, train.max_length)}
-    if work.hardware.on_gpu:
+    if can_shard and work.hardware.on_gpu:
         yield {"zero_stage": 3, "offload": "optimizer"}
         yield {"zero_stage": 3, "offload": "all"}
     yield {"offload": "none"}
@@ -114,8 +114,7 @@ def _more_gpus(work: Workload) -> str | None:
 
 
 def _changed(work: Workload, changes: Changes) -> Workload:
-    train = work.config.train.model_copy(update=changes)
-    return replace(work, config=work.config.model_copy(update={"train": train}))
+    return work.changed({f"train.{key}": value for key, value in changes.items()})
 
 
 def _overrides(work: Workload, changes: Changes) -> str:

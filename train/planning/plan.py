@@ -1,21 +1,28 @@
 """What a run will take in memory, disk and time, worked out before any weights are loaded."""
 
 import logging
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import overload
 
-from cruxtune.core.config.load import load_config
+from cruxtune.core.config.grid import load_grid
+from cruxtune.core.config.load import find_profile
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.token_budget import with_steps
 from cruxtune.train.distributed.devices import uses_bf16
 from cruxtune.train.distributed.launch import check_devices
 from cruxtune.train.planning.architecture import find_architecture
-from cruxtune.train.planning.duration import estimate_duration, speed_assumption
+from cruxtune.train.planning.assumptions import assumptions, warnings
+from cruxtune.train.planning.budget import estimate_budget
+from cruxtune.train.planning.epochs import count_epochs, training_samples
 from cruxtune.train.planning.hardware import GIB, Hardware, described_hardware, present_hardware
-from cruxtune.train.planning.memory import RUNTIME_BYTES, Memory, estimate_memory
+from cruxtune.train.planning.inference_jobs import InferenceJob, plan_recipe, plan_watch
 from cruxtune.train.planning.memory_advice import is_hopeless, remedies, shortfalls
+from cruxtune.train.planning.saving import estimate_disk
+from cruxtune.train.planning.study import StudyPlan, add_up
+from cruxtune.train.planning.time_advice import savings
 from cruxtune.train.planning.workload import Workload
 
 log = logging.getLogger(__name__)
@@ -23,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Plan:
-    """On a CPU, read "per rank" for "per GPU"."""
+    """docs/planning.md explains each field. On a CPU, read "per rank" for "per GPU"."""
 
     model: str
     hardware: str
@@ -31,53 +38,86 @@ class Plan:
     trainable_parameters: int
 
     model_state_gib_per_gpu: float
-    """Weights, gradients and the optimiser's state."""
     runtime_gib_per_gpu: float
     activation_gib_per_gpu: float
     evaluation_gib_per_gpu: float
-    """The KV cache, and the weights if they are all-gathered."""
     total_gib_per_gpu: float
-    """States, runtime, and the larger of activations and evaluation."""
     host_gib_per_node: float
+    background_host_gib_per_node: float
     checkpoint_gib: float
     disk_gib: float
-    """All the checkpoints that lie on disk at once."""
+    final_disk_gib: float
 
     steps: int
-    """Of fine-tuning."""
     reward_steps: int
     evaluations: int
     checkpoints: int
+    epochs: float | None
     step_seconds: float
     reward_step_seconds: float
+    rollout_seconds: float
     evaluation_seconds: float
-    """How long training pauses for one evaluation."""
     checkpoint_seconds: float
+    checkpoint_write_seconds: float
+    start_up_seconds: float
     total_seconds: float
+    training_share: float
+
+    watch_evaluation_seconds: float
+    watch_gpu_hours: float
+    recipe_seconds: float
+    recipe_gpu_hours: float
+    gpu_hours: float
 
     fits: bool
     problems: tuple[str, ...]
+    warnings: tuple[str, ...]
     advice: tuple[str, ...]
-    """If the run does not fit, changes that would each make it."""
     assumptions: tuple[str, ...]
 
 
-def plan(config: str | Path | Config, *, overrides: Iterable[str] = ()) -> Plan:
-    """Plan the training of a preset or a YAML file on the hardware that its `cluster` describes."""
-    if not isinstance(config, Config):
-        config = load_config(config, overrides)
-    elif list(overrides):
-        raise InputError("`overrides` go with a preset or a file. Pass them to `load_config`.")
-    work = _workload(config, described_hardware(config.cluster))
-    memory = estimate_memory(work)
-    duration = estimate_duration(work, gathers=memory.gathers)
-    problems = shortfalls(work)
+@overload
+def plan(config: Config) -> Plan: ...
+@overload
+def plan(
+    config: str | Path | Config, *, overrides: Iterable[str] = (), cluster: str | Path | None = None
+) -> Plan | StudyPlan: ...
+def plan(
+    config: str | Path | Config, *, overrides: Iterable[str] = (), cluster: str | Path | None = None
+) -> Plan | StudyPlan:
+    """Plan a preset or a YAML file on the hardware that its `cluster` section describes.
 
-    config = with_steps(config, work.fine_tuning_steps)
-    train, evaluated, last = config.train, config.evaluation_steps, config.last_step
-    # At worst, every evaluation finds a new best and has it saved.
-    saved = {*range(0, last, train.checkpoint_every), *evaluated, train.max_steps, last} - {0}
-    on_disk = min(len(saved), train.keep_checkpoints + 2 + bool(config.reward.steps))
+    A config with a `grid` gets a `StudyPlan`. `cluster` is the site's profile, as for `submit`, and
+    by default CRUXTUNE_CLUSTER.
+    """
+    if isinstance(config, Config):
+        if list(overrides) or cluster:
+            raise InputError("`overrides` and `cluster` go with a preset or a file, not a Config.")
+        return _plan_run(config)
+    profile = find_profile(cluster)
+    points = load_grid(config, overrides, profile=profile)
+    plans = [_plan_run(point.config) for point in points]
+    if profile:
+        source = f"The cluster's profile is {profile}."
+        plans = [replace(found, assumptions=(source, *found.assumptions)) for found in plans]
+    return add_up(points, plans) if points[0].values else plans[0]
+
+
+def _plan_run(config: Config) -> Plan:
+    work = _workload(config, described_hardware(config.cluster))
+    config, budget = work.config, estimate_budget(work)
+    disk = estimate_disk(work, budget.saves)
+    memory, duration, checkpoints = budget.memory, budget.duration, len(budget.saves)
+    samples, recipe = training_samples(config), plan_recipe(work)
+    writer = recipe or InferenceJob()
+    recipe_gpu_hours = writer.tasks * writer.gpus * writer.seconds / 3600
+
+    problems = shortfalls(work)
+    advice = remedies(work) if problems else []
+    for job in (budget.watch, writer):
+        if job.problem:
+            problems.append(job.problem)
+            advice += job.remedies
     return Plan(
         model=config.model.title,
         hardware=str(work.hardware),
@@ -86,27 +126,37 @@ def plan(config: str | Path | Config, *, overrides: Iterable[str] = ()) -> Plan:
         model_state_gib_per_gpu=memory.states / GIB,
         runtime_gib_per_gpu=memory.runtime / GIB,
         activation_gib_per_gpu=memory.activations / GIB,
-        evaluation_gib_per_gpu=memory.evaluation / GIB,
+        evaluation_gib_per_gpu=memory.generation.peak_bytes / GIB,
         total_gib_per_gpu=memory.total / GIB,
         host_gib_per_node=memory.host / GIB,
+        background_host_gib_per_node=memory.background_host / GIB,
         checkpoint_gib=work.checkpoint_bytes / GIB,
-        disk_gib=on_disk * work.checkpoint_bytes / GIB,
-        steps=train.max_steps,
+        disk_gib=disk.peak / GIB,
+        final_disk_gib=disk.final / GIB,
+        steps=config.train.max_steps,
         reward_steps=config.reward.steps,
-        evaluations=len(evaluated),
-        checkpoints=len(saved),
+        evaluations=len(config.evaluation_steps),
+        checkpoints=checkpoints,
+        epochs=count_epochs(config, samples) if samples else None,
         step_seconds=duration.step,
         reward_step_seconds=duration.reward_step,
+        rollout_seconds=duration.rollout,
         evaluation_seconds=duration.evaluation,
-        checkpoint_seconds=duration.checkpoint,
-        total_seconds=train.max_steps * duration.step
-        + config.reward.steps * duration.reward_step
-        + len(evaluated) * duration.evaluation
-        + len(saved) * duration.checkpoint,
+        checkpoint_seconds=duration.saving / checkpoints,
+        checkpoint_write_seconds=duration.checkpoint_write,
+        start_up_seconds=duration.start_up,
+        total_seconds=duration.total,
+        training_share=duration.training / duration.total,
+        watch_evaluation_seconds=budget.watch.seconds,
+        watch_gpu_hours=budget.watch_gpu_hours,
+        recipe_seconds=writer.seconds,
+        recipe_gpu_hours=recipe_gpu_hours,
+        gpu_hours=budget.gpu_hours + recipe_gpu_hours,
         fits=not problems,
         problems=tuple(problems),
-        advice=tuple(remedies(work)) if problems else (),
-        assumptions=tuple(_assumptions(work, memory)),
+        warnings=tuple(warnings(budget, recipe, samples)),
+        advice=tuple(advice if problems else savings(budget)),
+        assumptions=tuple(assumptions(budget, recipe, samples)),
     )
 
 
@@ -127,10 +177,11 @@ def check_plan(config: Config) -> None:
     _refuse_if_hopeless(_workload(config, present_hardware(config.cluster)))
 
 
-def refuse_misfit(config: Config) -> None:
+def refuse_misfit(config: Config, *, has_data: bool = False) -> None:
     """Refuse a run that does not fit the hardware that its `cluster` describes.
 
-    A near miss on GPUs counts too, since finding out would cost a wait in the queue.
+    A near miss on GPUs counts too, since finding out would cost a wait in the queue. With
+    `has_data`, the model that wrote the data is not needed any more.
     """
     work = _workload(config, described_hardware(config.cluster))
     if work.hardware.on_gpu and not is_hopeless(work) and (problems := shortfalls(work)):
@@ -140,6 +191,9 @@ def refuse_misfit(config: Config) -> None:
             "cluster.gpu_memory_gib."
         )
     _refuse_if_hopeless(work)
+    for job in (plan_watch(work), None if has_data else plan_recipe(work)):
+        if job and job.problem:
+            raise InputError(" ".join([job.problem, *job.remedies]))
 
 
 def _refuse_if_hopeless(work: Workload) -> None:
@@ -158,33 +212,5 @@ def _workload(config: Config, hardware: Hardware) -> Workload:
         bf16 = uses_bf16(config.model_copy(update={"cluster": cluster}))
     else:
         bf16 = precision == "bf16"
-    return Workload(config, find_architecture(config.model), hardware, bf16)
-
-
-def _assumptions(work: Workload, memory: Memory) -> Iterator[str]:
-    config = work.config
-    yield (
-        f"A training example takes {work.example_tokens} tokens, and a question "
-        f"{work.lengths.prompt} and {work.lengths.answer} for its answer, as synthesised "
-        "functions do."
-    )
-    yield (
-        f"Values are {'bf16' if work.bf16 else 'fp32'}. Activations are counted as for a Llama "
-        f"layer, and each rank's runtime takes {RUNTIME_BYTES / GIB:.0f} GiB besides any weights "
-        "that ZeRO-3 has all-gathered."
-    )
-    if work.hardware.host_bytes is None:
-        yield "Host memory is not checked: set cluster.host_memory_gib."
-    weights = "all-gathers the weights" if memory.gathers else "leaves the weights sharded"
-    how = f"{weights}, and " if config.train.zero_stage == 3 else ""
-    if config.reward.steps:
-        yield (
-            f"Each step of the reward {how}has an answer that runs to its cap. Every question "
-            "gets both right and wrong answers, and so is trained on."
-        )
-    if config.eval.mode == "watch":
-        yield "`cruxtune watch` keeps up; each checkpoint that awaits it takes more disk."
-    elif work.evaluated_items:
-        yield f"Evaluation {how}always has an answer that runs to its cap."
-    yield speed_assumption(work)
-    yield "Making the data and loading the model are not in the time."
+    work = Workload(config, find_architecture(config.model), hardware, bf16)
+    return replace(work, config=with_steps(config, work.fine_tuning_steps))

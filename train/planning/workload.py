@@ -1,7 +1,9 @@
 """How much work a config asks of some hardware, in parameters and tokens."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 from cruxtune.core.config.tree import Config
 from cruxtune.formats.lookup import trained_format
@@ -10,6 +12,8 @@ from cruxtune.train.planning.architecture import Architecture
 from cruxtune.train.planning.hardware import Hardware
 
 BENCHMARK_ITEMS = 800
+NF4_BYTES = 4.127 / 8
+"""For one weight, with its share of the scales under double quantisation."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,15 @@ class Workload:
     model: Architecture
     hardware: Hardware
     bf16: bool
+
+    def changed(self, settings: Mapping[str, Any]) -> Self:
+        """With other values, unchecked, for keys such as `train.zero_stage`."""
+        config = self.config
+        for key, value in settings.items():
+            name, field = key.split(".")
+            section = getattr(config, name).model_copy(update={field: value})
+            config = config.model_copy(update={name: section})
+        return replace(self, config=config)
 
     @property
     def width(self) -> int:
@@ -33,16 +46,38 @@ class Workload:
         return self.model.parameters if self.config.train.lora_rank else 0
 
     @property
+    def quantised(self) -> int:
+        return self.model.linear if self.config.train.is_quantized else 0
+
+    @property
+    def frozen_bytes(self) -> int:
+        return round(NF4_BYTES * self.quantised) + self.width * (self.frozen - self.quantised)
+
+    @property
+    def dequantised_bytes(self) -> int:
+        """What one pass writes and reads again, as it expands each quantised matrix to use it."""
+        return 2 * self.width * self.quantised
+
+    @property
     def weight_bytes(self) -> int:
         """One whole copy of the weights, as they are loaded."""
         train = self.config.train
         width = self.width if train.zero_stage or train.lora_rank else 4
-        return width * (self.frozen + self.trained)
+        return self.frozen_bytes + width * self.trained
+
+    @property
+    def moment_bytes(self) -> int:
+        """In fp32. Adam has two moments, and Muon one for each linear layer but the head."""
+        train = self.config.train
+        # The reward's optimiser is always Adam.
+        if train.optimizer != "muon" or self.config.reward.steps:
+            return 8 * self.trained
+        return 8 * self.trained - 4 * (self.trained if train.lora_rank else self.model.linear)
 
     @property
     def checkpoint_bytes(self) -> int:
-        """The trained weights and Adam's two moments, all in fp32."""
-        return 12 * self.trained
+        """The trained weights in fp32, and the optimiser's moments."""
+        return 4 * self.trained + self.moment_bytes
 
     @property
     def lengths(self) -> Lengths:

@@ -1,11 +1,17 @@
 """`cruxtune submit`."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from cruxtune.cli.options import BenchmarkSource, ConfigName, Out, Overrides, with_benchmark
+from cruxtune.cli.options import (
+    BenchmarkSource,
+    ClusterProfile,
+    ConfigName,
+    Out,
+    Overrides,
+    with_benchmark,
+)
 from cruxtune.cli.tables import print_table
 from cruxtune.core.run_folder.layout import REPORT
 
@@ -14,10 +20,7 @@ def command(
     config: ConfigName,
     out: Out,
     overrides: Overrides = None,
-    cluster: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="The site's profile. Default: CRUXTUNE_CLUSTER."),
-    ] = None,
+    cluster: ClusterProfile = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Write the scripts, and submit nothing.")
     ] = False,

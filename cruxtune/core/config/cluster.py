@@ -156,7 +156,7 @@ class ClusterConfig(Section):
     gpu_memory_gib: PositiveFloat | None = None
     """The memory of one GPU in GiB, which `plan` and `submit --smoke` check against.
 
-    `null` takes that of this machine's GPU, or 80 if it has none.
+    `null` takes that of a known `cluster.gpu_type`, else that of this machine's GPU, else 80.
     """
     host_memory_gib: PositiveFloat | None = None
     """The RAM of one node in GiB. `plan` checks against it, and `submit` asks for it as `--mem`."""
@@ -181,7 +181,10 @@ class ClusterConfig(Section):
     `null` takes twice the planned time of a step and two checkpoints, and a minute more.
     """
     gpu_type: Name | None = None
-    """The type of GPU to ask for: the `TYPE` in `--gres=gpu:TYPE:8`."""
+    """The type of GPU to ask for: the `TYPE` in `--gres=gpu:TYPE:8`.
+
+    `plan` takes the memory and speed of a common GPU, such as `h100`, from this name.
+    """
     cores_per_rank: PositiveInt | None = None
     """CPU cores for each GPU, or for each rank when training on the CPU."""
     inference_gpus: PositiveInt = 1

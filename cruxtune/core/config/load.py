@@ -14,6 +14,7 @@ from cruxtune.core.config.section import Section
 from cruxtune.core.config.tree import Config
 from cruxtune.core.config.yaml_text import TextLoader, parse_override, parse_yaml
 from cruxtune.core.errors import InputError, suggest
+from cruxtune.core.gpus import find_gpu
 from cruxtune.core.run_folder.layout import RunFolder
 
 PRESETS = Path(__file__).parents[2] / "configs"
@@ -37,8 +38,8 @@ def load_config(source: str | Path = "quickstart", overrides: Iterable[str] = ()
     settings = read_settings(source, overrides)
     if any(key.startswith(AXIS) for key in settings):
         raise InputError(
-            f"{source} is a grid of runs. Give it to `cruxtune study` or `submit`. For one of its "
-            "runs, name that run's folder, which `submit --dry-run` writes in OUT/runs."
+            f"{source} is a grid of runs. Give it to `cruxtune study`, `submit` or `plan`. For one "
+            "of its runs, name that run's folder, which `submit --dry-run` writes in OUT/runs."
         )
     return validate(settings.values())
 
@@ -54,7 +55,18 @@ def read_settings(
     settings += (setting for setting in from_files if not _is_preset(setting.file))
     for override in overrides:
         settings += read_override(override)
-    return {setting.key: setting for setting in settings}
+    found = {setting.key: setting for setting in settings}
+    # A preset's size of GPU says nothing about the kind of GPU that the user names.
+    kind, size = found.get("cluster.gpu_type"), found.get("cluster.gpu_memory_gib")
+    if kind and size and _is_preset(size.file) and find_gpu(str(kind.value)):
+        del found[size.key]
+    return found
+
+
+def find_profile(named: str | Path | None) -> Path | None:
+    """The cluster's profile: the one that is named, or else that in CRUXTUNE_CLUSTER."""
+    profile = named or os.environ.get("CRUXTUNE_CLUSTER")
+    return Path(profile).expanduser() if profile else None
 
 
 def read_override(override: str) -> Iterator[Setting]:

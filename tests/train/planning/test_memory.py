@@ -17,12 +17,14 @@ from cruxtune.formats.assertion import assertion_example
 from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.tokens import encode_examples
 from cruxtune.io.samples import read_samples
+from cruxtune.train.distributed.launch import train
 from cruxtune.train.model import adapt
 from cruxtune.train.planning import workload
 from cruxtune.train.planning.architecture import measure
 from cruxtune.train.planning.hardware import GIB, described_hardware
 from cruxtune.train.planning.memory import LABELLED_SHARE, activation_bytes
 from cruxtune.train.planning.plan import plan
+from tests.train.runs import make_config, make_run, save_model, saved_tensors
 
 PARAMETERS, LARGEST = 33_743_970_304, 32_000 * 8_192
 
@@ -78,6 +80,15 @@ def test_activations_are_close_to_what_autograd_keeps(dtype, lora_rank):
     weights = {weight.untyped_storage().data_ptr() for weight in model.parameters()}
     measured = sum(storage.nbytes() for address, storage in kept.items() if address not in weights)
     assert measured <= activation_bytes(work, tokens) <= 1.3 * measured
+
+
+@pytest.mark.parametrize("optimizer", ["adamw", "muon"])
+def test_a_checkpoint_is_as_large_as_planned(tmp_path, optimizer):
+    config = make_config(save_model(tmp_path / "m"), max_steps=1, optimizer=optimizer)
+    folder = make_run(tmp_path / "run")
+    train(config, folder)
+    saved = sum(tensor.nbytes for tensor in saved_tensors(folder, step=1).values())
+    assert plan(config).checkpoint_gib * GIB == saved
 
 
 def test_the_assumed_token_counts_are_those_of_synthesised_functions(tmp_path, tiny_model):

@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from cruxtune.core.config.cluster import ClusterConfig
 from cruxtune.core.config.grid import load_grid
 from cruxtune.core.config.load import load_config, preset_names
 from cruxtune.core.errors import InputError
@@ -36,6 +37,7 @@ def machine(monkeypatch):
 def test_every_preset_fits_its_own_hardware(preset):
     planned = plan(preset)
     assert (planned.fits, planned.problems, planned.advice) == (True, (), ())
+    assert planned.warnings == ()
 
 
 def test_the_command_prints_json_and_exits_0_when_one_gpu_is_too_few(cli):
@@ -52,7 +54,8 @@ def test_the_table_gives_the_verdict_and_the_assumptions(cli):
     table = cli("plan", "paper-34b").stdout
     assert re.search(r"model states +36\.3 GiB", table)
     assert "It fits." in table
-    assert "leaves the weights sharded" in table
+    assert "splits the weights over 4 ranks" in table
+    assert re.search(r"Epochs +1\.0\n *GPU-hours +\d", table.replace(" \n", "\n"))
 
 
 def test_a_large_preset_is_planned_without_torch_or_the_hub():
@@ -85,28 +88,27 @@ def test_each_piece_of_advice_makes_the_run_fit(preset, overrides):
         assert plan(preset, overrides=[*overrides, *changes]).fits, advice
 
 
-def test_evaluation_gathers_only_where_there_is_room():
-    def evaluation_gib(gpu_gib):
-        overrides = [f"cluster.gpu_memory_gib={gpu_gib}", "eval.batch_size=1"]
-        return plan("lora-34b", overrides=overrides).evaluation_gib_per_gpu
+def test_evaluation_holds_as_much_of_the_model_as_there_is_room_for():
+    def share_held(gpu_gib, *more):
+        overrides = [f"cluster.gpu_memory_gib={gpu_gib}", "eval.batch_size=1", *more]
+        return plan("lora-34b", overrides=overrides).evaluation_gib_per_gpu * GIB / 2 / 33.74e9
 
-    whole_model = 2 * 33_743_970_304 / GIB
-    assert evaluation_gib(141) - evaluation_gib(40) == pytest.approx(whole_model, rel=0.01)
+    scratch = share_held(141, "eval.gather=false")
+    shares = [share_held(gib) - scratch for gib in (141, 80, 48)]
+    assert shares == pytest.approx([1, 1 / 2, 1 / 4], abs=0.03)
 
 
-def test_time_counts_steps_evaluations_and_checkpoints():
-    overrides = ["train.max_steps=250", "train.checkpoint_every=125"]
-    inline, watched = (
-        plan("paper-34b", overrides=[*overrides, f"eval.mode={mode}"])
-        for mode in ("inline", "watch")
-    )
-    assert (inline.steps, inline.evaluations, inline.checkpoints) == (250, 4, 4)
-    assert watched.total_seconds == pytest.approx(
-        250 * inline.step_seconds + 4 * inline.checkpoint_seconds
-    )
-    assert inline.total_seconds > watched.total_seconds
-    assert inline.total_seconds - watched.total_seconds == pytest.approx(
-        4 * inline.evaluation_seconds
+@pytest.mark.parametrize("more", ["eval.mode=inline", "eval.mode=watch", "reward.steps=50"])
+def test_the_time_is_the_sum_of_its_parts(more):
+    found = plan("paper-34b", overrides=["train.max_steps=250", "train.checkpoint_every=125", more])
+    assert found.evaluations == found.checkpoints == 4 + bool(found.reward_steps)
+    assert (found.evaluation_seconds == 0) == (more == "eval.mode=watch")
+    assert found.total_seconds == pytest.approx(
+        250 * found.step_seconds
+        + found.reward_steps * found.reward_step_seconds
+        + found.evaluations * found.evaluation_seconds
+        + found.checkpoints * found.checkpoint_seconds
+        + found.start_up_seconds
     )
 
 
@@ -178,12 +180,10 @@ def test_the_reward_adds_its_steps_evaluations_and_a_kept_checkpoint():
     more = plan("paper-34b", overrides=["train.max_steps=450", "reward.steps=70"])
     assert (plain.reward_steps, plain.reward_step_seconds) == (0, 0)
     assert (more.steps, more.reward_steps, more.evaluations) == (450, 70, 8)  # 500 and 520 too.
-    assert more.disk_gib == pytest.approx(plain.disk_gib + plain.checkpoint_gib)
+    assert more.disk_gib == pytest.approx(plain.disk_gib + plain.checkpoint_gib / 3)
+    sharded = plan("paper-34b", overrides=["reward.steps=70", "eval.gather=false"])
     # 128 tokens, for each of which the 67 GB of weights cross a link of 50 GB/s.
-    assert more.reward_step_seconds > 128 * 67 / 50 * 15 / 16
-    assert more.total_seconds - plain.total_seconds == pytest.approx(
-        70 * more.reward_step_seconds + 2 * (plain.evaluation_seconds + plain.checkpoint_seconds)
-    )
+    assert sharded.rollout_seconds > 128 * 67 / 50 * 15 / 16 > 10 * more.rollout_seconds
 
 
 def test_the_reward_needs_room_to_generate_even_if_evaluation_is_elsewhere():
@@ -194,8 +194,13 @@ def test_the_reward_needs_room_to_generate_even_if_evaluation_is_elsewhere():
 
 
 def test_a_job_is_warned_in_time_to_end_a_step_of_the_reward():
-    planned = plan("reward-34b", overrides=["eval.mode=watch", "reward.prompts=20000"])
-    assert time_training([planned]).warning > planned.reward_step_seconds > 3600
+    planned = plan("reward-34b", overrides=["eval.mode=watch", "reward.prompts=40000"])
+    assert time_training([planned], ClusterConfig()).warning > planned.reward_step_seconds > 3600
+
+
+def test_a_job_is_warned_in_time_for_two_whole_writes_to_a_slow_disk():
+    planned = plan("paper-34b", overrides=["cluster.measured.disk_gb_per_s=0.25"])
+    assert time_training([planned], ClusterConfig()).stop > 2 * 405 / 0.25
 
 
 def test_the_full_study_of_traces_fits_and_its_arms_come_within_a_tenth_in_compute():

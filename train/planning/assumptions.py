@@ -1,0 +1,101 @@
+"""What a plan takes for granted, and what it finds doubtful, in sentences."""
+
+from collections.abc import Iterator
+
+from cruxtune.core.durations import duration_text
+from cruxtune.train.planning.budget import Budget
+from cruxtune.train.planning.epochs import epochs_warning
+from cruxtune.train.planning.hardware import GIB
+from cruxtune.train.planning.inference_jobs import RECIPE_REPLY_TOKENS, InferenceJob
+from cruxtune.train.planning.memory import RUNTIME_BYTES
+from cruxtune.train.planning.saving import estimate_disk
+from cruxtune.train.planning.speeds import speed_assumption
+
+LARGER_THAN_ITS_KIND = 1.1
+"""A stated size of a GPU up to this many times the known one is the same size, rounded."""
+
+
+def warnings(budget: Budget, recipe: InferenceJob | None, samples: int | None) -> Iterator[str]:
+    config, hardware = budget.work.config, budget.work.hardware
+    if samples and (sentence := epochs_warning(config, samples)):
+        yield sentence
+    if recipe is None:
+        yield (
+            f"{config.data.recipe.model}, which writes the data, is not at hand, so its memory and "
+            "time are not counted."
+        )
+    gpu, stated = hardware.gpu, config.cluster.gpu_memory_gib
+    if gpu and stated and stated > LARGER_THAN_ITS_KIND * gpu.memory_gib:
+        yield (
+            f"cluster.gpu_memory_gib is {stated:g}, but the {gpu.name} has {gpu.memory_gib:g} GiB. "
+            "Correct that or cluster.gpu_type."
+        )
+    if budget.duration.restarts is None:
+        yield "Saving and restoring would take all of cluster.time_limit. Raise it."
+    if (behind := budget.watch_seconds - budget.duration.total) > 2 * budget.watch.seconds:
+        yield (
+            f"`cruxtune watch` takes {duration_text(budget.watch.seconds)} for each checkpoint, "
+            f"and so ends {duration_text(behind)} after training. Raise eval.every, or evaluate "
+            "fewer items."
+        )
+
+
+def assumptions(budget: Budget, recipe: InferenceJob | None, samples: int | None) -> Iterator[str]:
+    work, config = budget.work, budget.work.config
+    yield (
+        f"A training example takes {work.example_tokens} tokens, and a question "
+        f"{work.lengths.prompt} and {work.lengths.answer} for its answer, as synthesised "
+        "functions do."
+    )
+    if samples:
+        yield f"The train split has {samples:,} samples, before any are filtered out or removed."
+    else:
+        yield f"The epochs are unknown, since {config.data.file} cannot be read here."
+    yield (
+        f"Values are {'bf16' if work.bf16 else 'fp32'}. Activations are counted as for a Llama "
+        f"layer, and each rank's runtime takes {RUNTIME_BYTES / GIB:.0f} GiB besides any weights "
+        "that ZeRO-3 has all-gathered."
+    )
+    if work.hardware.host_bytes is None:
+        yield "Host memory is not checked: set cluster.host_memory_gib."
+    yield from _generation(budget)
+    yield _saving(budget)
+    if restarts := budget.duration.restarts:
+        yield f"cluster.time_limit divides training into {restarts + 1:,} allocations."
+    if recipe and recipe.tasks:
+        yield (
+            f"{config.data.recipe.model} writes {RECIPE_REPLY_TOKENS} tokens for each function and "
+            f"its calls, in {recipe.tasks} job{'s' * (recipe.tasks > 1)}."
+        )
+    yield speed_assumption(work)
+    yield "Making and encoding the data, and any wait in a queue, are not in the time."
+
+
+def _generation(budget: Budget) -> Iterator[str]:
+    work, config = budget.work, budget.work.config
+    how = f"{budget.memory.generation.layout}, and " if config.train.zero_stage == 3 else ""
+    if config.reward.steps:
+        yield (
+            f"Each step of the reward {how}has an answer that runs to its cap. Every question "
+            "gets both right and wrong answers, and so is trained on."
+        )
+    if budget.watch.tasks:
+        waiting = estimate_disk(work, budget.saves).waiting / GIB
+        yield (
+            f"All checkpoints wait for `cruxtune watch`, since its job may start late. They add "
+            f"{waiting:,.1f} GiB to the disk."
+        )
+    elif work.evaluated_items:
+        yield f"Evaluation {how}always has an answer that runs to its cap."
+    if config.eval.code.benchmarks:
+        yield "The benchmarks of eval.code are not in the time."
+
+
+def _saving(budget: Budget) -> str:
+    memory = budget.memory
+    needs = f"needs {memory.background_host / GIB:,.0f} GiB of host memory on each node"
+    if memory.background:
+        return f"Checkpoints but the last are written in the background, which {needs}."
+    if budget.work.config.train.background_checkpoints:
+        return f"Training waits for each checkpoint, since writing it in the background {needs}."
+    return "Training waits for each checkpoint."
