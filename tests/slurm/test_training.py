@@ -25,6 +25,7 @@ SETTINGS = {
     "train.trace_tokens": 24,
     "train.max_tokens": 10_000,
     "train.batch_size": 3,
+    "eval.every": 16,
     "reward.steps": 2,
     "reward.prompts": 3,
     "reward.samples": 2,
@@ -32,6 +33,7 @@ SETTINGS = {
 HELD_ON_TWO_NODES = [
     "cluster.nodes=2",
     "train.zero_stage=3",
+    "eval.tensor_parallel=2",
     "cluster.sbatch=[--hold]",
     "cluster.cpu_jobs.sbatch=[]",
 ]
@@ -45,6 +47,10 @@ def rows(out):
 
 def losses(out):
     return {row["step"]: row["value"] for row in rows(out) if row["metric"] == "loss"}
+
+
+def replies(out):
+    return {path.relative_to(out): path.read_text() for path in out.glob("eval/*/*/replies.jsonl")}
 
 
 def fine_tuned(out):
@@ -158,7 +164,10 @@ def test_zero_3_on_two_nodes_measures_what_one_local_process_does(runs, tmp_path
     assert list(losses(local)) == list(range(1, last + 1))
     assert losses(runs.unbroken) == pytest.approx(losses(local), abs=1e-4)
     assert counts(runs.unbroken) == counts(local)
-    for metric, steps in (("reward", {last + 1, last + 2}), ("trace_progress", {last, last + 2})):
+    assert "split over 2 ranks" in log_of(runs.stopped, "train")
+    assert replies(runs.stopped) == replies(runs.unbroken) == replies(local)
+    traced = {*range(16, last + 2, 16), last, last + 2}
+    for metric, steps in (("reward", {last + 1, last + 2}), ("trace_progress", traced)):
         assert {row["step"] for row in counts(local) if row["metric"] == metric} == steps
 
 
