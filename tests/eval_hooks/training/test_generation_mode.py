@@ -118,6 +118,11 @@ def test_two_and_four_ranks_give_the_answers_and_scores_of_one_process(root, tmp
         assert at_step_0(root / run) == at_step_0(tmp_path)
 
 
+def test_rank_0_logs_the_warnings_of_every_rank_that_scores(root):
+    assert notes(root, "warnings") == ["From rank 0.", "From rank 1."]
+    assert notes(root, "warnings", 1) == []
+
+
 def test_split_weights_move_once_however_long_the_answers(root):
     counted = {name: row["counted"] for name, row in notes(root, "bytes").items()}
     once = counted["split-short"]["weight_bytes"]
@@ -131,5 +136,5 @@ def test_the_plans_formulas_match_the_counts(root, case):
     assert counted["weight_bytes"] == pytest.approx(planned["weight_bytes"], rel=0.05)
     if case.startswith("split"):
         assert counted["other_bytes"] == pytest.approx(planned["other_bytes"], rel=0.2)
-        # The plan's scratch space is for a GPU's longer passes.
-        assert 0.4 < counted["peak_bytes"] / planned["peak_bytes"] < 1.1
+        # Of these 7 MB, two or three come and go with the state of the heap.
+        assert 0.4 < counted["peak_bytes"] / planned["peak_bytes"] < 1.6

@@ -1,8 +1,10 @@
 """Two ranks, and then four, that train under ZeRO-3 with the callback set up in several ways."""
 
+import logging
 import sys
 from dataclasses import asdict
 from functools import partial
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 from peft import LoraConfig, get_peft_model
@@ -12,7 +14,7 @@ from benchmarks.sharded_generation import Bench, on_ranks
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.files import write_json
 from cruxtune.eval_hooks.training import collectives, generation_mode
-from cruxtune.eval_hooks.training.collectives import rank, world_size
+from cruxtune.eval_hooks.training.collectives import from_each_rank, rank, world_size
 from cruxtune.inference.local import lockstep
 from cruxtune.inference.local.generator import LocalGenerator
 from tests.eval_hooks.training.own_trainer import fit, make_callback, make_trainer
@@ -100,11 +102,20 @@ def count_bytes(root):
     write_json(root / f"rank-{rank()}.json", rows)
 
 
+def warn_on_each_rank(root):
+    ours, heard = logging.getLogger("cruxtune"), BufferingHandler(99)
+    ours.addHandler(heard)
+    ours.setLevel(logging.ERROR if rank() else logging.INFO)  # As in a run.
+    from_each_rank(lambda: logging.getLogger("cruxtune.judge").warning("From rank %d.", rank()))
+    write_json(root / f"rank-{rank()}.json", [record.getMessage() for record in heard.buffer])
+
+
 def two(model, root):
     for kind, adapt in ADAPTERS.items():
         for name, room in ROOM.items():
             train(model, root / f"{kind}-{name}", adapt, room, 7)
     count_bytes(root / "bytes")
+    warn_on_each_rank(root / "warnings")
 
 
 def four(model, root):
