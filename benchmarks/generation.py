@@ -1,8 +1,8 @@
-"""Time cruxtune's generator against transformers' `generate` on the benchmark's prompts.
+"""Time cruxtune's generator against transformers' `generate` and its continuous batching.
 
-Both use one model in one precision, with one token cap and the same stop string. The peer gets its
-prompts sorted by length and is timed at each batch size, by turns with ours; best times count.
-`ratio` is for greedy decoding of two-shot prompts.
+All use one model in one precision, with one token cap and the same stop string. Each peer is timed
+with several settings, by turns with ours; best times count, and `ratio` is to the faster peer. The
+first `ratio` is for greedy decoding of two-shot prompts.
 """
 
 import argparse
@@ -10,17 +10,19 @@ import json
 import math
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import Any
 
 import torch
+from generation_peers import Continuous, Padded, Peer
 from transformers import AutoModelForCausalLM, PreTrainedModel, PreTrainedTokenizerBase
 
 from cruxtune.core.benchmark import Benchmark, subset
 from cruxtune.core.config.model import ModelConfig
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.types import PREDICTION_TASKS
 from cruxtune.formats.lookup import prompt_style
 from cruxtune.formats.trace.text import TRACE_STOP
@@ -36,7 +38,9 @@ class Case:
     sampling: Sampling
     items: int
     batch_sizes: tuple[int, ...]
-    """Sequences in a batch of the peer, around its best."""
+    """Sequences in a batch of `generate`, around its best."""
+    continuous: tuple[tuple[int, int, int], ...] = ((1024, 8192, 256), (1024, 8192, 32))
+    """Sequences, tokens in a step and tokens in a page, for continuous batching."""
 
 
 GREEDY = Sampling(stop=("\n",))
@@ -71,51 +75,6 @@ def ours(
     return [[completion.text for completion in found[index]] for index in range(len(texts))]
 
 
-def peer(
-    model: PreTrainedModel,
-    tokenizer: PreTrainedTokenizerBase,
-    texts: Sequence[str],
-    sampling: Sampling,
-    batch_size: int,
-    keep_going: Callable[[], bool] = lambda: True,
-) -> list[list[str]] | None:
-    """Stock generation, or None if `keep_going` turns false first."""
-    lengths = [len(tokens) for tokens in tokenizer(list(texts)).input_ids]
-    order = sorted(range(len(texts)), key=lengths.__getitem__)
-    draws = {"temperature": sampling.temperature, "top_p": sampling.top_p, "top_k": 0}
-    step, found = max(1, batch_size // sampling.samples), {}
-    torch.manual_seed(0)
-    for start in range(0, len(order), step):
-        if not keep_going():
-            return None
-        chosen = order[start : start + step]
-        batch = tokenizer(
-            [texts[index] for index in chosen],
-            padding=True,
-            padding_side="left",
-            return_tensors="pt",
-        ).to(model.device)
-        tokens = model.generate(
-            **batch,
-            max_new_tokens=sampling.max_new_tokens,
-            num_return_sequences=sampling.samples,
-            do_sample=sampling.temperature > 0,
-            **(draws if sampling.temperature else {}),
-            repetition_penalty=1.0,
-            stop_strings=list(sampling.stop) or None,
-            tokenizer=tokenizer,
-            pad_token_id=tokenizer.pad_token_id,
-        )
-        decoded = tokenizer.batch_decode(
-            tokens[:, batch.input_ids.shape[1] :],
-            skip_special_tokens=True,
-            clean_up_tokenization_spaces=False,
-        )
-        for row, text in enumerate(decoded):
-            found.setdefault(chosen[row // sampling.samples], []).append(sampling.cut(text))
-    return [found[index] for index in range(len(texts))]
-
-
 def measure(
     case: Case,
     model: PreTrainedModel,
@@ -130,40 +89,47 @@ def measure(
     cap = arguments.max_new_tokens or case.sampling.max_new_tokens
     sampling = replace(case.sampling, max_new_tokens=cap)
 
-    our_seconds, best, tried = math.inf, math.inf, {}
-    for size in arguments.batch_sizes or case.batch_sizes:
+    our_seconds, tried, answers = math.inf, dict.fromkeys(peers(case, arguments), math.inf), {}
+    for peer in tried:
         # By turns, so that a machine whose speed drifts treats both alike.
         start = clock()
         our_answers = ours(model, tokenizer, texts, sampling)
         our_seconds = min(our_seconds, clock() - start)
 
         torch.cuda.empty_cache()  # Blocks of our sizes would leave the peer less room.
-        start, found = clock(), None
-        # A batch size that is already slower than the best need not finish.
-        with suppress(torch.OutOfMemoryError):
-            end = start + best
-            found = peer(model, tokenizer, texts, sampling, size, lambda end=end: clock() < end)
-        seconds = clock() - start
-        tried[size] = round(seconds, 2) if found else None
-        if found and seconds < best:
-            best, best_size, answers = seconds, size, found
+        with suppress(torch.OutOfMemoryError), peer.ready(model, tokenizer, sampling) as answer:
+            # A setting that is already slower than the best of its kind need not finish.
+            start = clock()
+            end = start + min(tried[other] for other in tried if type(other) is type(peer))
+            if found := answer(texts, lambda end=end: clock() < end):
+                tried[peer], answers[peer] = clock() - start, found
+    if not answers:
+        raise InputError("The peers ran out of memory at every batch size. Lower --batch-sizes.")
 
-    if best == math.inf:
-        raise InputError("The peer ran out of memory at every batch size. Lower --batch-sizes.")
-
+    best = min(answers, key=tried.__getitem__)
+    seconds = {peer: round(tried[peer], 2) if peer in answers else None for peer in tried}
     result = {
         "ours": round(our_seconds, 2),
-        "peer": round(best, 2),
-        "ratio": round(best / our_seconds, 2),
+        "peer": seconds[best],
+        "ratio": round(tried[best] / our_seconds, 2),
         "items": len(samples),
-        "peer_batch_size": best_size,
-        "peer_by_batch_size": tried,
+        "peer_setting": str(best),
+        "peer_batch_size": best.batch_size,
+        "peer_by_batch_size": {p.batch_size: seconds[p] for p in tried if isinstance(p, Padded)},
+        "peer_by_setting": {str(peer): seconds[peer] for peer in tried},
     }
     if sampling.temperature == 0:
         # SentencePiece drops the first space of the peer's text.
-        pairs = zip(our_answers, answers, strict=True)
+        pairs = zip(our_answers, answers[best], strict=True)
         result["same_answers"] = sum(a[0].lstrip(" ") == b[0].lstrip(" ") for a, b in pairs)
     return result
+
+
+def peers(case: Case, arguments: argparse.Namespace) -> list[Peer]:
+    return [
+        *map(Padded, arguments.batch_sizes or case.batch_sizes),
+        *starmap(Continuous, arguments.continuous or case.continuous),
+    ]
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -176,7 +142,15 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--items", type=int, help="default: set for each case and device")
     parser.add_argument("--seed", type=int, default=0, help="chooses the items")
     parser.add_argument("--max-new-tokens", type=int, help="default: set for each case")
-    parser.add_argument("--batch-sizes", type=int, nargs="+", help="for the peer to try")
+    parser.add_argument("--batch-sizes", type=int, nargs="+", help="for `generate` to try")
+    parser.add_argument(
+        "--continuous",
+        type=int,
+        nargs=3,
+        action="append",
+        metavar=("SEQUENCES", "STEP_TOKENS", "PAGE_SIZE"),
+        help="a setting for continuous batching to try; repeat it for more",
+    )
     parser.add_argument("--dtype", choices=["auto", "bf16", "fp16", "fp32"], default="auto")
     parser.add_argument("--cpu-time", action="store_true", help="for one thread on a busy machine")
     parser.add_argument("--json", action="store_true", help="end with one JSON object")
@@ -201,15 +175,16 @@ def main() -> None:
     # The peer's first call builds tables for its stop strings, and CUDA's loads its kernels.
     warm_up = Sampling(max_new_tokens=2, stop=("\n",))
     ours(model, tokenizer, ["def f(x):"], warm_up)
-    peer(model, tokenizer, ["def f(x):"], warm_up, 1)
+    with Padded(1).ready(model, tokenizer, warm_up) as answer:
+        answer(["def f(x):"], lambda: True)
 
     results = {}
     for name in arguments.cases:
         found = results[name] = measure(CASES[name], model, tokenizer, benchmark, arguments)
         same = f", {found['same_answers']} with the same answer" if "same_answers" in found else ""
         print(
-            f"{name}: {found['ours']} s against {found['peer']} s at batch size "
-            f"{found['peer_batch_size']}, {found['ratio']} times as fast; "
+            f"{name}: {found['ours']} s against {found['peer']} s "
+            f"({found['peer_setting']}), {found['ratio']} times as fast; "
             f"{found['items']} items{same}",
             flush=True,
         )
@@ -221,6 +196,6 @@ def main() -> None:
 if __name__ == "__main__":
     try:
         main()
-    except InputError as error:
+    except CruxtuneError as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
