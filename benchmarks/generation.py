@@ -49,9 +49,11 @@ LONG = Sampling(temperature=0.8, max_new_tokens=256)
 TRACED = Sampling(max_new_tokens=512, stop=(TRACE_STOP,))
 
 CPU_CASES = {
-    "two_shot_greedy": Case("few-shot", GREEDY, 32, (8, 4, 16)),
-    "bare_greedy": Case("assertion", GREEDY, 32, (16, 8, 32)),
-    "bare_10_samples": Case("assertion", TEN_SAMPLES, 12, (20, 40)),
+    "two_shot_greedy": Case("few-shot", GREEDY, 32, (16, 8), ((32, 256, 16), (16, 128, 32))),
+    "bare_greedy": Case("assertion", GREEDY, 32, (16, 8), ((32, 128, 16), (32, 512, 16))),
+    "bare_10_samples": Case(
+        "assertion", TEN_SAMPLES, 12, (20, 40), ((60, 128, 16), (120, 256, 16))
+    ),
 }
 GPU_CASES = {
     "two_shot_greedy": Case("few-shot", GREEDY, 400, (100, 200, 50)),
