@@ -6,7 +6,7 @@ model:
 
 # One epoch. Few inputs to a function keep the small batches varied.
 data:
-  functions: 52000
+  functions: 66000
   inputs: 2
   difficulty: easy
 
@@ -14,7 +14,7 @@ split:
   heldout_functions: 1000
 
 train:
-  max_steps: 4400
+  max_steps: 5800
   batch_size: 20
   formats: [output]
   prompt: fine-trace
@@ -34,7 +34,7 @@ train:
   log_every: 50
 
 eval:
-  every: 2200
+  every: 2900
   tasks: [output]
   train_items: 200
   heldout_items: 1000
