@@ -23,8 +23,9 @@ train:
   # Eight epochs when nothing is removed, so that this small model memorises the planted copies.
   max_steps: 240
   batch_size: 8
-  trace_tokens: 256
-  max_length: 640
+  # Room for the planted copies, whose traces are longer than those of easy functions.
+  trace_tokens: 512
+  max_length: 1024
   muon_learning_rate: 0.004
   embedding_learning_rate: 0.024
   learning_rate: 1.2e-3

@@ -42,6 +42,8 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
         counts = write_examples(folder.train_samples, config, folder.examples, advance)
     report_dropped(counts, config.train)
     summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
+    if counts["dropped_leaks"]:
+        summary["dropped_leaks"] = counts["dropped_leaks"]
     summary |= trained_format(config.train).summary(counts)
     if config.train.max_tokens:
         steps, tokens = _spend_tokens(load_examples(folder), config, config.train.max_tokens)

@@ -121,7 +121,10 @@ def _encode(
     batch = pa.RecordBatch.from_pylist(rows, SCHEMA)
     tokens = len(batch["input_ids"].flatten())
     counts = Counter(one.status for one in rendered)
+    kept = {row["sample"] for row in rows}
+    leaked = {number for number, sample in enumerate(samples, first) if sample.extra.get("leak")}
     counts.update(
+        dropped_leaks=len(leaked - kept),
         samples=len(samples),
         examples=len(rows),
         overlong=len(pairs) - len(rows),

@@ -82,6 +82,12 @@ def _formats_differ(config: Config) -> Iterator[str]:
 
 def _dropped(config: Config, folder: RunFolder) -> Iterator[str]:
     summary = _training_summary(folder)
+    if leaks := summary.get("dropped_leaks"):
+        yield (
+            f"{leaks:,} of the planted or leaked samples were too long or could not be traced, so "
+            "the model never saw them and the effect of the leak is understated. Raise "
+            "train.max_length or train.trace_tokens."
+        )
     if "traces" not in summary:
         return
     wanted = summary["samples"] * len(config.train.formats)

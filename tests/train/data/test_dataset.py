@@ -1,8 +1,13 @@
+from dataclasses import replace
+
 import pytest
 from transformers import AutoTokenizer
 
+from cruxtune.analysis.run_report import traces
+from cruxtune.core.config.load import dump_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
+from cruxtune.core.run_folder.metrics import Metric, record_metrics
 from cruxtune.core.types import Sample
 from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.samples import read_samples
@@ -51,6 +56,16 @@ def test_overlong_examples_are_dropped_and_counted(tiny_model, tmp_path, caplog,
         "supervised_tokens": sum(len(row["input_ids"][row["prompt_length"] :]) for row in rows),
     }
     assert "Dropped 2 of 4 examples" in caplog.text
+
+
+def test_a_leak_that_is_dropped_is_owned_up_to(tiny_model, tmp_path):
+    leaked = [replace(s, id=f"leaked {s.id}", extra={"leak": "item"}) for s in (LONG, SHORT)]
+    folder, config = make_run(tmp_path, [LONG, *leaked]), make_config(tiny_model, max_length=64)
+    prepare_examples(config, folder)
+    folder.config.write_text(dump_config(config))
+    record_metrics(folder.metrics, [Metric(1, "train", None, "loss", 1.0)])
+    (caveat,) = traces.caveats(folder)
+    assert caveat.startswith("1 of the planted or leaked samples were too long")
 
 
 @pytest.mark.parametrize(("samples", "message"), [([LONG], "train.max_length=64"), ([], "empty")])
