@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from uuid import uuid4
 
 from safetensors import SafetensorError
 
@@ -137,10 +138,12 @@ def publish(
     sizes = {str(file.relative_to(staged)): file.stat().st_size for file in files}
     contamination.mark(staged, contamination.of_run(folder))
     write_json(staged / RECORD, {**asdict(progress), "bytes": sizes})
-    if path.exists():  # It is damaged, or holds weights alone.
-        _delete(path)
+    # What is there already is damaged, or holds weights alone.
+    replaced = _set_aside(path) if path.exists() else None
     staged.rename(path)
     flush_to_disk(path.parent)
+    if replaced:
+        shutil.rmtree(replaced, ignore_errors=True)
 
 
 def rotate(folder: RunFolder, train: TrainConfig, protected: Collection[int]) -> None:
@@ -160,15 +163,28 @@ def discard_after(folder: RunFolder, step: int) -> None:
 
     On a GPU they come out slightly different, and the old ones must not be taken for the new.
     """
-    for later, path in list_checkpoints(folder).items():
-        if later > step:
-            log.info("Deleting %s, which holds weights alone: its step is trained again.", path)
-            _delete(path)
+    later = [path for own, path in folder.checkpoint_folders().items() if own > step]
+    damaged = [path for path in later if not is_whole(path)]
+    weights = [path for path in later if path not in damaged]
+    if damaged and weights:
+        raise InputError(
+            f"{damaged[-1]} is damaged, so training would go back to step {step:,} and delete "
+            f"{weights[-1]}. If the run was copied here, finish the copy. To go back all the "
+            "same, delete the damaged checkpoint."
+        )
+    for path in weights:
+        log.info("Deleting %s, which holds weights alone: its step is trained again.", path)
+        _delete(path)
 
 
 def _delete(path: Path) -> None:
-    # Renamed first, so that a kill leaves nothing that looks like a checkpoint.
-    shutil.rmtree(path.rename(path.with_name(f".deleting-{path.name}")))
+    """On NFS, files that `watch` has open cannot go yet. `clear_leftovers` gets them later."""
+    shutil.rmtree(_set_aside(path), ignore_errors=True)
+
+
+def _set_aside(path: Path) -> Path:
+    """Renamed before it is deleted, so that a kill leaves nothing that looks like a checkpoint."""
+    return path.rename(path.with_name(f".deleting-{path.name}-{uuid4().hex}"))
 
 
 def _drop_optimizer(path: Path) -> None:
@@ -176,7 +192,7 @@ def _drop_optimizer(path: Path) -> None:
     record = read_json(path / RECORD)
     kept = {name: record["bytes"][name] for name in weight_files(path)}
     write_json(path / RECORD, record | {"bytes": kept})
-    shutil.rmtree(path / OPTIMIZER)
+    shutil.rmtree(path / OPTIMIZER, ignore_errors=True)
 
 
 def clear_leftovers(folder: RunFolder) -> None:

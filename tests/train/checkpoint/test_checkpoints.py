@@ -1,6 +1,7 @@
 import pytest
 
 from cruxtune.core.config.train import TrainConfig
+from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.train.checkpoint import checkpoints
 from cruxtune.train.checkpoint.checkpoints import Progress, list_checkpoints, resumable_checkpoints
@@ -44,6 +45,26 @@ def test_a_half_written_checkpoint_is_skipped_then_replaced(folder, caplog, file
     assert "step-2" in caplog.text
     save(folder, 2)
     assert list(list_checkpoints(folder)) == [1, 2]
+
+
+def test_a_checkpoint_replaces_weights_that_cannot_be_deleted_yet(folder, monkeypatch):
+    def busy(path, ignore_errors=False):
+        if not ignore_errors:
+            raise OSError("Directory not empty")
+
+    monkeypatch.setattr(checkpoints.shutil, "rmtree", busy)
+    for resumable in (False, False, True):
+        save(folder, 1, resumable=resumable)
+    assert list(resumable_checkpoints(folder)) == [1]
+
+
+def test_an_unfinished_copy_of_a_run_does_not_cost_it_its_weights(folder):
+    save(folder, 1, resumable=False)
+    save(folder, 2)
+    (folder.checkpoint(2) / "optimizer/moments").unlink()
+    with pytest.raises(InputError, match=r"step-2 is damaged.*finish the copy"):
+        checkpoints.discard_after(folder, 0)
+    assert list(list_checkpoints(folder)) == [1]
 
 
 def test_what_a_killed_save_left_does_not_get_into_the_next(folder):
