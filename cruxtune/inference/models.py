@@ -119,6 +119,8 @@ def _load_base(
     # Merged into 4-bit weights, the adapter would be rounded away.
     if merge_adapter or options["dtype"] != trained_in:
         with _loading("the weights", adapter.base):
+            if options["device_map"] is None:
+                base.to(torch.device("cpu"))  # transformers loads 4 bits onto a GPU.
             quantization.dequantize(base, options["dtype"])
     return base
 
