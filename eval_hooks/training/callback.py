@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -242,6 +243,9 @@ class EvaluationCallback(TrackingCallback):
             raise InputError("Pass the tokenizer to the Trainer as `processing_class=`.")
         if args.fsdp:
             raise InputError("The callback does not support FSDP. Use DeepSpeed or plain DDP.")
+        # A script may name `out` by the time of day, and so differently on each rank.
+        self._folder = RunFolder(from_first_rank(lambda: self._folder.root))
+        self._evaluator = replace(self._evaluator, folder=self._folder)
         settings = {
             **self._config.essentials(),
             **self._evaluator.items.hashes(),

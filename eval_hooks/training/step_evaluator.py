@@ -31,7 +31,7 @@ from cruxtune.eval_hooks.training.collectives import (
 from cruxtune.eval_hooks.training.generation_mode import fingerprint, generation_mode, never
 from cruxtune.eval_hooks.training.items import Items
 from cruxtune.inference.generator import Sampling
-from cruxtune.sandbox.pool import Sandbox
+from cruxtune.sandbox.pool import Sandbox, available_cores
 
 log = logging.getLogger(__name__)
 
@@ -144,7 +144,7 @@ class StepEvaluator:
         # As a collective, this also holds the others back until rank 0 has written the replies.
         judges = ranks_by_node()[0][: len(tracked)]
         own = tracked[judges.index(rank()) :: len(judges)] if rank() in judges else []
-        workers = max(self.workers // len(judges), 1) if self.workers and own else None
+        workers = max((self.workers or available_cores()) // max(len(judges), 1), 1)
         return from_each_rank(lambda: self._measure(step, own, workers))
 
     def _measure(

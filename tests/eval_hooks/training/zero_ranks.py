@@ -83,7 +83,9 @@ def train(model, out, adapt, room, steps, **settings):
     LocalGenerator.generate_each = observe
     is_last = rank() == world_size() - 1
     generation_mode._free_bytes = lambda device: 4 * whole * (room if is_last else 100)
-    callback = partial(make_callback, out, every=4, heldout=(), temperature=1, **settings)
+    # As in a script that names the folder by the time of day.
+    own = out / "unused" if rank() else out
+    callback = partial(make_callback, own, every=4, heldout=(), temperature=1, **settings)
     notes["losses"] = fit(trainer, *([callback()] if room else []), Observer())
     write_json(out / f"rank-{rank()}.json", notes)
     LocalGenerator.generate_each = GENERATE_EACH
