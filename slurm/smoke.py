@@ -22,11 +22,12 @@ from cruxtune.slurm.folder import JobFolder
 from cruxtune.slurm.measured import write_measured
 from cruxtune.slurm.rehearsal import rehearse
 from cruxtune.slurm.speeds import measure_speeds
-from cruxtune.slurm.timing import MARGIN, time_training
+from cruxtune.slurm.timing import time_training
 from cruxtune.train.distributed.devices import declare_device, uses_bf16
 from cruxtune.train.distributed.launch import check_devices
 from cruxtune.train.distributed.process_group import process_group
-from cruxtune.train.planning.hardware import GIB
+from cruxtune.train.planning.allocation import MARGIN
+from cruxtune.train.planning.hardware import GIB, stated_gpu_gib
 from cruxtune.train.planning.plan import plan
 
 log = logging.getLogger(__name__)
@@ -100,9 +101,10 @@ def _device(site: ClusterConfig) -> str:
         return f"{host}: CPU"
     gpu = torch.cuda.get_device_properties(torch.cuda.current_device())
     found = f"{gpu.name}, {gpu.total_memory / GIB:.0f} GiB"
-    if gpu.total_memory < LEAST_MEMORY_SHARE * (site.gpu_memory_gib or 0) * GIB:
+    planned = stated_gpu_gib(site) or 0
+    if gpu.total_memory < LEAST_MEMORY_SHARE * planned * GIB:
         raise CruxtuneError(
-            f"{host} has {found}, but the run was planned for {site.gpu_memory_gib:.0f} GiB. "
+            f"{host} has {found}, but the run was planned for {planned:.0f} GiB. "
             "Correct cluster.gpu_type or cluster.gpu_memory_gib."
         )
     return f"{host}: {found}"

@@ -7,14 +7,18 @@ from math import ceil
 
 from cruxtune.core.config.cluster import ClusterConfig, parse_time
 from cruxtune.core.errors import InputError
+from cruxtune.train.planning.allocation import (
+    LONGEST_WARNING,
+    count_restarts,
+    seconds_before_warning,
+    seconds_to_stop,
+    warning_seconds,
+    with_margin,
+)
 from cruxtune.train.planning.plan import Plan
 
 log = logging.getLogger(__name__)
 
-MARGIN = 2
-"""A plan's times are rough, and a warning that comes early wastes nothing."""
-LONGEST_WARNING = 65535
-"""The most that `--signal` takes."""
 UNPLANNED_WARNING = 1800
 SHORTEST_WAIT = 3600
 """For what a plan leaves out, such as loading the model."""
@@ -28,6 +32,8 @@ class Timing:
     """How long before the time limit training is told to stop."""
     stop: float
     """How long it may then take."""
+    restore: float
+    """How long a requeued job takes to load the model and its checkpoint."""
     evaluation: float
     collective_timeout: int
     total: float
@@ -43,24 +49,19 @@ def time_training(plans: Sequence[Plan], site: ClusterConfig) -> Timing:
             f"cluster.stop_warning is {site.stop_warning}, and SLURM warns at most "
             f"{LONGEST_WARNING // 60} minutes ahead. Lower it."
         )
-    planned = min(_with_margin(stop) + 60, LONGEST_WARNING) if plans else UNPLANNED_WARNING
     return Timing(
-        warning=chosen or planned,
+        warning=warning_seconds(stop, site) if plans else chosen or UNPLANNED_WARNING,
         stop=stop,
+        restore=max((plan.restore_seconds for plan in plans), default=0),
         evaluation=evaluation,
-        collective_timeout=SHORTEST_WAIT + _with_margin(stop + evaluation),
+        collective_timeout=SHORTEST_WAIT + with_margin(stop + evaluation),
         total=max((plan.total_seconds for plan in plans), default=0),
     )
 
 
 def _seconds_to_stop(plan: Plan) -> float:
-    """An evaluation is cut short, but a checkpoint that is being written or read is waited for."""
     step = max(plan.step_seconds, plan.reward_step_seconds if plan.reward_steps else 0)
-    return step + 2 * plan.checkpoint_write_seconds
-
-
-def _with_margin(seconds: float) -> int:
-    return ceil(MARGIN * seconds / 60) * 60
+    return seconds_to_stop(step, plan.checkpoint_write_seconds)
 
 
 def check_warning(timing: Timing) -> None:
@@ -75,13 +76,18 @@ def check_warning(timing: Timing) -> None:
 
 def check_time_limit(timing: Timing, limit: int, max_requeues: int) -> None:
     """Refuse a limit that would have training warned as soon as it starts, every time."""
-    # SLURM may send the warning a minute early.
-    usable = limit - timing.warning - 60
+    usable = seconds_before_warning(limit, timing.warning)
     if usable <= 0:
         raise InputError(
             f"Training is given {ceil(timing.warning / 60)} minutes to stop and save, which leaves "
             f"nothing of a time limit of {limit // 60} minutes. Raise cluster.time_limit, or lower "
             "cluster.stop_warning."
+        )
+    if (restarts := count_restarts(timing.total, usable, timing.restore)) is None:
+        raise InputError(
+            f"A requeued job may take {ceil(timing.restore / 60)} minutes to restore its "
+            f"checkpoint, and would be told to stop after {usable // 60:.0f}, so it would never "
+            "train. Raise cluster.time_limit, or lower cluster.stop_warning."
         )
     if timing.evaluation > usable:
         log.warning(
@@ -90,10 +96,10 @@ def check_time_limit(timing: Timing, limit: int, max_requeues: int) -> None:
             ceil(timing.evaluation / 60),
             usable // 60,
         )
-    if timing.total > usable * (max_requeues + 1):
+    if restarts > max_requeues:
         log.warning(
             "Training may take %d allocations, and gives up after %d. Raise cluster.time_limit or "
             "cluster.max_requeues, or submit it again then.",
-            ceil(timing.total / usable),
+            restarts + 1,
             max_requeues + 1,
         )

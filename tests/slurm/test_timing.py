@@ -4,7 +4,7 @@ import pytest
 
 from cruxtune.core.config.cluster import MeasuredConfig
 from cruxtune.core.config.load import load_config, preset_names
-from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.slurm.folder import JobFolder
 from cruxtune.slurm.measured import write_measured
 from cruxtune.slurm.smoke import check_time_to_stop
@@ -35,6 +35,11 @@ def test_the_warning_can_be_set_and_one_that_is_too_short_is_named(tmp_path, cap
     assert "Raise cluster.stop_warning" not in caplog.text
     assert warning(tmp_path, "cluster.stop_warning=5") == 300
     assert "Raise cluster.stop_warning" in caplog.text
+
+
+def test_a_limit_that_restoring_would_use_up_is_refused(tmp_path):
+    with pytest.raises(InputError, match="it would never train"):
+        warning(tmp_path, "cluster.time_limit=40")
 
 
 @pytest.mark.parametrize("preset", preset_names())

@@ -1,6 +1,7 @@
 """What a plan takes for granted, and what it finds doubtful, in sentences."""
 
 from collections.abc import Iterator
+from math import ceil
 
 from cruxtune.core.durations import duration_text
 from cruxtune.train.planning.budget import Budget
@@ -30,8 +31,13 @@ def warnings(budget: Budget, recipe: InferenceJob | None, samples: int | None) -
             f"cluster.gpu_memory_gib is {stated:g}, but the {gpu.name} has {gpu.memory_gib:g} GiB. "
             "Correct that or cluster.gpu_type."
         )
+    if hardware.on_gpu and config.cluster.gpu_type and not (gpu or stated):
+        yield (
+            f"The memory of a {config.cluster.gpu_type} is not known, and is taken to be "
+            f"{(hardware.gpu_bytes or 0) / GIB:.0f} GiB. Set cluster.gpu_memory_gib."
+        )
     if budget.duration.restarts is None:
-        yield "Saving and restoring would take all of cluster.time_limit. Raise it."
+        yield "Stopping and restoring would take all of cluster.time_limit. Raise it."
     if (behind := budget.watch_seconds - budget.duration.total) > 2 * budget.watch.seconds:
         yield (
             f"`cruxtune watch` takes {duration_text(budget.watch.seconds)} for each checkpoint, "
@@ -76,8 +82,8 @@ def _generation(budget: Budget) -> Iterator[str]:
     how = f"{budget.memory.generation.layout}, and " if config.train.zero_stage == 3 else ""
     if config.reward.steps:
         yield (
-            f"Each step of the reward {how}has an answer that runs to its cap. Every question "
-            "gets both right and wrong answers, and so is trained on."
+            f"Each step of the reward {how}is taken to last until one answer reaches the token "
+            "limit. Every question gets both right and wrong answers, and so is trained on."
         )
     if budget.watch.tasks:
         waiting = estimate_disk(work, budget.saves).waiting / GIB
@@ -86,14 +92,14 @@ def _generation(budget: Budget) -> Iterator[str]:
             f"{waiting:,.1f} GiB to the disk."
         )
     elif work.evaluated_items:
-        yield f"Evaluation {how}always has an answer that runs to its cap."
+        yield f"Evaluation {how}is taken to last until one answer reaches the token limit."
     if config.eval.code.benchmarks:
         yield "The benchmarks of eval.code are not in the time."
 
 
 def _saving(budget: Budget) -> str:
     memory = budget.memory
-    needs = f"needs {memory.background_host / GIB:,.0f} GiB of host memory on each node"
+    needs = f"needs {ceil(memory.background_host / GIB):,} GiB of host memory on each node"
     if memory.background:
         return f"Checkpoints but the last are written in the background, which {needs}."
     if budget.work.config.train.background_checkpoints:

@@ -6,6 +6,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cruxtune.core.config.cluster import parse_time
+from cruxtune.train.planning.allocation import (
+    count_restarts,
+    seconds_before_warning,
+    seconds_to_stop,
+    warning_seconds,
+)
 from cruxtune.train.planning.generation import LAYER_SECONDS
 from cruxtune.train.planning.memory import Memory
 from cruxtune.train.planning.saving import Save
@@ -24,6 +30,8 @@ class Duration:
     evaluation: float
     checkpoint_write: float
     """Until one full checkpoint is on disk."""
+    restore: float
+    """Loading the model and a checkpoint."""
 
     training: float
     """Of the whole run, like those below. It leaves out the rollouts."""
@@ -50,23 +58,24 @@ def estimate_duration(work: Workload, memory: Memory, saves: Sequence[Save]) -> 
     start_up = loading = work.width * work.model.parameters / disk
     if config.reward.steps:
         start_up += loading + work.hardware.nodes * 4 * work.trained / disk
-    restart = write + loading + work.hardware.nodes * work.checkpoint_bytes / disk
+    restore = loading + work.hardware.nodes * work.checkpoint_bytes / disk
     unbroken = training + generating + saving + start_up
     limit = parse_time(config.cluster.time_limit or "") or math.inf
-    restarts = 0
-    if restart < limit < unbroken:
-        restarts = math.ceil((unbroken - limit) / (limit - restart))
+    warning = warning_seconds(seconds_to_stop(max(step, update + rollout), write), config.cluster)
+    restarts = count_restarts(unbroken, seconds_before_warning(limit, warning), restore)
+    restarting = (restarts or 0) * (write + restore)
     return Duration(
         step=step,
         rollout=rollout,
         reward_step=update + rollout,
         evaluation=evaluation,
         checkpoint_write=write,
+        restore=restore,
         training=training,
         saving=saving,
-        start_up=start_up + restarts * restart,
-        total=unbroken + restarts * restart,
-        restarts=None if limit <= min(restart, unbroken) else restarts,
+        start_up=start_up + restarting,
+        total=unbroken + restarting,
+        restarts=restarts,
     )
 
 

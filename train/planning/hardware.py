@@ -48,12 +48,17 @@ class Hardware:
         return f"{self.nodes} nodes, each with {text}" if self.nodes > 1 else text
 
 
+def stated_gpu_gib(cluster: ClusterConfig) -> float | None:
+    """A GPU's memory, as the config gives it or as a known type implies."""
+    known = find_gpu(cluster.gpu_type)
+    return cluster.gpu_memory_gib or (known.memory_gib if known else None)
+
+
 def described_hardware(cluster: ClusterConfig) -> Hardware:
     """What `cluster` says, with this machine filling in what it leaves open."""
     gpus = gpus_per_node(cluster)
     here = cluster.nodes == 1 and not cluster.gpus_per_node
-    known = find_gpu(cluster.gpu_type)
-    gib = cluster.gpu_memory_gib or (known.memory_gib if known else 0)
+    gib = stated_gpu_gib(cluster) or 0
     if cluster.gpus_per_node is None and gib and not gpus:
         gpus, here = 1, False
     host = cluster.host_memory_gib * GIB if cluster.host_memory_gib else None

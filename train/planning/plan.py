@@ -59,6 +59,7 @@ class Plan:
     evaluation_seconds: float
     checkpoint_seconds: float
     checkpoint_write_seconds: float
+    restore_seconds: float
     start_up_seconds: float
     total_seconds: float
     training_share: float
@@ -144,6 +145,7 @@ def _plan_run(config: Config) -> Plan:
         evaluation_seconds=duration.evaluation,
         checkpoint_seconds=duration.saving / checkpoints,
         checkpoint_write_seconds=duration.checkpoint_write,
+        restore_seconds=duration.restore,
         start_up_seconds=duration.start_up,
         total_seconds=duration.total,
         training_share=duration.training / duration.total,

@@ -104,6 +104,21 @@ def test_watch_costs_gpu_hours_and_is_flagged_when_it_falls_behind():
     assert "after training" in behind.warnings[0]
 
 
+def test_the_stop_warning_is_taken_off_each_allocation():
+    whole = plan("paper-34b")
+    limits = ["cluster.time_limit=60", "cluster.stop_warning=29"]
+    # 30 minutes before the signal, of which all but the first allocation spend half on restoring.
+    assert 14 * 60 < whole.restore_seconds < 15 * 60
+    assert 1800 + 9 * 900 < whole.total_seconds < 1800 + 10 * 900
+    assert "into 10 allocations" in " ".join(plan("paper-34b", overrides=limits).assumptions)
+
+
+def test_a_gpu_of_an_unknown_type_needs_its_size():
+    unknown = ["cluster.gpu_type=x9", "cluster.gpus_per_node=1"]
+    assert "Set cluster.gpu_memory_gib" in plan("quickstart", overrides=unknown).warnings[0]
+    assert not plan("quickstart", overrides=[*unknown, "cluster.gpu_memory_gib=16"]).warnings
+
+
 def test_a_time_limit_adds_a_save_and_a_restore_for_each_allocation():
     whole, divided = (plan("trace-34b", overrides=[f"cluster.time_limit={m}"]) for m in (999, 240))
     assert "into 2 allocations" in " ".join(divided.assumptions)
