@@ -12,6 +12,7 @@ import pytest
 import torch
 
 from cruxtune.core.errors import CruxtuneError, InputError, PausedError
+from cruxtune.core.run_folder.time_spent import read_launches
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 from cruxtune.train.distributed.launch import train
 from tests.train.runs import curve, make_config, make_run, save_model, saved_tensors
@@ -114,6 +115,17 @@ def test_a_run_killed_then_interrupted_ends_as_one_left_alone_under_srun(model, 
     assert len(curve(calm)) == 40
     assert curve(folder) == curve(calm)
     torch.testing.assert_close(saved_tensors(folder, 40), saved_tensors(calm, 40), atol=0, rtol=0)
+
+    killed, interrupted, last = read_launches(folder)
+    assert killed.last_step >= 10
+    assert (interrupted.first_step, last.first_step, last.last_step) == (
+        5,
+        interrupted.last_step,
+        40,
+    )
+    (unbroken,) = read_launches(calm)
+    assert (unbroken.ranks, unbroken.tokens) == (2, curve(calm, "tokens_trained")[-1])
+    assert unbroken.flops > 0  # Although ZeRO-3 has emptied the weights.
 
 
 def test_a_ranks_refusal_reaches_the_caller_as_one_message(model, tmp_path, capfd):
