@@ -1,5 +1,5 @@
-# Which format and which data teach the lab model most, for the same tokens? Each run is about as
-# long as `scratch`. See docs/results.md.
+# Which format and which data teach the lab model most, for the same tokens? Each run is about two
+# thirds as long as `scratch`. See docs/studies.md.
 extends: scratch
 allow_stand_in: false
 
