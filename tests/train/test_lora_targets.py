@@ -5,6 +5,7 @@ from transformers import AutoConfig, AutoModelForCausalLM
 
 from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.ranks import Ranks
+from cruxtune.train.checkpoint.model_files import write_tensors
 from cruxtune.train.checkpoint.state import TrainedState
 from cruxtune.train.model import adapt
 from cruxtune.train.planning.architecture import measure
@@ -58,7 +59,9 @@ def test_an_adapter_that_covers_the_vision_tower_still_resumes(tmp_path):
 
     old = get_peft_model(gemma(), LoraConfig(r=2, target_modules="all-linear"))
     assert any("vision" in name for name in trained(old))
-    state(old).save(tmp_path, Ranks())
+    (tmp_path / "optimizer").mkdir()
+    files = state(old).files(resumable=True, bf16=False)
+    state(old).copy_to_host(files, Ranks(), lambda name, own: write_tensors(own, tmp_path / name))
     new = adapt(gemma(), LORA)
     state(new).restore(tmp_path, moments=True)
     assert all(torch.equal(p, trained(old)[name]) for name, p in trained(new).items())
