@@ -1,7 +1,6 @@
 """Measure the speeds that `plan` needs, on all ranks at once, as training would load them."""
 
 import os
-import socket
 import time
 import warnings
 from collections.abc import Callable
@@ -13,7 +12,7 @@ from torch import distributed
 
 from cruxtune.core.config.cluster import MeasuredConfig
 from cruxtune.core.errors import CruxtuneError
-from cruxtune.eval_hooks.training.collectives import from_all_ranks, rank
+from cruxtune.eval_hooks.training.collectives import from_all_ranks, rank, ranks_by_node
 from cruxtune.train.checkpoint.checkpoints import writing
 
 DISK_BLOCK_BYTES = 16 << 20
@@ -38,8 +37,7 @@ ON_CPU = Trial("cpu", matrix_side=1024, tensor_bytes=64 << 20, file_bytes=64 << 
 def measure_speeds(folder: Path, *, on_gpu: bool, bf16: bool) -> MeasuredConfig:
     """Call this on every rank. `folder` lies on the disk of the checkpoints."""
     trial = ON_GPU if on_gpu else ON_CPU
-    hosts = from_all_ranks(socket.gethostname())
-    nodes = [[r for r, its in enumerate(hosts) if its == host] for host in dict.fromkeys(hosts)]
+    nodes = ranks_by_node()
     in_node = None
     if min(map(len, nodes)) > 1:
         group, _ = distributed.new_subgroups_by_enumeration(nodes)
