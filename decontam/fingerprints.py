@@ -57,7 +57,7 @@ def fingerprints(codes: list[str]) -> list[list[Fingerprint]]:
     wholes = list(map(parse, codes))
     modules = [whole or salvage(code) for code, whole in zip(codes, wholes, strict=True)]
     forms = canonical_forms([module or _NO_MODULE for module in modules])
-    batch = [list(map(_canonical_fingerprint, each)) for each in forms]
+    batch = [list(map(canonical_fingerprint, each)) for each in forms]
     for code, whole, found in zip(codes, wholes, batch, strict=True):
         if not (whole and found):
             found.append(token_fingerprint(code))
@@ -81,7 +81,7 @@ def main_fingerprint(found: list[Fingerprint], name: str = "f") -> Fingerprint:
     return next((fingerprint for fingerprint in found if fingerprint.name == name), found[-1])
 
 
-def _canonical_fingerprint(form: Form) -> Fingerprint:
+def canonical_fingerprint(form: Form) -> Fingerprint:
     tree = _digest(form.tree)
     # The tree is a token too, so that a tiny function is like another only if it is the same.
     shingles = {int(tree[:8], 16)}.union(

@@ -5,7 +5,8 @@ objects, and an error that nothing handles for one that never happens.
 """
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from cruxtune.programs.canonical.blocks import simplify_function
@@ -28,10 +29,38 @@ class Form(NamedTuple):
     """With their weights."""
 
 
-class _Function(NamedTuple):
+class Function(NamedTuple):
     name: str
     parameters: list[str]
-    body: Term
+    statements: list[ast.stmt]
+    methods: Sequence[ast.stmt] = ()
+    """The functions that it can call on `self`."""
+
+
+class Scope:
+    """A module's definitions, which are inlined into the functions that use them."""
+
+    def __init__(self, statements: Iterable[ast.stmt]) -> None:
+        self._nodes = [node for node in statements if isinstance(node, _DEFINITIONS)]
+        self._places: dict[str, list[int]] = defaultdict(list)
+        for place, node in enumerate(self._nodes):
+            for name in _bound_names(node):
+                self._places[name].append(place)
+
+    def without_variables(self) -> "Scope":
+        """For the module's own statements, which assign the variables themselves."""
+        return Scope(n for n in self._nodes if not isinstance(n, ast.Assign | ast.AnnAssign))
+
+    def around(self, body: Term, hidden: set[str]) -> Term:
+        """`body` after the definitions of the names that it needs."""
+        whole, wanted = body, effects(body).reads - hidden - BUILTINS
+        while places := {place for name in wanted for place in self._places.get(name, ())}:
+            hidden = hidden | wanted
+            named = lower_block(self._nodes[place] for place in sorted(places))
+            terms = [term for term in named[1:] if effects(term).binds & wanted]
+            whole = ("block", *terms, *whole[1:])
+            wanted = effects(("block", *terms)).reads - hidden - BUILTINS
+        return body if whole is body else with_calls_opened(whole)
 
 
 def canonical_forms(modules: Iterable[ast.Module]) -> list[list[Form]]:
@@ -39,56 +68,73 @@ def canonical_forms(modules: Iterable[ast.Module]) -> list[list[Form]]:
 
     A module with no function gives the form of its own statements.
     """
-    lowered = list(map(_lowered, modules))
-    simplified = [list(map(_simplified, functions)) for functions in lowered]
-    return [[_form(*function) for function in functions] for functions in simplified]
+    return list(map(_forms, modules))
 
 
-def _lowered(module: ast.Module) -> list[_Function]:
-    found = []
-    for name, arguments, statements in _functions(module.body):
-        own, body = parameters(arguments), lower_block(statements)
-        if len(module.body) > 1:
-            body = with_calls_opened(_with_definitions(body, module, {name, *own}))
-        found.append(_Function(name, own, body))
-    return found if found or not module.body else [_Function("", [], lower_block(module.body))]
-
-
-def _simplified(function: _Function) -> _Function:
-    name, own, body = function
-    if not name:
-        return function
+def canonical_form(function: Function, scope: Scope) -> Form:
+    name, own, statements, methods = function
+    body = lower_block(statements)
+    if methods:
+        body = _with_methods(body, name, methods)
+    body = scope.around(body, {name, *own})
     simple = simplify_function(body)
     free = effects(simple).reads.difference(own)
     # Only now is it known that `str` is the built-in, and that `name` is the function itself.
     if name in free or not TYPES.isdisjoint(free):
         types = {kind: (IMPORT + kind,) for kind in TYPES & free}
         simple = simplify_function(substitute(as_loop(name, own, body), types))
-    return _Function(name, own, simple)
+    return _form(name, own, simple)
 
 
-def _functions(nodes: list[ast.stmt]) -> Iterator[tuple[str, ast.arguments, list[ast.stmt]]]:
+def as_function(node: ast.stmt) -> Function | None:
+    """What a `def`, or the assignment of a lambda, defines."""
+    match node:
+        case ast.FunctionDef() | ast.AsyncFunctionDef():
+            return Function(node.name, parameters(node.args), node.body)
+        case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda() as function):
+            return Function(name, parameters(function.args), [ast.Return(function.body)])
+    return None
+
+
+def _forms(module: ast.Module) -> list[Form]:
+    scope = Scope(module.body)
+    forms = [canonical_form(function, scope) for function in _functions(module.body)]
+    return forms if forms or not module.body else [_form("", [], lower_block(module.body))]
+
+
+def _functions(nodes: list[ast.stmt]) -> Iterator[Function]:
     for node in nodes:
-        match node:
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                yield node.name, node.args, node.body
-            case ast.Assign(targets=[ast.Name(id=name)], value=ast.Lambda() as function):
-                yield name, function.args, [ast.Return(function.body)]
-            case ast.ClassDef() | ast.If() | ast.Try():
-                yield from _functions(node.body)
+        if function := as_function(node):
+            yield function
+        elif isinstance(node, ast.ClassDef | ast.If | ast.Try):
+            yield from _functions(node.body)
 
 
-def _with_definitions(body: Term, module: ast.Module, hidden: set[str]) -> Term:
-    """`body` after the module's definitions of the names it needs."""
-    wanted = effects(body).reads - hidden - BUILTINS
-    nodes = [node for node in module.body if isinstance(node, _DEFINITIONS)]
-    while wanted:
-        hidden = hidden | wanted
-        named = [n for n in nodes if not isinstance(n, _FUNCTIONS) or n.name in wanted]
-        terms = [term for term in lower_block(named)[1:] if effects(term).binds & wanted]
-        body = ("block", *terms, *body[1:])
-        wanted = effects(("block", *terms)).reads - hidden - BUILTINS
-    return body
+def _bound_names(node: ast.stmt) -> list[str]:
+    match node:
+        case ast.Import(names) | ast.ImportFrom(_, names):
+            return [alias.asname or alias.name.partition(".")[0] for alias in names]
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+            return [name]
+        case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
+            return [name]
+    parts = (part for target in getattr(node, "targets", ()) for part in ast.walk(target))
+    return [part.id for part in parts if isinstance(part, ast.Name)]
+
+
+def _with_methods(body: Term, name: str, methods: Sequence[ast.stmt]) -> Term:
+    """`self.helper(x)` as `helper(self, x)`, after the definitions of such helpers."""
+    names = {f".{each}()": each for node in methods for each in _bound_names(node)}
+
+    def unbound(term: Term) -> Term:
+        if type(term) is str:
+            return term
+        called = term[0] in names and term[1] in ("self", "cls")
+        return *(("call", names[term[0]]) if called else term[:1]), *map(unbound, term[1:])
+
+    if (plain := unbound(body)) == body:
+        return body
+    return with_calls_opened(unbound(Scope(methods).around(plain, {name})))
 
 
 def _form(name: str, arguments: list[str], body: Term) -> Form:

@@ -1,0 +1,91 @@
+"""Undo what changes a program's characters: string escapes, HTML and typography."""
+
+import html
+import re
+from collections.abc import Iterator
+
+from cruxtune.decontam.corpus.view import Part, View
+
+# In a notebook each line of code is a string of its own.
+_NEXT_STRING = r'\\n",\s*+"'
+_ESCAPED_LINES = re.compile(rf'\\(?:n",\s*+"|[n"]|u00)(?:{_NEXT_STRING}|[^\n])*+')
+_ESCAPE = r"\\u[dD][89abAB]\w\w\\u\w{4}|\\u\w{4}|\\x\w\w|\\."
+_ESCAPES = {
+    "": re.compile(_ESCAPE),
+    '"': re.compile(f'{_NEXT_STRING}|{_ESCAPE}|"'),
+    "'": re.compile(f"{_ESCAPE}|'"),
+}
+"""By the quote that delimits strings."""
+_SIMPLE = {"n": "\n", "r": "", "t": "\t", "\\": "\\", "/": "/", '"': '"', "'": "'"}
+_JSON = re.compile(r'":\s?["\[]|^\s*\[?"')
+_REPR = re.compile(r"""':\s?['"\[]|^\s*[\[(]?'|=\s?'""")
+
+_ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<]*+"|'[^'<]*+'|[\w#:;%-]++)"""
+_MARKUP = re.compile(rf"</?([A-Za-z][\w:]*+)(?:{_ATTRIBUTE})*+\s*+/?>|&#?\w{{1,8}};")
+_BREAKS = frozenset({"br", "code", "div", "li", "p", "pre", "tr"})
+
+_TYPOGRAPHY = {"\xa0": " ", "\u2003": " ", "\u200b": "", "\ufeff": ""}
+_TYPOGRAPHY |= {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+_TYPOGRAPHY |= {f"\\{mark}": mark for mark in "_*[]"}
+_TYPOGRAPHIC = re.compile("|".join(map(re.escape, _TYPOGRAPHY)))
+_TYPOGRAPHIC_CODE = re.compile("[\xa0\u2003\u200b\ufeff]|[(\\[=] ?[\u2018\u201c]")
+_CARRIAGE_RETURN = re.compile("\r\n?")
+
+
+def with_plain_newlines(view: View) -> View:
+    if "\r" not in view.text:
+        return view
+    return view.made_of(view.replacing(_CARRIAGE_RETURN, lambda _: "\n"))
+
+
+def unescaped(view: View) -> Iterator[View]:
+    """The lines that have string escapes, decoded, with each string on lines of its own."""
+    if "\\" not in view.text:
+        return
+    parts: dict[str, list[Part]] = {}
+    for found in _ESCAPED_LINES.finditer(view.text):
+        start = view.text.rfind("\n", 0, found.start()) + 1
+        for quote in _delimiters(view.text[start : found.end()]):
+            decoded = view.replacing(_ESCAPES[quote], _unescape, start, found.end())
+            parts.setdefault(quote, []).extend([*decoded, (found.end(), "\n")])
+    yield from map(view.made_of, parts.values())
+
+
+def without_html(view: View) -> Iterator[View]:
+    text = view.text
+    if ("<" in text or "&" in text) and _MARKUP.search(text):
+        yield view.made_of(view.replacing(_MARKUP, _unmark))
+
+
+def without_typography(view: View) -> Iterator[View]:
+    """Without the spaces and quotes that editors substitute, and Markdown's backslashes."""
+    text = view.text
+    if "\\_" in text or (not text.isascii() and _TYPOGRAPHIC_CODE.search(text)):
+        yield view.made_of(view.replacing(_TYPOGRAPHIC, lambda match: _TYPOGRAPHY[match[0]]))
+
+
+def _delimiters(line: str) -> list[str]:
+    """The quotes that may enclose the strings of a line. "" stands for a bare string."""
+    double = ['"'] if '"' in line else []
+    if _REPR.search(line):
+        return ["'", *double]
+    return double if _JSON.search(line) else ["", *double]
+
+
+def _unescape(match: re.Match[str]) -> str:
+    escape = match[0]
+    if len(escape) == 1:
+        return "\n"
+    if escape[1] not in "ux":
+        return _SIMPLE.get(escape[1], escape)
+    try:
+        halves = escape.encode().decode("unicode_escape")
+        return halves.encode("utf-16", "surrogatepass").decode("utf-16")
+    except UnicodeError:
+        return escape
+
+
+def _unmark(match: re.Match[str]) -> str:
+    if match[1] is None:
+        return html.unescape(match[0]).replace("\xa0", " ")
+    return "\n" if match[1].lower() in _BREAKS else ""

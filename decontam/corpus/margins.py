@@ -1,0 +1,67 @@
+"""Take off what stands at the start of each line: quote marks, numbers, prompts and diff signs."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+
+from cruxtune.decontam.corpus.view import Part, View
+
+_MARGIN = re.compile(
+    r"""\n[ \t]*+(?:
+        (?P<prompt> (?:>>>|\.\.\.+:?)(?=\s|$) | In\ ?\[[\d ]*\]: )
+      | (?P<quote> > )
+      | (?P<comment> \#++ | //++ | \* | \| )
+      | (?P<number> (?:[\w./-]{1,200}\.py[:-] | [\[(]?(?:L|[Ll]ine\ ?)?) \d++ [\])]?
+                    (?:\ *+[|:\u2192\u2502\u2503] | [.\t-])? )
+    )\ ?""",
+    re.VERBOSE,
+)
+_CHANGE = re.compile(r"\n( *+)([+-])(?:  |\t| ?(?:def |print\(|\w+ = ))")
+_COMMENTED_CODE = re.compile(r"def \w|print\(")
+
+_Line = tuple[int, int, int]
+"""Where a line begins, where its margin ends, and where the line ends."""
+
+
+def without_margins(view: View) -> Iterator[View]:
+    """For each kind of margin, the lines that have it."""
+    text = view.text
+    kinds: dict[str | None, list[_Line]] = defaultdict(list)
+    # A pattern that starts with a newline is found several times faster than one with `^`.
+    for match in _MARGIN.finditer(f"\n{text}"):
+        end = text.find("\n", match.end() - 1) + 1 or len(text)
+        kinds[match.lastgroup].append((match.start(), match.end() - 1, end))
+    for kind, lines in kinds.items():
+        if kind == "comment" and not _has_commented_code(text, lines):
+            continue
+        yield view.made_of(_unmargined(text, lines))
+        # After `9  x` and `10 x` the code is aligned, and after `9 x` and `10 x` it is not.
+        if kind == "number" and len({code - start for start, code, _ in lines}) > 1:
+            yield view.made_of(_unmargined(text, lines, keep_columns=True))
+
+
+def diff_sides(view: View) -> Iterator[View]:
+    """The text after a diff, and the text before it."""
+    indents = {sign: indent for indent, sign in _CHANGE.findall(f"\n{view.text}")}
+    for sign, indent in indents.items():
+        other = "-" if sign == "+" else "+"
+        pattern = re.compile(rf"^ {{{len(indent)}}}(?:[{sign} ]|[{other}].*\n?)", re.MULTILINE)
+        yield view.made_of(view.replacing(pattern, lambda _: ""))
+
+
+def _has_commented_code(text: str, lines: list[_Line]) -> bool:
+    return any(_COMMENTED_CODE.search(text, start, end) for start, _, end in lines)
+
+
+def _unmargined(text: str, lines: list[_Line], *, keep_columns: bool = False) -> Iterator[Part]:
+    last = 0
+    for start, code, end in lines:
+        if start > last:
+            # A function may begin in mid-sentence, on the line before.
+            before = text.rfind("\n", 0, start - 1) + 1
+            if "def " in text[before:start]:
+                yield before, text[before:start]
+        if keep_columns:
+            yield start, " " * (code - start)
+        yield code, text[code:end]
+        last = end

@@ -1,0 +1,67 @@
+"""Every view of a text that may hold code, however its wrappings are nested."""
+
+import re
+
+from cruxtune.decontam.corpus.escapes import (
+    unescaped,
+    with_plain_newlines,
+    without_html,
+    without_typography,
+)
+from cruxtune.decontam.corpus.margins import diff_sides, without_margins
+from cruxtune.decontam.corpus.view import View
+
+MOST_VIEWS = 100
+MOST_CHARACTERS = 4_000_000
+"""In the views that are made of one text, beyond twice its length."""
+
+_DECODERS = (unescaped, without_html, without_typography)
+_ALL = (*_DECODERS, without_margins, diff_sides)
+_WORDS = ("def", "print", "return", "lambda")
+# One pattern each, since a pattern that starts with a literal is far faster than alternatives.
+_CODE = [
+    re.compile(pattern).search
+    for pattern in (
+        r"def[ \t]++\w++ ?\(",
+        r"print ?\(",
+        r"\.(?<=[\w)\]'\"]\.)[a-z_]++\(",
+        r"return(?<=[ \t]{2}return)|return(?<=[\t\n]return)",
+        r"= ?lambda\b",
+        r">>> ",
+    )
+]
+
+
+def may_be_code(text: str) -> bool:
+    """Whether `text` has a sign of a function, or of a script that gives a result."""
+    return any(search(text) for search in _CODE)
+
+
+def unwrap(text: str) -> tuple[list[View], list[View], bool]:
+    """The views that may be code, those that can only be prose, and whether that is all of them.
+
+    The text itself is always among them, since what looks like a wrapping may be part of the code.
+    """
+    code, prose = list[View](), list[View]()
+    views = [with_plain_newlines(View(text))]
+    seen, room = {views[0].text}, 2 * len(text) + MOST_CHARACTERS
+    for view in views:
+        is_code = may_be_code(view.text)
+        (code if is_code else prose).append(view)
+        if not (is_code or _may_hide_code(view.text)):
+            continue
+        for unwrapper in _ALL if is_code else _DECODERS:
+            for inner in unwrapper(view):
+                room -= len(inner.text)
+                if inner.text in seen or not (may_be_code(inner.text) or unwrapper in _DECODERS):
+                    continue
+                if room < 0 or len(views) == MOST_VIEWS:
+                    waiting = views[len(code) + len(prose) :]
+                    return code + waiting, prose, False
+                seen.add(inner.text)
+                views.append(inner)
+    return code, prose, True
+
+
+def _may_hide_code(text: str) -> bool:
+    return any(map(text.__contains__, _WORDS))

@@ -1,0 +1,211 @@
+"""Find benchmark items in the texts of rows, at every level that runs no code."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import groupby, tee
+from typing import Any, NamedTuple, Self
+
+from cruxtune.decontam.copies import Copy, CopyIndex
+from cruxtune.decontam.corpus.unwrapping import unwrap
+from cruxtune.decontam.corpus.view import View
+from cruxtune.decontam.matches import Findings, Hit, Item, Piece
+from cruxtune.decontam.parsing import ATTRIBUTE, SECONDS_PER_ROW, Candidate, Parsed, parse_rows
+from cruxtune.decontam.resemblance import FormIndex
+from cruxtune.decontam.text_levels import fingerprint_all
+from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
+
+MOST_PARSED = 2_000_000
+"""Characters of a row that are parsed."""
+
+_BATCH_ROWS = 4000
+_BATCH_CHARACTERS = 4_000_000
+_BATCH_CODE = 300_000
+"""A fresh process is slow at first, until its caches fill."""
+_PARTS = 30
+"""A failed batch is split into this many. Bisection would use up the time limit ten times."""
+_LIMITS = Limits(cpu_seconds=2 * SECONDS_PER_ROW, memory_mib=2048, output_bytes=256 << 20)
+_GIVEN_UP = Parsed([], [], has_code=False, partial=True)
+
+_Codes = tuple[str, ...]
+"""The texts of a row that go to the parser."""
+
+
+class _Text(NamedTuple):
+    """A text after the cheap checks."""
+
+    copies: list[Copy]
+    views: list[View]
+    """Those that may be code."""
+    complete: bool
+
+
+class _Row(NamedTuple):
+    texts: dict[str, _Text]
+    """By field, those with a copy or a sign of code."""
+    codes: _Codes
+
+
+class Detector:
+    """The benchmark's items, indexed. It can be pickled, and used in several processes."""
+
+    def __init__(self, items: Sequence[Item], sandbox: Sandbox | None = None) -> None:
+        self.items = items
+        self._own: tuple[int, Sandbox] | None = None
+        samples = [item.sample for item in items]
+        codes = [sample.code for sample in samples]
+        self._forms = FormIndex(samples, fingerprint_all(codes, sandbox or self._sandbox()))
+        self._copies = CopyIndex(codes)
+        self._attributes = sorted({name for code in codes for name in ATTRIBUTE.findall(code)})
+
+    def examine(
+        self,
+        rows: Iterable[Mapping[str, str]],
+        sandbox: Sandbox | None = None,
+        *,
+        pieces: bool = False,
+    ) -> Iterator[Findings]:
+        """The findings of each row, in order. A row maps the names of its fields to their texts.
+
+        Code is parsed in `sandbox`, or in one that the detector starts. With `pieces`, the findings
+        include that code.
+        """
+        sandbox = sandbox or self._sandbox()
+        # The parser works ahead only while batches have code, or prose would pile up in memory.
+        for has_code, group in groupby(self._batches(rows), key=lambda batch: bool(batch[1])):
+            batches, ahead = tee(group)  # noqa: B031
+            jobs = (codes for _, codes in ahead)
+            replies = self._parse(jobs, sandbox, pieces=pieces) if has_code else ([] for _ in jobs)
+            for (batch, codes), reply in zip(batches, replies, strict=True):
+                parsed = dict(zip(codes, reply, strict=True))
+                similar = self._compare(parsed)
+                for row in batch:
+                    yield _findings(row, parsed.get(row.codes, []), similar.get(row.codes, []))
+
+    def close(self) -> None:
+        if self._own and self._own[0] == os.getpid():
+            self._own[1].close()
+        self._own = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_own": None}
+
+    def _sandbox(self) -> Sandbox:
+        if self._own is None or self._own[0] != os.getpid():
+            self._own = os.getpid(), Sandbox(1)
+        return self._own[1]
+
+    def _batches(
+        self, rows: Iterable[Mapping[str, str]]
+    ) -> Iterator[tuple[list[_Row], list[_Codes]]]:
+        """Rows after the cheap checks, with their distinct codes."""
+        source = iter(rows)
+        while True:
+            batch, known, codes = list[_Row](), dict[str, _Text | None](), dict[_Codes, None]()
+            characters = code = 0
+            for fields in source:
+                for text in fields.values():
+                    if text not in known:
+                        known[text] = self._check(text)
+                        characters += len(text)
+                texts = {name: found for name, text in fields.items() if (found := known[text])}
+                batch.append(row := _Row(texts, _codes(texts.values())))
+                if row.codes and row.codes not in codes:
+                    codes[row.codes] = None
+                    code += sum(map(len, row.codes))
+                if (
+                    len(batch) == _BATCH_ROWS
+                    or characters > _BATCH_CHARACTERS
+                    or code > _BATCH_CODE
+                ):
+                    break
+            if not batch:
+                return
+            yield batch, list(codes)
+
+    def _check(self, text: str) -> _Text | None:
+        code, prose, complete = unwrap(text)
+        copies = [
+            (item, level, score, view.original(start), view.original(end))
+            for view in code + prose
+            for item, level, score, start, end in self._copies.find(view.text)
+        ]
+        return _Text(copies, code, complete) if copies or code or not complete else None
+
+    def _parse(
+        self, jobs: Iterable[list[_Codes]], sandbox: Sandbox, *, pieces: bool
+    ) -> Iterator[list[list[Parsed]]]:
+        asked, sent = tee(jobs)
+        payloads = ({"rows": job, "attributes": self._attributes, "pieces": pieces} for job in sent)
+        outcomes = sandbox.map(parse_rows, payloads, _LIMITS, ahead=2 * sandbox.workers - 1)
+        for job, outcome in zip(asked, outcomes, strict=True):
+            if outcome.status == "ok":
+                yield _read_reply(outcome)
+            elif len(job) == 1:
+                yield [[_GIVEN_UP] * len(job[0])]
+            else:
+                # One row has ended the batch, and must cost the others nothing.
+                size = -(-len(job) // _PARTS)
+                parts = (job[start : start + size] for start in range(0, len(job), size))
+                yield [row for part in self._parse(parts, sandbox, pieces=pieces) for row in part]
+
+    def _compare(self, parsed: Mapping[_Codes, list[Parsed]]) -> dict[_Codes, list[list[Copy]]]:
+        """The matches in each text of each row."""
+        everything = [
+            (text, candidate)
+            for codes, found in parsed.items()
+            for text, each in zip(codes, found, strict=True)
+            for candidate in each.candidates
+        ]
+        matches = iter(self._forms.find(everything))
+        return {
+            codes: [[copy for _ in each.candidates for copy in next(matches)] for each in found]
+            for codes, found in parsed.items()
+        }
+
+
+def _codes(texts: Iterable[_Text]) -> _Codes:
+    codes, room = [], MOST_PARSED
+    for text in texts:
+        for view in text.views:
+            codes.append(view.text[:room])
+            room -= len(codes[-1])
+    return tuple(codes)
+
+
+def _read_reply(outcome: Outcome) -> list[list[Parsed]]:
+    return [
+        [Parsed([Candidate(*each) for each in found], *rest) for found, *rest in row]
+        for row in outcome.value
+    ]
+
+
+def _findings(row: _Row, parsed: list[Parsed], similar: list[list[Copy]]) -> Findings:
+    if not row.texts:
+        return Findings([], [])
+    hits = [Hit(*copy[:3], name, *copy[3:]) for name, t in row.texts.items() for copy in t.copies]
+    partial = not all(text.complete for text in row.texts.values())
+    pieces: dict[str, Piece] = {}
+    broken, whole = set[tuple[str, int]](), set[tuple[str, int]]()
+    views = [(name, view) for name, text in row.texts.items() for view in text.views]
+    for (name, view), code, found, copies in zip(views, row.codes, parsed, similar, strict=True):
+        partial |= found.partial or len(code) < len(view.text)
+        hits += [Hit(*copy[:3], name, *map(view.original, copy[3:])) for copy in copies]
+        for start, end, source in found.pieces:
+            pieces.setdefault(source, Piece(name, view.original(start), view.original(end), source))
+        # A function that is broken in one view is whole once its wrapping is off.
+        faults = {c.start for c in found.candidates if c.kind == "broken"}
+        broken.update((name, view.original(start)) for start in faults)
+        if len(views) > 1:
+            sound = (c.start for c in found.candidates if c.start not in faults)
+            whole.update((name, view.original(start)) for start in sound)
+    best = {hit[:2]: hit for hit in sorted(hits, key=lambda hit: (hit.score, hit.start - hit.end))}
+    has_code = any(found.has_code for found in parsed)
+    return Findings(
+        sorted(best.values()), [*pieces.values()], has_code, bool(broken - whole), partial
+    )

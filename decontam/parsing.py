@@ -1,0 +1,121 @@
+"""Find and fingerprint the code of rows. It runs in the sandbox, as a text can exhaust a parser."""
+
+import gc
+import re
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, NamedTuple, TypeVar
+
+from cruxtune.decontam.corpus.finder import Code, Unit, find_code
+from cruxtune.decontam.fingerprints import (
+    SECONDS_PER_PROGRAM,
+    canonical_fingerprint,
+    token_fingerprint,
+)
+from cruxtune.programs.canonical.form import Scope, canonical_form
+from cruxtune.sandbox.guest import OutOfTime, cpu_limit
+
+SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
+CROWD = 6
+"""A text with more functions than this is taken for a source file."""
+ATTRIBUTE = re.compile(r"\.([A-Za-z_]\w*)")
+
+_FOREIGN = 2
+"""A source file's function is skipped if it uses this many attributes that no item uses."""
+_IDLE = re.compile(r'"""(?s:.*?)"""|#.*|\b(?:raise|assert|print|log\w*\.).*')
+_Result = TypeVar("_Result")
+
+
+class Candidate(NamedTuple):
+    """The fingerprint of some code, and its place in the text."""
+
+    start: int
+    end: int
+    kind: str
+    """`function`, `script`, `broken`, or `member` for a function that is part of something."""
+    tree: str
+    shingles: list[int]
+
+
+class Parsed(NamedTuple):
+    """What was found in one text."""
+
+    candidates: list[Candidate]
+    pieces: list[tuple[int, int, str]]
+    has_code: bool
+    partial: bool
+
+
+def parse_rows(payload: dict[str, Any]) -> list[list[Parsed]]:
+    """A driver: what each text of each row holds."""
+    gc.disable()  # Terms hold no cycles, and the process ends with the batch.
+    attributes = frozenset(payload["attributes"])
+    return [parse_row(texts, attributes, pieces=payload["pieces"]) for texts in payload["rows"]]
+
+
+def parse_row(texts: list[str], attributes: frozenset[str], *, pieces: bool) -> list[Parsed]:
+    clock = _Clock()
+    return [_parse(text, attributes, clock, pieces=pieces) for text in texts]
+
+
+class _Clock:
+    """The CPU time that one row may take."""
+
+    def __init__(self) -> None:
+        self._deadline = time.process_time() + SECONDS_PER_ROW
+
+    def run(self, step: Callable[..., _Result], *arguments: object) -> _Result | None:
+        """None if the step takes too long, or meets code that is nested too deeply."""
+        left = min(self._deadline - time.process_time(), SECONDS_PER_PROGRAM)
+        with suppress(OutOfTime, RecursionError, MemoryError):
+            if left > 0.001:
+                with cpu_limit(left):
+                    return step(*arguments)
+        return None
+
+
+def _parse(text: str, attributes: frozenset[str], clock: _Clock, *, pieces: bool) -> Parsed:
+    code = clock.run(find_code, text)
+    if code is None:
+        return Parsed([], [], has_code=False, partial=True)
+    crowded, scope = len(code.units) > CROWD, Scope(code.statements)
+    candidates = [_by_tokens(text, block.start, block.end) for block in code.broken]
+    partial = False
+    # Short ones first, so that a slow function cannot hide the others.
+    for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
+        if crowded and _is_foreign(text[unit.start : unit.end], attributes):
+            continue
+        found = clock.run(_candidates, unit, scope, crowded)
+        partial |= found is None
+        candidates += found or clock.run(lambda u: [_by_tokens(text, u.start, u.end)], unit) or []
+    runnable = clock.run(_pieces, text, code) if pieces else []
+    return Parsed(
+        candidates, runnable or [], bool(code.units or code.broken), partial or runnable is None
+    )
+
+
+def _is_foreign(source: str, attributes: frozenset[str]) -> bool:
+    if len(set(ATTRIBUTE.findall(source)) - attributes) < _FOREIGN:
+        return False
+    return len(set(ATTRIBUTE.findall(_IDLE.sub("", source))) - attributes) >= _FOREIGN
+
+
+def _candidates(unit: Unit, scope: Scope, crowded: bool) -> list[Candidate]:
+    is_member = unit.kind == "method" or (crowded and unit.kind == "function")
+    kind = "member" if is_member else unit.kind
+    if unit.kind == "script":
+        scope = scope.without_variables()
+    forms = (canonical_form(function, scope) for function in unit.readings)
+    return [Candidate(*unit[:2], kind, *canonical_fingerprint(form)[1:]) for form in forms]
+
+
+def _by_tokens(text: str, start: int, end: int) -> Candidate:
+    return Candidate(start, end, "broken", *token_fingerprint(text[start:end])[1:])
+
+
+def _pieces(text: str, code: Code) -> list[tuple[int, int, str]]:
+    if not (code.units or code.broken):
+        return []
+    source = "\n".join(block.source for block in code.blocks)
+    return [(code.blocks[0].start, max(b.end for b in code.blocks), source)] if code.blocks else []

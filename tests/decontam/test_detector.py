@@ -1,0 +1,214 @@
+import pickle
+import time
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.wrappings import WRAPPINGS, fenced, prose, renamed, source_files
+from cruxtune.core.config.decontam import LEVELS
+from cruxtune.decontam import detector as module
+from cruxtune.decontam.detector import Detector
+from cruxtune.decontam.matches import CANONICAL, FUNCTION, NGRAM, list_items
+from tests.decontam import fuzz
+from tests.decontam.corpus import BENCHMARK, ECHO, ROWS, STAIRS, WEAVE
+
+CLIMB = ROWS["canonical"]["code"]
+"""`STAIRS`, with no ten words in common."""
+
+
+@pytest.fixture(scope="module")
+def detector(sandbox):
+    return Detector(list_items([BENCHMARK]), sandbox)
+
+
+@pytest.fixture
+def examine(detector, sandbox):
+    return lambda *texts, **options: list(
+        detector.examine(({"text": text} for text in texts), sandbox, **options)
+    )
+
+
+def verdict(findings):
+    hit = findings.deciding(0.7)
+    return hit and (BENCHMARK.samples[hit.item].id, LEVELS[hit.level])
+
+
+def test_each_level_decides_its_own_row(examine):
+    levels = ["function", "ngram", "canonical", "minhash"]
+    found = examine(*(ROWS[name]["code"] for name in [*levels, "unrelated"]))
+    assert [hit and hit[1] for hit in map(verdict, found)] == [*levels, None]
+
+
+def test_copies_and_rewrites_are_found_in_every_wrapping(cruxeval, sandbox):
+    items = Random(0).sample(cruxeval.samples, 6)
+    detector = Detector(list_items([cruxeval.narrowed_to(items)]), sandbox)
+    cases = [
+        (name, number, level, wrap(code))
+        for name, wrap in WRAPPINGS.items()
+        for number, item in enumerate(items)
+        for level, code in ((FUNCTION, item.code), (CANONICAL, renamed(item)))
+        if (name, level) != ("method", FUNCTION)
+    ]
+    found = detector.examine(({"text": case[-1]} for case in cases), sandbox)
+    missed = [
+        case
+        for case, findings in zip(cases, found, strict=True)
+        if case[1:3] not in {hit[:2] for hit in findings.hits}
+    ]
+    assert missed == []
+
+
+@pytest.mark.parametrize("name", ["fenced", "HTML", "quoted", "JSON", "Windows line ends"])
+def test_a_span_covers_the_code_as_it_stands_in_the_text(examine, name):
+    text = WRAPPINGS[name](CLIMB)
+    hit = examine(text)[0].deciding(0.7)
+    assert text[hit.start : hit.end].startswith("def climb(xs):")
+    assert text[hit.start : hit.end].endswith("return ys")
+
+
+def test_a_hit_names_its_field_and_every_function_of_a_row_is_compared(detector, sandbox):
+    row = {"id": "7", "question": f"Is {ECHO} right?", "answer": fenced(f"{CLIMB}\n\n{WEAVE}")}
+    (findings,) = detector.examine([row], sandbox)
+    exact = {
+        (h.item, h.field, row[h.field][h.start : h.end])
+        for h in findings.hits
+        if h.level == CANONICAL
+    }
+    assert exact >= {(0, "answer", WEAVE), (1, "answer", CLIMB)}
+    assert (2, FUNCTION, 1.0, "question", 3, 3 + len(ECHO)) in findings.hits
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"([{{'''xyz{ECHO}and so on",
+        ECHO.replace("\n", " "),
+        ECHO.replace("\n", "\\n"),
+        "\n".join(f"12:00:0{n} INFO runner {line}" for n, line in enumerate(ECHO.split("\n"))),
+        f"\0\ud800{ECHO}, I think.",
+    ],
+)
+def test_a_verbatim_copy_is_caught_when_nothing_parses(examine, text):
+    assert verdict(examine(text)[0]) == ("echo", "function")
+
+
+def test_a_longer_or_edited_function_is_no_verbatim_copy(examine):
+    found = examine(ECHO + ".upper()", ECHO.replace("\n", "\n    text += '!'\n"))
+    assert not [hit for findings in found for hit in findings.hits if hit.level == FUNCTION]
+
+
+def test_ten_shared_words_are_found_at_any_offset_and_nine_are_not(examine):
+    words = WEAVE.split()[3:13]
+    for count, expected in ((10, [NGRAM]), (9, [])):
+        texts = ["so " * n + " ".join(words[:count]) + " no" * n for n in range(11)]
+        assert [[hit.level for hit in f.hits] for f in examine(*texts)] == [expected] * 11
+
+
+BODY = "ys = []\nfor j, x in enumerate(xs):\n    if x != 4:\n        ys.append(3 * x - j)\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        f"xs = [1, 2]\n{BODY}print(ys)",
+        f"xs = list(map(int, input().split()))\n{BODY}print('Result:', ys)",
+        f"import json, sys\nxs = json.load(sys.stdin)\n{BODY}print(json.dumps(ys))",
+        f"Start with xs = [1, 2]\n{BODY}print(f'Result: {{ys}}')\nWhat is printed?",
+        f"{BODY}return ys",
+        f"xs = [5]\n{BODY}assert ys == [15]",
+        "def main():\n    xs = eval(input())\n    " + BODY.replace("\n", "\n    ") + "print(ys)",
+        "if __name__ == '__main__':\n    xs = [5]\n    "
+        + BODY.replace("\n", "\n    ")
+        + "print(ys)",
+        ">>> xs = [5]\n>>> len(xs)\n1\n>>> [3 * x - j for j, x in enumerate(xs) if x != 4]\n[15]",
+    ],
+)
+def test_a_script_is_compared_as_the_function_whose_body_it_is(examine, script):
+    assert [verdict(f) for f in examine(script, fenced(script))] == [("stairs", "canonical")] * 2
+
+
+def test_a_method_is_compared_with_the_methods_that_it_calls(examine):
+    code = """class Solution:
+    def step(self, j, x):
+        return 3 * x - j
+    def climb(self, xs):
+        return [self.step(j, x) for j, x in enumerate(xs) if x != 4]"""
+    assert verdict(examine(code)[0]) == ("stairs", "canonical")
+
+
+def test_a_broken_function_is_counted_and_a_wrapped_one_is_not(examine):
+    broken = CLIMB.replace("    ys = []", "    ys = []\n    oops(]")
+    found = examine(broken, WRAPPINGS["quoted"](CLIMB), "Nothing here (really).")
+    assert [(f.has_code, f.unparsed, bool(verdict(f))) for f in found] == [
+        (True, True, True),
+        (True, False, True),
+        (False, False, False),
+    ]
+
+
+def test_prose_and_source_files_are_seldom_flagged(cruxeval, sandbox):
+    rng, detector = Random(0), Detector(list_items([cruxeval]), sandbox)
+    files = [path.read_text(errors="replace") for path in rng.sample(source_files(), 40)]
+    rows = [{"text": text} for text in files + [prose(rng, 6) for _ in range(200)]]
+    flags = [f.deciding(0.7) is not None for f in detector.examine(rows, sandbox)]
+    assert sum(flags[:40]) <= 1
+    assert not any(flags[40:])
+
+
+def test_text_with_no_code_never_reaches_the_sandbox(detector):
+    class Unused:
+        workers = 1
+
+    (findings,) = detector.examine([{"text": "We return (by default) to print it."}], Unused())
+    assert findings == ([], [], False, False, False)
+
+
+def test_a_pickled_detector_starts_its_own_sandbox(detector):
+    with pickle.loads(pickle.dumps(detector)) as copy:
+        assert verdict(next(copy.examine([{"text": CLIMB}]))) == ("stairs", "canonical")
+        pickle.dumps(copy)
+
+
+def test_a_row_past_a_limit_says_so_and_still_loses_its_verbatim_copy(examine, monkeypatch):
+    monkeypatch.setattr(module, "MOST_PARSED", 1000)
+    deep = "def g(x):\n    return " + "x + " * 900 + "x"
+    nested = "\n".join("> # 1 " * 40 + line for line in CLIMB.split("\n"))
+    found = examine(*(f"{text}\n{STAIRS}" for text in ("x = 1\n" * 200, nested)), CLIMB)
+    assert [(f.partial, verdict(f)[1]) for f in found] == [
+        (True, "function"),
+        (True, "function"),
+        (False, "canonical"),
+    ]
+    monkeypatch.undo()
+    (findings,) = examine(f"{deep}\n{CLIMB}")
+    assert (findings.partial, verdict(findings)) == (True, ("stairs", "canonical"))
+
+
+@pytest.mark.parametrize(
+    "unit",
+    ["def f(text", "\\n", '\\n", ', "<a b='", "\n 1", "\n+  ", " ", "\n", "x.y(", WEAVE[:90]],
+)
+def test_the_checks_outside_the_sandbox_take_linear_time(detector, unit):
+    start = time.process_time()
+    detector._check(f"{ECHO}\n" + unit * (100_000 // len(unit)))
+    assert time.process_time() - start < 5
+
+
+FRAGMENTS = [
+    *CLIMB.split("\n"),
+    *"\n\n\n ()'\"\\>+-#:",
+    "\\n",
+    "<br>",
+    "&gt;",
+    "12 ",
+    "print(",
+    '"""',
+]
+
+
+@settings(max_examples=150, deadline=None, derandomize=True)
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=30).map("".join))
+def test_no_text_makes_the_finder_fail(text):
+    fuzz.check(text)
