@@ -72,7 +72,7 @@ class Detector:
         sandbox = sandbox or self._sandbox()
         # The parser works ahead only while batches have code, or prose would pile up in memory.
         for has_code, group in groupby(self._batches(rows), key=lambda batch: bool(batch[1])):
-            batches, ahead = tee(group)  # noqa: B031
+            batches, ahead = tee(group)
             jobs = (codes for _, codes in ahead)
             replies = self._parse(jobs, sandbox, pieces=pieces) if has_code else ([] for _ in jobs)
             for (batch, codes), reply in zip(batches, replies, strict=True):

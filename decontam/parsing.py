@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
-from cruxtune.decontam.corpus.finder import Code, Unit, find_code
+from cruxtune.decontam.corpus.finder import Unit, find_code, programs
 from cruxtune.decontam.fingerprints import (
     SECONDS_PER_PROGRAM,
     canonical_fingerprint,
@@ -89,7 +89,7 @@ def _parse(text: str, attributes: frozenset[str], clock: _Clock, *, pieces: bool
         found = clock.run(_candidates, unit, scope, crowded)
         partial |= found is None
         candidates += found or clock.run(lambda u: [_by_tokens(text, u.start, u.end)], unit) or []
-    runnable = clock.run(_pieces, text, code) if pieces else []
+    runnable = clock.run(list, programs(text, code)) if pieces else []
     return Parsed(
         candidates, runnable or [], bool(code.units or code.broken), partial or runnable is None
     )
@@ -112,10 +112,3 @@ def _candidates(unit: Unit, scope: Scope, crowded: bool) -> list[Candidate]:
 
 def _by_tokens(text: str, start: int, end: int) -> Candidate:
     return Candidate(start, end, "broken", *token_fingerprint(text[start:end])[1:])
-
-
-def _pieces(text: str, code: Code) -> list[tuple[int, int, str]]:
-    if not (code.units or code.broken):
-        return []
-    source = "\n".join(block.source for block in code.blocks)
-    return [(code.blocks[0].start, max(b.end for b in code.blocks), source)] if code.blocks else []

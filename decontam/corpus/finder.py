@@ -2,21 +2,23 @@
 
 import ast
 import re
+from bisect import bisect_left
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from cruxtune.decontam.corpus.scripts import is_main_guard, readings
 from cruxtune.decontam.corpus.statements import DEF, Block, block_at, find_blocks, whole_block
-from cruxtune.programs.canonical.form import Function, as_function
+from cruxtune.programs.canonical.form import Function, as_function, bound_names
 
 Kind = Literal["function", "method", "script"]
 
 _MOST_METHODS = 8
 """Of a class whose methods are inlined into each other."""
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_IMPORTS = (ast.Import, ast.ImportFrom)
+_NAMING = (*_DEFINITIONS, ast.Import, ast.ImportFrom)
 _BODIES = ("body", "orelse", "handlers", "finalbody")
+_NAME = re.compile(r"\w+")
 _NOT_CODE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
@@ -28,7 +30,6 @@ class Unit(NamedTuple):
     kind: Kind
     """A function within another is a `method` too."""
     readings: list[Function]
-    nodes: list[ast.stmt]
 
 
 @dataclass
@@ -75,43 +76,69 @@ def _functions(
         if function := as_function(node):
             if len(methods) <= _MOST_METHODS:
                 function = function._replace(methods=methods)
-            yield Unit(*block.span(node), kind, [function], [node])
+            yield Unit(*block.span(node), kind, [function])
         if hasattr(node, "body"):
             inner: Kind = "method" if isinstance(node, _DEFINITIONS) else kind
             body = [each for name in _BODIES for each in getattr(node, name, ())]
             yield from _functions(block, body, inner, in_class=isinstance(node, ast.ClassDef))
 
 
-def _scripts(text: str, code: Code) -> Iterator[Unit]:
-    """Each run of statements that no prose interrupts, and the body of each `main`."""
-    runs: list[list[tuple[Block, ast.stmt]]] = [[]]
-    last = 0
-    for block in code.blocks:
+def programs(text: str, code: Code) -> Iterator[tuple[int, int, str]]:
+    """Each listing that has a function or a script, after what it uses of the other listings."""
+    starts = sorted(unit.start for unit in code.units)
+    defining = {name: block for block in code.blocks for name in _defined(block.statements)}
+    for listing in _listings(text, code.blocks):
+        start, end = listing[0].start, listing[-1].end
+        if bisect_left(starts, start) == bisect_left(starts, end):
+            continue
+        blocks, known = list(listing), {n for block in listing for n in _defined(block.statements)}
+        for block in blocks:
+            for name in sorted(set(_NAME.findall(block.source)).intersection(defining) - known):
+                known.add(name)
+                blocks += [defining[name]] if defining[name] not in blocks else []
+        needed = sorted(blocks[len(listing) :], key=lambda block: block.start)
+        yield start, end, "\n".join(block.source for block in needed + listing)
+
+
+def _listings(text: str, blocks: list[Block]) -> list[list[Block]]:
+    """The runs of blocks that no prose interrupts."""
+    listings: list[list[Block]] = []
+    last = len(text) + 1
+    for block in blocks:
         if block.start < last or _NOT_CODE.search(text, last, block.start):
-            runs.append([])
+            listings.append([])
+        listings[-1].append(block)
         last = block.end
-        for node in block.statements:
-            if is_main_guard(node) and isinstance(node, ast.If):
-                runs[-1] += [(block, inner) for inner in node.body]
-            elif isinstance(node, ast.FunctionDef) and not node.args.args:
-                runs.insert(-1, [(block, inner) for inner in node.body])
-            else:
-                runs[-1].append((block, node))
-    statements = code.statements
+    return listings
+
+
+def _defined(statements: list[ast.stmt]) -> list[str]:
+    """The functions, classes and modules that the statements name."""
+    return [n for node in statements if isinstance(node, _NAMING) for n in bound_names(node)]
+
+
+def _scripts(text: str, code: Code) -> Iterator[Unit]:
+    """The statements of each listing, and the body of each function such as `main()`."""
     functions = {each.name for unit in code.units for each in unit.readings}
-    modules = (alias for n in statements if isinstance(n, _IMPORTS) for alias in n.names)
-    defined = frozenset(functions).union(a.asname or a.name.partition(".")[0] for a in modules)
-    for run in runs:
-        run = [pair for pair in run if _acts(pair[1])]
-        nodes = [node for _, node in run]
-        if nodes and not _only_calls(nodes, functions) and (found := [*readings(nodes, defined)]):
-            (first, start), (final, end) = run[0], run[-1]
-            yield Unit(first.span(start)[0], final.span(end)[1], "script", found, nodes)
+    defined = frozenset(_defined(code.statements))
+    for listing in _listings(text, code.blocks):
+        runs: list[list[tuple[Block, ast.stmt]]] = [[]]
+        for block in listing:
+            for node in block.statements:
+                if isinstance(node, ast.FunctionDef) and not node.args.args:
+                    runs.append([(block, inner) for inner in node.body if _acts(inner)])
+                top = node.body if isinstance(node, ast.If) and is_main_guard(node) else [node]
+                runs[0] += [(block, inner) for inner in top if _acts(inner)]
+        for run in filter(None, runs):
+            nodes = [node for _, node in run]
+            if not _only_calls(nodes, functions) and (found := list(readings(nodes, defined))):
+                (first, start), (final, end) = run[0], run[-1]
+                yield Unit(first.span(start)[0], final.span(end)[1], "script", found)
 
 
 def _acts(node: ast.stmt) -> bool:
     is_note = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
-    return not (is_note or isinstance(node, (*_DEFINITIONS, *_IMPORTS)))
+    return not (is_note or isinstance(node, _NAMING))
 
 
 def _only_calls(nodes: list[ast.stmt], functions: set[str]) -> bool:

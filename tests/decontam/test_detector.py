@@ -212,3 +212,13 @@ FRAGMENTS = [
 @given(st.lists(st.sampled_from(FRAGMENTS), max_size=30).map("".join))
 def test_no_text_makes_the_finder_fail(text):
     fuzz.check(text)
+
+
+def test_a_piece_is_a_listing_with_what_it_uses_of_the_others(examine):
+    helper, user = (
+        "import math\ndef root(x):\n    return math.sqrt(x)",
+        "n = 4\nif n: print(root(n))",
+    )
+    text = "\n".join(map(fenced, [helper, CLIMB, user]))
+    (findings,) = examine(WRAPPINGS["quoted"](text), pieces=True)
+    assert {piece.code for piece in findings.pieces} == {helper, CLIMB, f"{helper}\n{user}"}

@@ -44,7 +44,7 @@ class Scope:
         self._nodes = [node for node in statements if isinstance(node, _DEFINITIONS)]
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, node in enumerate(self._nodes):
-            for name in _bound_names(node):
+            for name in bound_names(node):
                 self._places[name].append(place)
 
     def without_variables(self) -> "Scope":
@@ -110,11 +110,12 @@ def _functions(nodes: list[ast.stmt]) -> Iterator[Function]:
             yield from _functions(node.body)
 
 
-def _bound_names(node: ast.stmt) -> list[str]:
+def bound_names(node: ast.stmt) -> list[str]:
+    """The names that a definition, an import or an assignment gives."""
     match node:
         case ast.Import(names) | ast.ImportFrom(_, names):
             return [alias.asname or alias.name.partition(".")[0] for alias in names]
-        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name):
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
             return [name]
         case ast.Assign([ast.Name(name)]) | ast.AnnAssign(ast.Name(name)):
             return [name]
@@ -124,7 +125,7 @@ def _bound_names(node: ast.stmt) -> list[str]:
 
 def _with_methods(body: Term, name: str, methods: Sequence[ast.stmt]) -> Term:
     """`self.helper(x)` as `helper(self, x)`, after the definitions of such helpers."""
-    names = {f".{each}()": each for node in methods for each in _bound_names(node)}
+    names = {f".{each}()": each for node in methods for each in bound_names(node)}
 
     def unbound(term: Term) -> Term:
         if type(term) is str:

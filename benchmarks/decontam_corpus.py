@@ -1,0 +1,177 @@
+"""The default level against datatrove's n-gram filter, on a corpus of prose and code.
+
+    python benchmarks/decontam_corpus.py --json
+
+Each side indexes the benchmark, reads the same shards and writes what it keeps, on all cores.
+datatrove is tuned: it splits at whitespace in place of spaCy, skips its costly handling of
+diacritics, and does not compress. It is also timed with no normalisation at all, which is quicker
+but misses wrapped copies.
+"""
+
+import argparse
+import gzip
+import json
+import multiprocessing
+import os
+import resource
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from random import Random
+
+import psutil
+from datatrove.executor.local import LocalPipelineExecutor
+from datatrove.pipeline.decont.n_grams import NGramsDecontConfig, NGramsDecontFilter
+from datatrove.pipeline.readers.jsonl import JsonlReader
+from datatrove.pipeline.writers.jsonl import JsonlWriter
+from datatrove.utils.hashing import HashConfig
+from datatrove.utils.text import TextNormConfig, ngrams, simplify_text
+from datatrove.utils.word_tokenizers import WordTokenizer
+from wrappings import WRAPPINGS, prose, renamed, source_files
+
+from cruxtune.cli.tables import print_table
+from cruxtune.core.files import read_jsonl, write_jsonl
+from cruxtune.decontam.copies import NGRAM_WORDS
+from cruxtune.decontam.stage import decontaminate
+from cruxtune.io.benchmarks import benchmark_source, load_benchmark
+from cruxtune.sandbox.pool import available_cores
+
+SHARES = {"prose": 80, "chat with code": 15, "source file": 2, "verbatim": 1.5, "renamed": 1.5}
+"""Percentages of the rows."""
+TUNED = TextNormConfig(norm_whitespace=False, norm_unicode_diacritics=False)
+BARE = TextNormConfig(False, False, False, False, False)
+TEST_DATA = Path(os.environ.get("CRUXTUNE_TEST_DATA", "../shared/data"))
+
+
+class Whitespace(WordTokenizer):
+    word_tokenize = staticmethod(str.split)
+    sent_tokenize = span_tokenize = None
+
+
+def unrelated_functions() -> list[str]:
+    """MBPP's, and the model-written ones."""
+    with gzip.open(TEST_DATA / "code-generation" / "MBPP.jsonl.gz") as lines:
+        tasks = list(map(json.loads, lines))
+    written = (row for path in TEST_DATA.glob("llm-written/*.jsonl") for row in read_jsonl(path))
+    codes = [task["prompt"] + (task["canonical_solution"] or "") for task in tasks]
+    return sorted({*codes, *(row["snippet"] for row in written)})
+
+
+def rows(benchmark: str, characters: int, seed: int) -> Iterator[dict[str, str]]:
+    """No two are the same, so that no cache can help."""
+    rng, items = Random(seed), load_benchmark(benchmark, code_only=True).samples
+    functions, files = unrelated_functions(), source_files()
+    wrappings = [wrap for name, wrap in WRAPPINGS.items() if name != "in a source file"]
+    number = 0
+    while characters > 0:
+        (kind,), number = rng.choices(list(SHARES), list(SHARES.values())), number + 1
+        if kind == "prose":
+            text = prose(rng, rng.randint(2, 20))
+        elif kind == "source file":
+            text = f"# {seed} {number}\n{rng.choice(files).read_text(errors='replace')}"
+        else:
+            if kind == "chat with code":
+                block = f"```python\n{rng.choice(functions)}\n```"
+            else:
+                item = rng.choice(items)
+                block = rng.choice(wrappings)(item.code if kind == "verbatim" else renamed(item))
+            text = f"{prose(rng, 2)}\n\n{block}\n\n{prose(rng, 3)}"
+        characters -= len(text)
+        yield {"id": f"{kind}:{seed}:{number}", "text": text}
+
+
+def write_corpus(folder: Path, benchmark: str, megabytes: float) -> None:
+    shards = 4 * available_cores()
+    for shard in range(shards):
+        write_jsonl(
+            folder / f"{shard}.jsonl", rows(benchmark, int(megabytes * 1e6 / shards), shard)
+        )
+
+
+def ours(corpus: Path, benchmark: str, out: Path) -> None:
+    decontaminate(corpus, out, benchmarks=[benchmark])
+
+
+def datatrove(corpus: Path, benchmark: str, out: Path, norm: TextNormConfig) -> None:
+    config = NGramsDecontConfig(NGRAM_WORDS, norm_config=norm, hash_config=HashConfig(64, "sha1"))
+    step = NGramsDecontFilter(str(out), config, language=Whitespace())
+    # Its indexer needs lighteval, and its hash an older xxhash. Python's own hash is no slower.
+    step.hash_func = hash
+    step._index_hashes = {
+        hash(" ".join(gram)): "benchmark"
+        for item in load_benchmark(benchmark, code_only=True).samples
+        for gram in ngrams(simplify_text(item.code, norm).split(), NGRAM_WORDS)
+    }
+    pipeline = [JsonlReader(str(corpus)), step, JsonlWriter(str(out / "kept"), compression=None)]
+    os.dup2(os.open(out / "log", os.O_WRONLY | os.O_CREAT), 2)
+    tasks, logs = available_cores(), str(out / "logs")
+    LocalPipelineExecutor(pipeline, tasks, logging_dir=logs, start_method="fork").run()
+
+
+def measure(work: Callable[[Path], None], out: Path) -> dict[str, float]:
+    """In a process of its own. Memory is the peak of all its processes, shared pages once."""
+    out.mkdir(parents=True)
+    process, peak = multiprocessing.get_context("fork").Process(target=work, args=(out,)), 0
+    cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    process.start()
+    while process.is_alive():
+        with suppress(psutil.Error):
+            family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
+            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+        process.join(0.25)
+    if process.exitcode:
+        raise SystemExit(f"{out.parent.name} failed.")
+    seconds = time.perf_counter() - wall
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+    return {"seconds": seconds, "cpu_seconds": cpu, "memory_mib": peak / 2**20}
+
+
+def kinds(folder: Path) -> Counter[str]:
+    shards = folder.rglob("*.jsonl")
+    return Counter(row["id"].partition(":")[0] for path in shards for row in read_jsonl(path))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK")
+    parser.add_argument("--megabytes", type=float, default=60)
+    parser.add_argument("--json", action="store_true")
+    arguments = parser.parse_args()
+    benchmark, megabytes = benchmark_source(arguments.benchmark), arguments.megabytes
+    with tempfile.TemporaryDirectory() as name:
+        corpus, tenth = Path(name, "corpus"), Path(name, "tenth")
+        write_corpus(corpus, benchmark, megabytes)
+        write_corpus(tenth, benchmark, megabytes / 10)
+        sides = {
+            "ours": partial(ours, corpus, benchmark),
+            "peer": partial(datatrove, corpus, benchmark, norm=TUNED),
+            "peer, no normalisation": partial(datatrove, corpus, benchmark, norm=BARE),
+        }
+        results, given = {}, kinds(corpus)
+        for side, work in sides.items():
+            # Deep enough that no folder beside it holds stored matches.
+            results[side] = measure(work, out := Path(name, side, "alone", "out"))
+            kept = kinds(out / "kept")
+            results[side] |= {kind: 100 - 100 * kept[kind] / given[kind] for kind in SHARES}
+        small = measure(partial(ours, tenth, benchmark), Path(name, "small", "alone", "out"))
+    print_table(
+        (f"{megabytes:g} MB", "seconds", "CPU seconds", "MiB", *(f"{k}, %" for k in SHARES)),
+        ((side, *(f"{value:.1f}" for value in row.values())) for side, row in results.items()),
+    )
+    print(f"With a tenth of the corpus, ours takes {small['memory_mib']:.0f} MiB.")
+    if arguments.json:
+        speeds = {side: megabytes / results[side]["seconds"] for side in ("ours", "peer")}
+        ratios = {
+            "ratio": speeds["ours"] / speeds["peer"],
+            "cpu_ratio": results["peer"]["cpu_seconds"] / results["ours"]["cpu_seconds"],
+            "memory_growth": results["ours"]["memory_mib"] / small["memory_mib"],
+        }
+        print(json.dumps({**speeds, **ratios, "unit": "MB a second", "sides": results}))
+
+
+if __name__ == "__main__":
+    main()
