@@ -22,7 +22,7 @@ _START = re.compile(
         (?:async\ +)?def\ | (?:class|for|while|if|with|import|from|del|assert)[ (]
       | try: | return\b | [A-Za-z_][\w.]*+ (?: [(\[] | (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)?
                                               \ *+(?:[-+*/%|&^<>]{1,2})?=(?!=) )
-      | ['"][^\n]{0,20}['"]\.\w+\( | [a-z_]\w*+$
+      | ['"][^\n]{0,20}['"]\.\w+\( | [\[({][^\n]{0,200}\ for\  | [a-z_]\w*+$
     ) | """
     + DEF.pattern.replace(" ", r"\ "),
     re.MULTILINE | re.VERBOSE,
@@ -146,6 +146,7 @@ def _repaired(lines: list[str]) -> tuple[ast.Module | None, bool]:
             lines[number - 1] = line[:cut]
             result = try_parse("\n".join(lines))
             if not isinstance(result, int) or result > number:
+                intact &= number == len(lines) and line[cut] != "("
                 break
         else:
             if number == 1:

@@ -27,7 +27,7 @@ _CODE = [
         r"\.(?<=[\w)\]'\"]\.)[a-z_]++\(",
         r"return(?<=[ \t]{2}return)|return(?<=[\t\n]return)",
         r"= ?lambda\b",
-        r">>> ",
+        r" = [\[{'\"]",
     )
 ]
 

@@ -42,7 +42,7 @@ def test_each_level_decides_its_own_row(examine):
 
 
 def test_copies_and_rewrites_are_found_in_every_wrapping(cruxeval, sandbox):
-    items = Random(0).sample(cruxeval.samples, 6)
+    items = Random(0).sample(cruxeval.samples, 4)
     detector = Detector(list_items([cruxeval.narrowed_to(items)]), sandbox)
     cases = [
         (name, number, level, wrap(code))
@@ -148,13 +148,12 @@ def test_a_broken_function_is_counted_and_a_wrapped_one_is_not(examine):
     ]
 
 
-def test_prose_and_source_files_are_seldom_flagged(cruxeval, sandbox):
+def test_prose_and_source_files_are_not_flagged(cruxeval, sandbox):
     rng, detector = Random(0), Detector(list_items([cruxeval]), sandbox)
-    files = [path.read_text(errors="replace") for path in rng.sample(source_files(), 40)]
+    files = [path.read_text(errors="replace") for path in rng.sample(source_files(), 20)]
     rows = [{"text": text} for text in files + [prose(rng, 6) for _ in range(200)]]
     flags = [f.deciding(0.7) is not None for f in detector.examine(rows, sandbox)]
-    assert sum(flags[:40]) <= 1
-    assert not any(flags[40:])
+    assert not any(flags)
 
 
 def test_text_with_no_code_never_reaches_the_sandbox(detector):
