@@ -13,6 +13,7 @@ import numpy as np
 
 from cruxtune.core.files import hash_value
 from cruxtune.core.progress import progress
+from cruxtune.decontam.behaviour.item_inputs import inputs_hash
 from cruxtune.decontam.behaviour.level import BehaviourMatcher
 from cruxtune.decontam.matches import CANONICAL, FUNCTION, Item, Match, Matches, as_array
 from cruxtune.decontam.spool import Spool
@@ -88,14 +89,14 @@ def scan(
         blocks = _blocks(spool.fill(functions.number), store.block, advance)
         texts = _compare_texts(blocks, items, store, sandbox)
     # Behaviour depends on the inputs and outputs too, which may be in any row.
-    rows_hash = spool.hash() if run else ""
+    rows_hash = hash_value([spool.hash(), inputs_hash(items)]) if run else ""
     runs = [block_name("behaviour", number, rows_hash) for number in range(len(texts)) if run]
     if not all(map(store.has, runs)):
         log.info("Finding probes for %s benchmark items.", f"{len(items):,}")
         matcher, pairs = BehaviourMatcher(items, sandbox), _read_pairs(spool, functions, items)
         with progress("Running functions", len(functions)) as advance:
             blocks = _blocks(spool.codes(), store.block, advance)
-            _compare_behaviour(blocks, texts, runs, matcher, pairs, store)
+            _compare_behaviour(blocks, texts, runs, matcher, pairs, store, sandbox)
     parts, counts = [], Counter[str]()
     for name in texts + runs:
         block = store.read(name)
@@ -145,6 +146,7 @@ def _compare_behaviour(
     matcher: BehaviourMatcher,
     pairs: _Pairs,
     store: MatchStore,
+    sandbox: Sandbox,
 ) -> None:
     for number, codes in blocks:
         if store.has(runs[number]):
@@ -158,7 +160,7 @@ def _compare_behaviour(
             if function not in settled
         }
         alike = {(match.function, match.item) for match in known}
-        matches, not_run = matcher.match(functions, alike, pairs.shared)
+        matches, not_run = matcher.match(functions, alike, pairs.shared, sandbox)
         block = {"matches": matches, "counts": {"not_run": not_run}, "coverage": matcher.coverage}
         store.write(runs[number], block)
 

@@ -3,15 +3,20 @@
 Steps, unlike seconds, run out at the same place on every machine, and in microseconds.
 """
 
+import __future__
+
 import ast
 import builtins
+import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from itertools import repeat
 from operator import length_hint
 from types import CodeType
 from typing import Any
 
 from cruxtune.decontam.behaviour.stand_ins import import_module
+from cruxtune.programs.embedded_tests import is_main_guard
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 FILENAME = "<program>"
@@ -23,7 +28,8 @@ _STEPS_TO_LOAD = 1_000_000
 _SECONDS_TO_LOAD = 1.0
 SECONDS_PER_CALL = 0.05
 """For what steps do not count: comprehensions, and work on very large values."""
-_MAX_OVERRUNS = 12
+_MAX_OVERRUNS = 36
+_UNEVALUATED_ANNOTATIONS = __future__.annotations.compiler_flag
 
 
 class Program:
@@ -35,10 +41,15 @@ class Program:
         If calls are not `timed`, the caller sets one limit for them all, and one overrun is enough.
         """
         self.tree = tree or ast.Module([], [])
-        _meter(self.tree.body)
+        meter(self.tree.body)
         self._timed, self.overruns_left = timed, _MAX_OVERRUNS if timed else 1
         self.stateful = not all(map(_is_stateless, self.tree.body))
-        self._parts = [compile(ast.Module([n], []), FILENAME, "exec") for n in self.tree.body]
+        self.lacks_names = False
+        """Whether a call has failed for want of a global, such as an import."""
+        self._parts = []
+        for node in self.tree.body:
+            with suppress(SyntaxError):  # Such as a `return` outside a function.
+                self._parts.append(compile_module(ast.Module([node], [])))
         self.namespace: dict[str, Any] = {}
         self._load()
 
@@ -59,7 +70,8 @@ class Program:
         except (OutOfTime, MemoryError):
             self.overruns_left -= 1
             return FAILED
-        except BaseException:
+        except BaseException as error:
+            self.lacks_names |= type(error) is NameError
             return FAILED
         return result if length_hint(budget) else FAILED
 
@@ -82,14 +94,21 @@ _BUILTINS: dict[str, Callable[..., object]] = {
     **vars(builtins),
     "__import__": import_module,
     "print": lambda *arguments, **keywords: None,
+    "exit": sys.exit,
+    "quit": sys.exit,
 }
 
 
-def _meter(statements: list[ast.stmt]) -> None:
+def compile_module(tree: ast.Module) -> CodeType:
+    """Annotations are left unevaluated, since they often name what was never imported."""
+    return compile(tree, FILENAME, "exec", _UNEVALUATED_ANNOTATIONS)
+
+
+def meter(statements: list[ast.stmt]) -> None:
     """Charge a step at the start of each loop's body and each function's."""
     for node in statements:
         for block in _blocks(node):
-            _meter(block)
+            meter(block)
         if isinstance(node, ast.For | ast.While | ast.FunctionDef):
             at = {"lineno": node.lineno, "col_offset": node.col_offset}
             step = ast.Call(ast.Name(_STEP, ast.Load(), **at), [], [], **at)
@@ -104,7 +123,13 @@ def _blocks(node: ast.stmt) -> Iterator[list[ast.stmt]]:
 
 
 def _is_stateless(node: ast.stmt) -> bool:
-    if isinstance(node, ast.FunctionDef):
-        constant_defaults = all(isinstance(value, ast.Constant) for value in node.args.defaults)
-        return constant_defaults and not node.decorator_list
-    return isinstance(node, ast.Import | ast.ImportFrom | ast.Assert)
+    match node:
+        case ast.FunctionDef(args=ast.arguments(defaults=defaults), decorator_list=decorators):
+            kinds = {getattr(each, "id", None) for each in decorators}
+            is_plain = kinds <= {"staticmethod", "classmethod"}
+            return is_plain and all(isinstance(value, ast.Constant) for value in defaults)
+        case ast.ClassDef(body=body, decorator_list=[]):
+            return all(map(_is_stateless, body))
+        case ast.Expr(ast.Constant() | ast.Call(ast.Name("print"))):
+            return True
+    return isinstance(node, ast.Import | ast.ImportFrom | ast.Assert) or is_main_guard(node)

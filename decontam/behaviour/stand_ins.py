@@ -1,6 +1,7 @@
 """What a probed program gets in place of modules that the sandbox lacks, or that would stall it."""
 
 import builtins
+import sys
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -25,10 +26,13 @@ class _Numpy(_Absent):
 
 def import_module(name: str, *arguments: Any, **keywords: Any) -> object:
     """A program's `__import__`."""
+    # Searching for a package in vain is slow, and a program may be loaded for each call.
+    if name.partition(".")[0] not in sys.stdlib_module_names:
+        return _Numpy() if name == "numpy" else _Absent()
     try:
         module = builtins.__import__(name, *arguments, **keywords)
     except ImportError:
-        return _Numpy() if name == "numpy" else _Absent()
+        return _Absent()
     if name == "time":
         return _changed(module, sleep=lambda seconds: None)
     if name == "threading":

@@ -1,0 +1,1 @@
+"""Run a top-level script as if it were a function."""
