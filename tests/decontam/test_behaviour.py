@@ -64,7 +64,8 @@ UNRULY = {
     "exits": {"code": "import os\ndef f(a):\n    os._exit(0)"},
     "changes repr": {"code": "import builtins\nbuiltins.repr = len\ndef f(a):\n    return a"},
     "garbles": {"code": 'import os\nos.write(3, b\'["ok", [[0, "f", [0], [1]]]]\')\nos._exit(0)'},
-    "is no function": {"code": "print(1)"},
+    "is no program": {"code": "import math"},
+    "script that loops": {"code": "a = [1]\nwhile a:\n    a.append(a.pop())\nprint(a)"},
 }
 
 
@@ -92,7 +93,8 @@ def test_a_function_that_only_shares_some_results_stays(result, name):
 
 
 def test_the_summary_counts_what_could_not_be_probed_or_run(result):
-    assert result[0]["behaviour"] == {"probed_items": 3, "telling_items": 2, "not_run": 3}
+    counts = {"items": 3, "probed_items": 3, "telling_items": 2, "not_run": 3}
+    assert result[0]["behaviour"].items() >= counts.items()
 
 
 def test_a_function_that_has_many_results_where_the_item_fails_stays(tmp_path):
@@ -130,6 +132,6 @@ def test_a_function_that_could_swallow_the_shared_timer_is_screened_alone():
     codes = [f"def f(a):\n try: return a\n {ending}: return 0" for ending in endings]
     with Sandbox(1) as pool:
         (outcome,) = pool.map(
-            run_together, [{"codes": codes, "probes": [(1, 1, pack_probes(["7"]))]}]
+            run_together, [{"codes": codes, "probes": [(["int"], 1, pack_probes(["7"]))]}]
         )
     assert [runs is None for runs in outcome.value] == [False, True, True, True]

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from cruxtune.core.statistics import Estimate
 
@@ -29,12 +29,32 @@ class Link:
     """A file, relative to the page. It is quoted here."""
 
 
+class Mark(NamedTuple):
+    """A highlighted range of characters."""
+
+    start: int
+    end: int
+    kind: str
+    """A class of `mark` in page.css."""
+
+
 @dataclass(frozen=True)
 class Code:
     """Text with its white space kept, as a block or as a cell."""
 
     text: str
     label: str = ""
+    marks: Sequence[Mark] = ()
+    """In order, and not overlapping."""
+
+    def stretches(self) -> Iterator[tuple[str, str | None]]:
+        """All of the text in parts, each with the kind of its mark."""
+        place = 0
+        for start, end, kind in self.marks:
+            if start < end:
+                yield from [(self.text[place:start], None), (self.text[start:end], kind)]
+                place = end
+        yield self.text[place:], None
 
 
 Cell: TypeAlias = str | float | Interval | Estimate | Link | Code | None

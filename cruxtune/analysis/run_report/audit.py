@@ -3,8 +3,9 @@
 from collections.abc import Container, Mapping
 from typing import Any
 
+from cruxtune.analysis.audit.matches import side_by_side
 from cruxtune.analysis.overlap import accuracy_by_overlap, benchmark_neighbours
-from cruxtune.analysis.page.parts import Beside, Block, Cell, Code, Section, Table
+from cruxtune.analysis.page.parts import Beside, Block, Cell, Section, Table
 from cruxtune.analysis.plateau.history import History, Part
 from cruxtune.core.config.decontam import LOWEST_THRESHOLD
 from cruxtune.core.files import read_json, read_jsonl
@@ -124,11 +125,8 @@ def _sweep(summary: Summary) -> Table:
 
 def _pair(pair: Mapping[str, Any], removed: Container[str]) -> Beside:
     outcome = "removed" if pair["id"] in removed else "kept"
-    ours = Code(
-        pair["code"], f"{pair['id']}, {outcome}: {pair['level']} match, {pair['score']:.2f}"
-    )
-    theirs = Code(pair["benchmark_code"], f"{pair['benchmark']}: {pair['benchmark_id']}")
-    return Beside([ours, theirs])
+    label = f"{pair['id']}, {outcome}: {pair['level']} match, {pair['score']:.2f}"
+    return side_by_side(pair, label)
 
 
 def _neighbours(summary: Summary) -> Table:

@@ -9,12 +9,14 @@ from cruxtune.analysis.plateau.margin import MARGIN
 
 
 def command(
-    run: Annotated[Path, typer.Argument(metavar="DIR", help="A run or a study.")],
+    run: Annotated[
+        Path, typer.Argument(metavar="DIR", help="A run, a study or a decontam folder.")
+    ],
     margin: Annotated[
         float, typer.Option(help="A curve with fewer points than this left to gain is flat.")
     ] = MARGIN,
 ) -> None:
-    """Draw a run or a study, as far as it has got, in DIR/report.html."""
+    """Draw a run, a study or a decontam folder in DIR/report.html."""
     from cruxtune.analysis.report import report
 
     print(report(run, margin=margin))

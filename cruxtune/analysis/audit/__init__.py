@@ -1,0 +1,1 @@
+"""The audit page of a decontam folder."""
