@@ -10,9 +10,11 @@ from cruxtune.core.files import hash_value
 from cruxtune.core.filters import RejectedError
 from cruxtune.core.types import Sample
 from cruxtune.decontam.behaviour.annotations import declared_values
+from cruxtune.decontam.behaviour.scripts.hooks import is_constant
 from cruxtune.decontam.matches import Item
 from cruxtune.io.cases import listed_cases
 from cruxtune.io.definitions import definitions, parameter_counts, statements
+from cruxtune.programs.syntax import parse_arguments
 
 _MOST_INPUTS = 24
 _LONGEST_INPUT = 1000
@@ -59,12 +61,18 @@ def _tested(sample: Sample) -> Callee:
                 ((name, _),) = Counter(case["function_name"] for case in cases).most_common(1)
                 calls = [case["input"] for case in cases if case["function_name"] == name]
                 inputs = [_arguments(call, name) for call in calls if len(call) <= _LONGEST_INPUT]
-                return Callee(cases[0]["code"], name, inputs)
+                return Callee(cases[0]["code"], name, list(filter(_is_fixed, inputs)))
     return Callee(sample.code, sample.function_name, [])
 
 
 def _arguments(call: str, name: str) -> str:
     return call[len(name) + 1 : -1] if call.startswith(f"{name}(") else call
+
+
+def _is_fixed(arguments: str) -> bool:
+    """Not so an input that a test draws at random, or builds from its own objects."""
+    call = parse_arguments(arguments)
+    return call is not None and all(map(is_constant, (*call.args, *call.keywords)))
 
 
 def _reference(code: str, name: str) -> str:

@@ -21,7 +21,7 @@ _TELLING_PROBES = 3
 _TESTS_FINISHED = 0.6
 """A slower algorithm runs out of steps on the largest tests."""
 _KEY_TESTS = 4
-_VARIED_AGREEMENT = (0.8, 0.7, 0.6, 0.5, 0.4, 0.3, 0.0)
+_VARIED_AGREEMENT = (0.8, 0.8, 0.65, 0.5, 0.3, 0.0)
 """By the evidence from the tests that a function passes, what is needed on the other probes."""
 
 
@@ -89,7 +89,7 @@ class Subject:
             return False
         telling = [probe for probe in passed if probe.telling]
         evidence = sum({probe.result: probe.rarity for probe in telling}.values())
-        evidence += min(len(telling), len(passed) - len(telling)) // 2
+        evidence += min(len(telling), len(passed) - len(telling))
         varied = [pair for pair in pairs if not pair[0].stated]
         return _agreement(varied) >= _VARIED_AGREEMENT[min(evidence, len(_VARIED_AGREEMENT) - 1)]
 

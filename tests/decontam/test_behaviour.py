@@ -93,8 +93,8 @@ def test_a_function_that_only_shares_some_results_stays(result, name):
 
 
 def test_the_summary_counts_what_could_not_be_probed_or_run(result):
-    counts = {"items": 3, "probed_items": 3, "telling_items": 2, "not_run": 3}
-    assert result[0]["behaviour"].items() >= counts.items()
+    counts = {"items": 3, "probed_items": 3, "telling_items": 2, "not_run": 4}
+    assert {key: result[0]["behaviour"][key] for key in counts} == counts
 
 
 def test_a_function_that_has_many_results_where_the_item_fails_stays(tmp_path):

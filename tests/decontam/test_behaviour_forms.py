@@ -29,7 +29,8 @@ TASKS = {
         "canonical_solution": "    return int(clock[0]) * 60 + int(clock[-2:])\n",
     },
     "asserts": {
-        "code": "def tag(word):\n    return edge(word) + word[::2]\ndef edge(w):\n    return w[-1:] * 2",
+        "code": "def tag(word):\n    return edge(word) + word[::2]\n"
+        "def edge(w):\n    return w[-1:] * 2",
         "test_list": ["assert tag('abc') == 'ccac'", "assert tag('wxyz') == 'zzwy'"],
     },
     "contest": {
@@ -114,7 +115,7 @@ CAUGHT = {
     ),
 }  # fmt: skip
 SPARED = {
-    "other script": f"{OWN}{BODY}print(out[1:])",
+    "other script": f"{OWN}{BODY}out.reverse()\nprint(out)",
     "fails a test": LADDER.replace("i + step", "step"),
     "passes the tests by chance": "def g(w):\n    return {3: 'ccac', 4: 'zzwy'}.get(len(w), w)",
     "echo": "t = 'no tabs'\nprint(t)",

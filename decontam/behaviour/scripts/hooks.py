@@ -26,7 +26,7 @@ def is_print(node: ast.AST) -> bool:
     return False
 
 
-def is_constant(value: ast.expr) -> bool:
+def is_constant(value: ast.AST) -> bool:
     """Whether it reads no variable."""
     nodes = list(ast.walk(value))
     names = [node for node in nodes if isinstance(node, ast.Name)]
