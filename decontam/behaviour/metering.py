@@ -101,7 +101,8 @@ _BUILTINS: dict[str, Callable[..., object]] = {
 
 def compile_module(tree: ast.Module) -> CodeType:
     """Annotations are left unevaluated, since they often name what was never imported."""
-    return compile(tree, FILENAME, "exec", _UNEVALUATED_ANNOTATIONS)
+    code: CodeType = compile(tree, FILENAME, "exec", _UNEVALUATED_ANNOTATIONS)
+    return code
 
 
 def meter(statements: list[ast.stmt]) -> None:

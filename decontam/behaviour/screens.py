@@ -75,7 +75,7 @@ def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Scr
             for probe in _offered(subject):
                 answers[row, columns[probe.input]] = probe.result, probe.telling
             keys[row, [columns[probe.input] for probe in subject.key_tests]] = True
-        chosen = _set_cover(answers[:, :, 1] > 0, keys.any(axis=0))
+        chosen = _set_cover(answers[:, :, 1] > 0, keys.sum(axis=0) > 0)
         screen = Screen(
             group[0].pack([pool[i] for i in chosen]),
             np.array([subject.item for subject in group]),

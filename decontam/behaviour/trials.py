@@ -156,7 +156,7 @@ def _runs(program: Program, probe_sets: list[ProbeSet], steps: int) -> list[Run]
 def _script_runs(script: Script, probe_sets: list[ProbeSet], steps: int) -> Iterator[Run]:
     for place, (types, _, packed) in enumerate(probe_sets):
         for wiring in script.wirings(types):
-            results = _results(script, script.outcomes, wiring, packed, steps, [])
+            results = _results(script, script.outcomes, wiring, packed, steps, list[object]())
             seen = []
             for number, outcome in enumerate(zip_longest(*results, fillvalue=FAILED)):
                 if any(digests := list(map(digest, outcome))) and digests not in seen:

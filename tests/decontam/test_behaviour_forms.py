@@ -24,6 +24,8 @@ TASKS = {
     },
     "doctests": {
         "prompt": 'def minutes(clock):\n    """\n    >>> minutes("1h05")\n    65\n'
+        '    >>> minutes("3h00")\n    180\n    >>> minutes("9h59")\n    599\n'
+        '    >>> minutes("1h11")\n    71\n'
         '    >>> minutes("2h30")\n    150\n    >>> minutes("0h45")\n    45\n    """\n',
         "entry_point": "minutes",
         "canonical_solution": "    return int(clock[0]) * 60 + int(clock[-2:])\n",

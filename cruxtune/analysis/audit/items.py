@@ -58,8 +58,7 @@ def _listing(items: list[Item], *, several: bool) -> Table:
     header = ["item", "rows", "nearest row", "level", "score", "nearest kept", "its level"]
     header.append("its score")
     if "rows" not in items[0]:
-        for cells in (header, *rows):
-            del cells[1]
+        header, rows = [header[0], *header[2:]], [[row[0], *row[2:]] for row in rows]
     caption = "Each item's nearest row in the whole corpus, and among the rows that were kept."
     return Table("touched-items", header, rows, caption, {"score": ".2f", "its score": ".2f"})
 

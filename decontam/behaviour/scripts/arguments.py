@@ -5,7 +5,7 @@ Each becomes `__argument__(place, lambda __line__: as_written)`.
 
 import ast
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from cruxtune.decontam.behaviour.scripts.hooks import ARGUMENT, callee, hook, is_constant
 from cruxtune.programs.embedded_tests import is_main_guard
@@ -100,7 +100,7 @@ class _Line(ast.NodeTransformer):
     def __init__(self, source: ast.expr) -> None:
         self._source = source
 
-    def visit(self, node: ast.AST) -> ast.AST:
+    def visit(self, node: ast.AST) -> Any:
         match node:
             case ast.Call(ast.Attribute(inner, "strip" | "rstrip")) if inner is self._source:
                 return ast.Name(_LINE, ast.Load())
