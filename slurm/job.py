@@ -10,6 +10,7 @@ import traceback
 from pathlib import Path
 
 from cruxtune.core.errors import CruxtuneError, PausedError
+from cruxtune.core.garbage import skip_needless_collections
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.study_index import read_index
 from cruxtune.slurm.folder import JobFolder
@@ -120,6 +121,7 @@ def _report(out: Path) -> None:
 
 
 if __name__ == "__main__":
+    skip_needless_collections()
     if status := main(*sys.argv[1:]):
         # An orderly exit could wait for ranks that are waiting for this one.
         sys.stdout.flush()

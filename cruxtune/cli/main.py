@@ -14,6 +14,7 @@ import typer
 from cruxtune import __version__
 from cruxtune.cli.repeats import RepeatCheckingCommand
 from cruxtune.core.errors import CruxtuneError
+from cruxtune.core.garbage import skip_needless_collections
 
 app = typer.Typer(
     help="Fine-tune language models to reason about code execution.",
@@ -50,6 +51,7 @@ def _options(
 
 
 def main() -> None:
+    skip_needless_collections()
     log = logging.getLogger("cruxtune")
     log.addHandler(logging.StreamHandler())
     log.setLevel(logging.INFO)

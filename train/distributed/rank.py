@@ -12,6 +12,7 @@ from pathlib import Path
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError, PausedError
 from cruxtune.core.files import read_json, write_json
+from cruxtune.core.garbage import skip_needless_collections
 from cruxtune.core.ranks import launched_ranks
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.train.distributed.launch import INTERRUPTED, LOOPBACK, train_as_rank
@@ -53,4 +54,5 @@ def _record_failure(scratch: Path, rank: int, error: Exception) -> None:
 
 
 if __name__ == "__main__":
+    skip_needless_collections()
     sys.exit(main(Path(sys.argv[1])))
