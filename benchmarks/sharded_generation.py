@@ -8,6 +8,7 @@ those that a rank writes to its sockets, as Linux counts them.
 
 import argparse
 import ctypes
+import gc
 import json
 import logging
 import os
@@ -190,6 +191,8 @@ def on_ranks(count: int, work: Callable[[], None]) -> None:
     """Call `work` in `count` forks of this process, which have joined DeepSpeed's group."""
     os.environ.update(DS_ACCELERATOR="cpu", GLOO_SOCKET_IFNAME="lo")
     import deepspeed  # noqa: F401 (once, and not in every fork)
+
+    gc.freeze()  # Or each fork's collections would copy every page of the libraries.
 
     def join(number: int, store: str) -> None:
         os.environ.update(RANK=str(number), LOCAL_RANK=str(number), MASTER_ADDR="127.0.0.1")

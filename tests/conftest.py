@@ -1,5 +1,6 @@
 """Fixtures that all tests share, and the rule that CI skips nothing it could run."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -8,6 +9,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from cruxtune.core.garbage import skip_needless_collections
+
+skip_needless_collections()
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -19,8 +23,13 @@ settings.load_profile("seeded")
 
 os.environ.pop("CRUXTUNE_BENCHMARK", None)
 os.environ.update(WANDB_MODE="offline", WANDB_ERROR_REPORTING="false", OMP_NUM_THREADS="1")
+os.environ["MATPLOTLIBRC"] = str(Path(__file__).with_name("matplotlibrc"))
 
 SMALL_MODEL = "HuggingFaceTB/SmolLM2-135M"
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each collection that training asks for would walk all the libraries.
 
 
 @pytest.hookimpl(wrapper=True)

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from matplotlib import rc_context
 
 from cruxtune.analysis.page.parts import (
     Beside,
@@ -103,8 +104,10 @@ def test_a_figure_is_valid_svg_with_its_labels_as_written(written):
     assert {NOT_MATHS, "echo floor", "100", "1,000", "bell\ufffd 漢"} <= labels
 
 
-def test_a_pdf_has_the_fonts_that_publishers_take(written):
-    pdf = (written.parent / "figures/curve.pdf").read_bytes()
+def test_a_pdf_has_the_fonts_that_publishers_take(tmp_path):
+    with rc_context({"pdf.use14corefonts": False}):
+        write_page(drawn_page(), tmp_path)
+    pdf = (tmp_path / "figures/curve.pdf").read_bytes()
     assert pdf.startswith(b"%PDF")
     assert b"/CIDFontType2" in pdf
     assert b"/Type3" not in pdf

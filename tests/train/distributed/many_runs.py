@@ -1,5 +1,6 @@
 """A rank that does many runs in one process group, since starting one takes far longer."""
 
+import gc
 import sys
 import weakref
 from pathlib import Path
@@ -72,3 +73,5 @@ if __name__ == "__main__":
     with process_group(ranks, on_gpu=False, meeting_file=None, host=""):
         for name, job in read_json(root / "jobs.json").items():
             do(root, name, job)
+            gc.collect()
+            gc.freeze()  # Or each collection that DeepSpeed asks for would walk all the libraries.
