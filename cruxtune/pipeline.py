@@ -280,11 +280,13 @@ def _unfinished(folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
 
 def check_training(config: Config) -> None:
     from cruxtune.inference.models import check_model
+    from cruxtune.train.chat_check import check_chat
     from cruxtune.train.planning.plan import check_plan
 
     check_plan(config)
     if not config.model.from_scratch:
         check_model(config.model)
+        check_chat(config)
     _check_quantization(config)
 
 

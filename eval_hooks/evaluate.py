@@ -17,6 +17,7 @@ from cruxtune.core.registry import SAMPLE_TASKS, TaskName
 from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import SETTINGS, EvalFolder
 from cruxtune.core.run_folder.stages import Settings, refuse_changes, run_stage
+from cruxtune.eval_hooks.chat_mode import choose_chat_mode
 from cruxtune.eval_hooks.reasoning_cap import (
     REASONING_CAP,
     CapTooLowError,
@@ -56,6 +57,8 @@ def evaluate(
     rename_variables: bool = False,
     prompt: str | Path | None = None,
     chat: bool = False,
+    plain: bool = False,
+    thinking: bool | None = None,
     samples: int | None = None,
     temperature: float = 0.2,
     top_p: float = 0.95,
@@ -82,13 +85,17 @@ def evaluate(
     endpoint. Called again, it resumes.
 
     With no `prompt`, a lab model or one that was trained on fine traces is asked as it was trained.
+    So is one that was trained with `train.chat`, unless `plain` asks it in plain text. `thinking`
+    tells a chat template whether the model may think.
     """
     if prompt is None and (task is None or task in SAMPLE_TASKS):
         prompt = usual_format(model)
+    mode = choose_chat_mode(model, chat=chat, plain=plain, thinking=thinking)
+    asked: dict[str, Any] = {"prompt": prompt, "chat": mode.chat, "thinking": mode.thinking}
     tasks: Sequence[Task[Any]] = (
-        both_predictions(prompt, chat, rules)
+        both_predictions(**asked, rules=rules)
         if task is None
-        else [task_class(task)(prompt=prompt, chat=chat, rules=rules)]
+        else [task_class(task)(**asked, rules=rules)]
     )
     check_choice("dtype", dtype, get_args(Dtype))
     _check_counts(limit=limit, batch_size=batch_size, workers=workers)
@@ -110,11 +117,12 @@ def evaluate(
         )
 
     first = tasks[0]  # Its companions have the same items and token cap.
+    usual_cap = first.max_new_tokens + mode.thinking_room
     sampling = Sampling(
         samples=(PAPER_SAMPLES if temperature else 1) if samples is None else samples,
         temperature=float(temperature),
         top_p=float(top_p),
-        max_new_tokens=first.max_new_tokens if max_new_tokens is None else max_new_tokens,
+        max_new_tokens=usual_cap if max_new_tokens is None else max_new_tokens,
         seed=seed,
     )
     first.review_model(model)
@@ -161,6 +169,7 @@ def _settings(evaluation: Evaluation[Any]) -> dict[str, Any]:
         "benchmark": items.hash[:16],
         "prompt": task.prompt_name,
         "chat": task.chat,
+        **({} if task.thinking is None else {"thinking": task.thinking}),
         **task.scoring_settings,
         "prompts": hash_value([task.question(item).prompt for item in items.samples])[:16],
     }

@@ -174,12 +174,15 @@ def _fetch(runs: Sequence[Run]) -> list[Run]:
         if not has_ended(home):
             fetch_data_source(data)
     pin = cache(fetch_model)
-    return [
-        run
-        if has_ended(run.folder.train)
-        else replace(run, config=run.config.model_copy(update={"model": pin(run.config.model)}))
-        for run in runs
-    ]
+
+    def pinned(run: Run) -> Run:
+        from cruxtune.train.chat_check import check_chat  # It imports torch.
+
+        config = run.config.model_copy(update={"model": pin(run.config.model)})
+        check_chat(config)
+        return replace(run, config=config)
+
+    return [run if has_ended(run.folder.train) else pinned(run) for run in runs]
 
 
 def _write(

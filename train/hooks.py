@@ -35,7 +35,7 @@ def run_items(config: Config, folder: RunFolder) -> Items:
         None if wanted.test_items == 0 else load_run_benchmark(folder),
         wanted,
         leaked=config.split.leak_rate > 0 or config.plant.share > 0 or bool(of_run(folder)),
-        code=asked_problems(load_tracked(wanted.code, folder), wanted),
+        code=asked_problems(load_tracked(wanted.code, folder), wanted, config.train),
     )
 
 

@@ -67,3 +67,5 @@ class Example:
 
     prompt: str
     answer: str
+    given: str = ""
+    """The end of `prompt` that the model would have written. In a chat it opens the reply."""

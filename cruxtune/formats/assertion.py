@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from cruxtune.core.types import Example, PredictionTask, Sample
-from cruxtune.formats.extraction import unfinished_assertion
+from cruxtune.formats.extraction import CLOSING_TAG, unfinished_assertion
 from cruxtune.formats.protocol import ExampleFormat, Lengths, Rendered
 from cruxtune.sandbox.pool import Sandbox
 
@@ -24,7 +24,6 @@ DIRECTLY = "Give the finished assertion between [ANSWER] and [/ANSWER], and noth
 
 class AssertionFormat(ExampleFormat):
     title = "bare answers"
-    lengths = Lengths(prompt=60, answer=12, shared=27)
 
     def prompt(self, sample: Sample, task: PredictionTask) -> str:
         if self.chat:
@@ -38,7 +37,23 @@ class AssertionFormat(ExampleFormat):
         tokenizer: object,
         sandbox: Sandbox,
     ) -> list[Rendered]:
-        return [Rendered({task: assertion_example(s, task) for task in tasks}) for s in samples]
+        return [Rendered({task: self._example(s, task) for task in tasks}) for s in samples]
+
+    @property
+    def lengths(self) -> Lengths:
+        if self.chat:
+            return Lengths(prompt=175, answer=37, shared=90)
+        return Lengths(prompt=60, answer=12, shared=27)
+
+    @property
+    def reasoning_tokens(self) -> int:
+        """A chat reply has tags, and repeats the side of the assertion that it was given."""
+        return 128 if self.chat else 0
+
+    def _example(self, sample: Sample, task: PredictionTask) -> Example:
+        if self.chat:
+            return Example(self.prompt(sample, task), tagged_answer(sample, task))
+        return assertion_example(sample, task)
 
 
 def assertion_example(sample: Sample, task: PredictionTask) -> Example:
@@ -51,3 +66,12 @@ def tagged_problem(sample: Sample, task: PredictionTask) -> str:
     """The assertion with `??` for its answer, as the prompts with instructions show it."""
     blank = " ??" if task == "output" else "(??)"
     return f"[PYTHON]\n{assertion_example(sample, task).prompt}{blank}\n[/PYTHON]\n"
+
+
+def tagged_answer(sample: Sample, task: PredictionTask) -> str:
+    """The reply that those prompts ask for."""
+    return f"{answer_start(sample, task)}{assertion_example(sample, task).answer}\n{CLOSING_TAG}"
+
+
+def answer_start(sample: Sample, task: PredictionTask) -> str:
+    return "[ANSWER]\n" + unfinished_assertion(sample, task)

@@ -1,8 +1,7 @@
 """The `few-shot` and `cot` prompts: instructions and solved examples, for evaluation only."""
 
 from cruxtune.core.types import PredictionTask, Sample
-from cruxtune.formats.assertion import DIRECTLY, GOALS, assertion_example, tagged_problem
-from cruxtune.formats.extraction import CLOSING_TAG, unfinished_assertion
+from cruxtune.formats.assertion import DIRECTLY, GOALS, answer_start, tagged_answer, tagged_problem
 from cruxtune.formats.protocol import PromptStyle
 
 _STEP_BY_STEP = (
@@ -41,7 +40,7 @@ class FewShot(PromptStyle):
     def prompt(self, sample: Sample, task: PredictionTask) -> str:
         solved = "".join(tagged_problem(one, task) + _answer(one, task) for one in EXAMPLES)
         message = f"{GOALS[task]} {DIRECTLY}\n\n{solved}{tagged_problem(sample, task)}"
-        return message if self.chat else message + _answer_start(sample, task)
+        return message if self.chat else message + answer_start(sample, task)
 
 
 class ChainOfThought(PromptStyle):
@@ -54,10 +53,5 @@ class ChainOfThought(PromptStyle):
         return message if self.chat else message + "[THOUGHT]\n"
 
 
-def _answer_start(sample: Sample, task: PredictionTask) -> str:
-    return "[ANSWER]\n" + unfinished_assertion(sample, task)
-
-
 def _answer(sample: Sample, task: PredictionTask) -> str:
-    rest = assertion_example(sample, task).answer
-    return f"{_answer_start(sample, task)}{rest}\n{CLOSING_TAG}\n\n"
+    return f"{tagged_answer(sample, task)}\n\n"

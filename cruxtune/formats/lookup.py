@@ -19,6 +19,7 @@ DEFAULT_FORMAT = TrainConfig().prompt
 """Any model that knows Python can answer it, trained or not."""
 
 FROM_SCRATCH = "model.from_scratch"
+CHAT_KEYS = ("train.chat", "train.thinking", "train.thinking_tokens")
 
 _EVALUATION_ONLY: dict[str, type[PromptStyle]] = {"few-shot": FewShot, "cot": ChainOfThought}
 
@@ -29,7 +30,8 @@ def example_format(
     if name not in FORMATS:
         raise InputError(f"There is no prompt '{name}' to train on. {suggest(name, FORMATS)}")
     kind: type[ExampleFormat] = resolve_name(FORMATS[name])
-    return kind(chat=chat, train=train or TrainConfig())
+    train = train or TrainConfig()
+    return kind(chat=chat or train.chat, train=train)
 
 
 def trained_format(train: TrainConfig) -> ExampleFormat:
@@ -45,10 +47,20 @@ def recorded_format(model: str | Path) -> str | None:
 def usual_format(model: str | Path) -> str | None:
     """The format in which to ask a model when none is named, unless that is the default.
 
-    A pretrained model that was tuned on `trace` gets the default, which scripts rely on.
+    A pretrained model that was tuned on `trace` in plain text gets the default, which scripts rely
+    on.
     """
     trained, from_scratch = recorded_format(model), _recorded_settings(model).get(FROM_SCRATCH)
-    return trained if from_scratch or trained != "trace" else None
+    return trained if from_scratch or trained != "trace" or recorded_chat(model).chat else None
+
+
+def recorded_chat(model: str | Path) -> TrainConfig:
+    """The chat settings that an export or a checkpoint was trained with, and otherwise defaults."""
+    settings = _recorded_settings(model)
+    found = {key.removeprefix("train."): settings[key] for key in CHAT_KEYS if key in settings}
+    with suppress(ValueError):  # The folder may be none of ours.
+        return TrainConfig.model_validate(found)
+    return TrainConfig()
 
 
 def _recorded_settings(model: str | Path) -> dict[str, object]:
@@ -76,7 +88,8 @@ def format_name_at(step: int, *, trained: str, asked: str) -> str:
 def reply_tokens(config: Config) -> int:
     """The most tokens that a run's evaluation lets the trained model write."""
     name = format_name_at(1, trained=config.train.prompt, asked=config.eval.prompt)
-    return config.eval.max_new_tokens + example_format(name, config.train).reasoning_tokens
+    reasoning = example_format(name, config.train).reasoning_tokens + config.train.thinking_room
+    return config.eval.max_new_tokens + reasoning
 
 
 def prompt_style(name: str | Path, *, chat: bool = False) -> PromptStyle:

@@ -12,6 +12,7 @@ from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import Example, PredictionTask, Sample
 from cruxtune.formats.extraction import CLOSING_TAG, extract, unfinished_assertion
 from cruxtune.formats.question import Question, Reply
+from cruxtune.inference.chat.turns import encode_chat_examples
 from cruxtune.inference.tokens import encode_examples
 from cruxtune.sandbox.pool import Sandbox
 
@@ -134,7 +135,10 @@ class ExampleFormat(PromptStyle):
         tokenizer: "PreTrainedTokenizerBase | None",
         sandbox: Sandbox,
     ) -> list[Rendered]:
-        """Each sample's examples, whose prompts begin as those of `prompt` without `chat` do."""
+        """Each sample's examples, whose prompts are those of `prompt` and then what is `given`.
+
+        In a chat, an example's answer is the assistant's whole turn.
+        """
 
     @property
     @abstractmethod
@@ -149,6 +153,8 @@ class ExampleFormat(PromptStyle):
         self, tokenizer: "PreTrainedTokenizerBase", examples: Sequence[Example]
     ) -> list[tuple[list[int], list[int]]]:
         """Each prompt's tokens as evaluation sends them, and those that the loss falls on."""
+        if self.chat:
+            return encode_chat_examples(tokenizer, examples, thinking=self.train.thinking)
         return encode_examples(tokenizer, examples)
 
     def summary(self, statuses: Mapping[str, int]) -> dict[str, object]:

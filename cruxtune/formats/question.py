@@ -49,4 +49,5 @@ class Question:
     def _without_thoughts(self, completion: str, *, cut_off: bool) -> str:
         if self.prefill and not self.chat:
             return completion  # It goes on from the middle of a line of code.
-        return without_thoughts(thought_opened_by(self.prompt, cut_off=cut_off) + completion)
+        said = without_thoughts(thought_opened_by(self.prompt, cut_off=cut_off) + completion)
+        return said.lstrip() if self.prefill else said

@@ -13,6 +13,7 @@ import httpx2
 import openai
 
 from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.inference.chat.template import thinking_switches
 from cruxtune.inference.generator import Completion, Completions, Prompt, Sampling
 from cruxtune.inference.openai_api.context import Overflow, complete_within_context
 from cruxtune.inference.openai_api.errors import (
@@ -163,6 +164,8 @@ class EndpointGenerator:
             **({"stop": list(sampling.stop)} if sampling.stop else {}),
             **({"messages": [message]} if prompt.chat else {"prompt": text}),
         }
+        if prompt.chat and prompt.thinking is not None:
+            usual["chat_template_kwargs"] = thinking_switches(prompt.thinking)
         return self._fields.apply(usual)
 
     def _post(self, client: openai.OpenAI, body: dict[str, Any], cap: int) -> httpx2.Response:

@@ -20,6 +20,8 @@ class Prompt:
     """Seeds this prompt's samples, so that they do not depend on what else is being asked."""
     chat: bool = False
     """Send `text` as a user's message in the model's chat template, not as text to continue."""
+    thinking: bool | None = None
+    """Whether a chat model may think before it replies. None leaves that to its template."""
 
 
 @dataclass(frozen=True, slots=True)

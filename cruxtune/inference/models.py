@@ -3,7 +3,7 @@
 import logging
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,12 @@ from transformers import (
     AutoConfig,
     AutoModelForCausalLM,
     AutoTokenizer,
+    GenerationConfig,
     PreTrainedConfig,
     PreTrainedModel,
     PreTrainedTokenizerBase,
 )
+from transformers.models.auto.tokenization_auto import get_tokenizer_config
 from transformers.utils.hub import cached_file, has_file
 
 from cruxtune.core.config.model import Dtype, ModelConfig
@@ -59,9 +61,7 @@ def check_model(config: ModelConfig) -> PreTrainedConfig:
 
 def load_tokenizer(config: ModelConfig) -> PreTrainedTokenizerBase:
     """The model's tokenizer. An adapter saved without one takes that of its base."""
-    source = find_model(config.name, config.revision)
-    while source.base and not _has_file(source, "tokenizer_config.json"):
-        source = source.base
+    source = _tokenizer_source(config)
     with _loading("the tokenizer", source):
         tokenizer: PreTrainedTokenizerBase = AutoTokenizer.from_pretrained(
             source.name, **_options(source, config)
@@ -70,6 +70,34 @@ def load_tokenizer(config: ModelConfig) -> PreTrainedTokenizerBase:
     if len(tokenizer) <= len(tokenizer.added_tokens_decoder):
         raise InputError(f"{source.name} has no tokenizer. Save the model's tokenizer there.")
     return tokenizer
+
+
+def has_chat_template(config: ModelConfig) -> bool:
+    """Found out without the second that it takes to load a tokenizer."""
+    source = _tokenizer_source(config)
+    with _loading("the tokenizer", source):
+        settings = get_tokenizer_config(source.name, **_options(source, config))
+        return bool(settings.get("chat_template")) or _has_file(source, "chat_template.jinja")
+
+
+def stated_end_tokens(config: ModelConfig) -> set[int]:
+    """The tokens at which the model's own settings have generation stop."""
+    source = find_model(config.name, config.revision)
+    while source.base:
+        source = source.base
+    ends = getattr(check_model(config).get_text_config(), "eos_token_id", None)
+    with suppress(InputError), _loading("the config", source):  # Not every model has this one.
+        ends = GenerationConfig.from_pretrained(
+            source.name, revision=source.revision or "main", local_files_only=_is_here(source)
+        ).eos_token_id
+    return {end for end in (ends if isinstance(ends, list) else [ends]) if end is not None}
+
+
+def _tokenizer_source(config: ModelConfig) -> Source:
+    source = find_model(config.name, config.revision)
+    while source.base and not _has_file(source, "tokenizer_config.json"):
+        source = source.base
+    return source
 
 
 def load_model(

@@ -1,9 +1,8 @@
 """Turn text into tokens and back, the same way for training and for evaluation."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Example
@@ -13,7 +12,6 @@ if TYPE_CHECKING:
 
 # Characters to put before a text, so that SentencePiece does not take it for a document's start.
 _ANCHORS = ("\n", "a", "0", "\N{SECTION SIGN}")
-_OPEN_THOUGHT = re.compile(r"(?:<(?:\w+:)?think>|\[THINK\])\s*+\Z")
 
 
 def encode_prompt(tokenizer: "Tokenizer", text: str) -> list[int]:
@@ -49,31 +47,23 @@ def encode_examples(
             answer = whole[len(prompt) :]
         else:
             # A token spans the prompt's end. Evaluation cannot see it, so training must not.
-            answer = _encode_continuation(tokenizer, example.answer)
+            (answer,) = encode_continuations(tokenizer, [example.answer])
         encoded.append((start + prompt, answer + stop))
     return encoded
 
 
-def encode_chat(tokenizer: "Tokenizer", message: str) -> list[int]:
-    """The tokens of one user's message in the model's chat template, up to where it replies."""
-    if not tokenizer.chat_template:
-        raise InputError(
-            f"{tokenizer.name_or_path} has no chat template. Turn chat off, or choose an "
-            "instruction-tuned model."
-        )
-    tokens: Any = tokenizer.apply_chat_template(
-        [{"role": "user", "content": _encodable(message)}],
-        add_generation_prompt=True,
-        sanitize_control_tokens=True,
-        return_dict=False,
-    )
-    return list(tokens)
-
-
-def thought_opened_by_template(tokenizer: "Tokenizer") -> str:
-    """Such as `<think>`, where the chat template starts the model's reply with it."""
-    opening = _OPEN_THOUGHT.search(_decode(tokenizer, encode_chat(tokenizer, "?")))
-    return opening[0] if opening else ""
+def encode_continuations(
+    tokenizer: "Tokenizer", texts: Sequence[str], *, markup: bool = False
+) -> list[list[int]]:
+    """Tokens that add just these texts to a prompt. In `markup`, special tokens count as such."""
+    found: dict[str, list[int]] = {"": []}
+    for anchor in (*_ANCHORS, ""):
+        if left := [text for text in dict.fromkeys(texts) if text not in found]:
+            head, *wholes = _encode(tokenizer, [anchor + text for text in ("", *left)], markup)
+            for text, whole in zip(left, wholes, strict=True):
+                if whole[: len(head)] == head:
+                    found[text] = whole[len(head) :]
+    return [found[text] for text in texts]
 
 
 def decode_continuation(tokenizer: "Tokenizer", tokens: Sequence[int]) -> str:
@@ -82,7 +72,7 @@ def decode_continuation(tokenizer: "Tokenizer", tokens: Sequence[int]) -> str:
     return _decode(tokenizer, [*anchor, *tokens])[length:]
 
 
-def _encode(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:
+def _encode(tokenizer: "Tokenizer", texts: list[str], markup: bool = False) -> list[list[int]]:
     """Encode texts as plain characters: `</s>` in a program is a string, not a signal.
 
     Always as a batch, since Code Llama cuts a lone string at `<FILL_ME>`, for infilling.
@@ -90,9 +80,9 @@ def _encode(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:
     if not texts:
         return []
     batch = tokenizer(
-        [_encodable(text) for text in texts],
+        [encodable(text) for text in texts],
         add_special_tokens=False,
-        split_special_tokens=True,
+        split_special_tokens=not markup,
         return_attention_mask=False,
         verbose=False,
     )
@@ -100,17 +90,9 @@ def _encode(tokenizer: "Tokenizer", texts: list[str]) -> list[list[int]]:
     return tokens
 
 
-def _encodable(text: str) -> str:
+def encodable(text: str) -> str:
     """Tokenizers refuse a lone surrogate; in Python source, its escape means the same."""
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
-
-
-def _encode_continuation(tokenizer: "Tokenizer", text: str) -> list[int]:
-    for anchor in _ANCHORS:
-        head, whole = _encode(tokenizer, [anchor, anchor + text])
-        if whole[: len(head)] == head:
-            return whole[len(head) :]
-    return _encode(tokenizer, [text])[0]
 
 
 def _decode(tokenizer: "Tokenizer", tokens: list[int]) -> str:

@@ -20,6 +20,7 @@ from cruxtune.data_prep.execution.executor import Executor
 from cruxtune.data_prep.stage import build_data
 from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.samples import read_samples, read_user_samples
+from cruxtune.train.chat_check import check_chat
 from cruxtune.train.data.marking import MarkedExample, mark_examples
 from cruxtune.train.lab.model import lab_tokenizer
 
@@ -34,6 +35,7 @@ def inspect_examples(
     Given a run folder, they are that run's own training samples.
     """
     settings, run = load_config(config, overrides), RunFolder(Path(config))
+    check_chat(settings)
     samples: Iterable[Sample]
     if run.train_samples.is_file():
         samples = read_samples(run.train_samples)

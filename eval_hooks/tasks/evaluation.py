@@ -59,7 +59,7 @@ class Evaluation(Generic[Item]):
         items = {item.id: item for item in self.benchmark.samples}
         questions = [self.task.question(items[item]) for item in ids]
         prompts = [
-            Prompt(question.prompt, f"{self.task.name}/{item}", question.chat)
+            Prompt(question.prompt, f"{self.task.name}/{item}", question.chat, self.task.thinking)
             for item, question in zip(ids, questions, strict=True)
         ]
         # A template may break off inside the assertion for only some of the items.

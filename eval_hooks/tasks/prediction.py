@@ -2,10 +2,10 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.evaluation import EvalConfig
@@ -56,7 +56,8 @@ class Prediction(SampleTask):
     @classmethod
     def at_step(cls, step: int, config: EvalConfig, train: TrainConfig) -> Self:
         prompt = format_name_at(step, trained=train.prompt, asked=config.prompt)
-        return cls(prompt=prompt, rules=config.rules, given_style=example_format(prompt, train))
+        task = super().at_step(step, config, train)
+        return replace(task, prompt=prompt, given_style=example_format(prompt, train))
 
     @cached_property
     def style(self) -> PromptStyle:
@@ -146,10 +147,10 @@ class OutputPrediction(Prediction):
     answer_form = "a literal"
 
 
-def both_predictions(prompt: str | Path | None, chat: bool, rules: Rules) -> list[Prediction]:
+def both_predictions(**options: Any) -> list[Prediction]:
     """A template is read once for the two, since it may be a pipe."""
-    first = InputPrediction(prompt=prompt, chat=chat, rules=rules)
-    return [first, OutputPrediction(prompt=prompt, chat=chat, rules=rules, given_style=first.style)]
+    first = InputPrediction(**options)
+    return [first, OutputPrediction(**options, given_style=first.style)]
 
 
 def may_run(call: str, sample: Sample) -> bool:

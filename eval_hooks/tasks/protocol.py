@@ -55,6 +55,8 @@ class Task(ABC, Generic[Item]):
 
     prompt: str | Path | None = None
     chat: bool = False
+    thinking: bool | None = None
+    """Whether a chat model may think before it replies. None leaves that to its template."""
     rules: Rules = "strict"
     """The rule set whose verdicts lead."""
 

@@ -43,7 +43,7 @@ class SampleTask(Task[Sample]):
     @classmethod
     def at_step(cls, step: int, config: EvalConfig, train: TrainConfig) -> Self:
         """The task as a run asks it at `step`."""
-        return cls(rules=config.rules)
+        return cls(chat=train.chat, thinking=train.thinking_switch, rules=config.rules)
 
     @property
     def reasoning_tokens(self) -> int:

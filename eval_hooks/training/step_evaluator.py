@@ -92,7 +92,7 @@ class StepEvaluator:
             kind = task_class(name)
             assert issubclass(kind, SampleTask)
             task = kind.at_step(step, config, self.train)
-            cap = config.max_new_tokens + task.reasoning_tokens
+            cap = config.max_new_tokens + task.reasoning_tokens + self.train.thinking_room
             sampling = Sampling(
                 config.answers_per_item, config.temperature, config.top_p, cap, seed=self.seed
             )
@@ -103,11 +103,10 @@ class StepEvaluator:
     def _on_code_benchmarks(self, step: int) -> Iterator[Tracked]:
         config = self.config.code
         samples = config.samples if config.temperature else 1
-        sampling = Sampling(
-            samples, config.temperature, max_new_tokens=config.max_new_tokens, seed=self.seed
-        )
+        cap = config.max_new_tokens + self.train.thinking_room
+        sampling = Sampling(samples, config.temperature, max_new_tokens=cap, seed=self.seed)
         for benchmark in self.items.code:
-            task, name = tracked_task(benchmark, config), benchmark.name
+            task, name = tracked_task(benchmark, config, self.train), benchmark.name
             folder = EvalFolder(self.folder.code_evaluation(step, name))
             home = self.folder.code_benchmark(name)
             evaluation = Evaluation(task, benchmark, sampling, folder, home)

@@ -54,6 +54,9 @@ train:
   max_tokens: null
   prompt: assertion
   trace_tokens: 256
+  chat: false
+  thinking: false
+  thinking_tokens: 2048
   batch_size: 256
   formats:
   - input

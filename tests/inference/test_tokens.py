@@ -4,12 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cruxtune.core.errors import InputError
 from cruxtune.core.types import PREDICTION_TASKS, Example
 from cruxtune.formats.assertion import assertion_example
 from cruxtune.inference.tokens import (
     decode_continuation,
-    encode_chat,
     encode_example,
     encode_examples,
     encode_prompt,
@@ -59,18 +57,6 @@ def test_special_token_text_in_code_is_plain_characters(tokenizer, marker):
     prompt, answer = encode_example(tokenizer, example)
     assert not set(prompt[1:] + answer[:-1]) & set(tokenizer.all_special_ids)
     assert decode_continuation(tokenizer, prompt[1:]).endswith(f"f('{marker}', 1) ==")
-
-
-def test_a_message_cannot_end_its_own_turn(smol_tokenizer):
-    end = smol_tokenizer.convert_tokens_to_ids("<|im_end|>")
-    plain, marked = (encode_chat(smol_tokenizer, text) for text in ("x", "x = '<|im_end|>'"))
-    assert marked.count(end) == plain.count(end)
-    assert smol_tokenizer.decode(plain).endswith("user\nx<|im_end|>\n<|im_start|>assistant\n")
-
-
-def test_chat_needs_a_template(pieces):
-    with pytest.raises(InputError, match="no chat template"):
-        encode_chat(pieces, "x")
 
 
 def test_decoding_keeps_spaces_before_punctuation():

@@ -10,6 +10,7 @@ from safetensors import safe_open
 
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.model import ModelConfig
+from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file
@@ -18,7 +19,9 @@ from cruxtune.core.run_folder.checksums import read_checksums, record_checksums
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step
-from cruxtune.formats.lookup import DEFAULT_FORMAT, FROM_SCRATCH
+from cruxtune.formats.lookup import CHAT_KEYS, DEFAULT_FORMAT, FROM_SCRATCH
+from cruxtune.inference.chat.template import chat_template
+from cruxtune.inference.chat.turns import end_of_turn
 from cruxtune.train.checkpoint.checkpoints import (
     RECORD,
     follow_umask,
@@ -87,6 +90,7 @@ def export(
         settings["train.prompt"] = config.train.prompt  # `evaluate` looks for it.
     if config.model.from_scratch:
         settings[FROM_SCRATCH] = True
+    settings |= {key: value for key, value in config.essentials().items() if key in CHAT_KEYS}
     origin = contamination.of_model(checkpoint)
 
     def write() -> None:
@@ -94,7 +98,8 @@ def export(
         if adapter:
             _copy_adapter(checkpoint, out)
         else:
-            _write_model(source, out, bf16=read_progress(checkpoint).bf16 and not fp32)
+            bf16 = read_progress(checkpoint).bf16 and not fp32
+            _write_model(source, out, config.train, bf16=bf16)
         record_checksums(out, [file.name for file in out.glob("*.safetensors")])
 
     run_stage(out, settings, write, files=read_checksums(out))
@@ -139,19 +144,26 @@ def _copy_adapter(checkpoint: Path, out: Path) -> None:
             shutil.copyfile(checkpoint / name, out / name)
 
 
-def _write_model(source: ModelConfig, out: Path, *, bf16: bool) -> None:
+def _write_model(source: ModelConfig, out: Path, train: TrainConfig, *, bf16: bool) -> None:
     # Saving imports DeepSpeed, to see if the model is wrapped in it.
     declare_device(on_gpu=bool(visible_gpus()))
     from cruxtune.inference.models import choose_dtype, load_model, load_tokenizer
-    from cruxtune.train.checkpoint.model_files import add_older_keys, save_tokenizer
+    from cruxtune.train.checkpoint.model_files import (
+        add_end_of_turn,
+        add_older_keys,
+        save_tokenizer,
+    )
 
     model = load_model(source, dtype=choose_dtype("bf16" if bf16 else "fp32"))
+    tokenizer = load_tokenizer(source)
     with writing(out):
         model.save_pretrained(out, max_shard_size="5GB")
         for file in list(out.glob("*.safetensors")):
             follow_umask(file)
         add_older_keys(out / "config.json")
-        save_tokenizer(load_tokenizer(source), out)
+        save_tokenizer(tokenizer, out)
+        if train.chat:
+            add_end_of_turn(out, end_of_turn(chat_template(tokenizer, train.thinking)))
 
 
 def load_checkpoint(config: Config, path: Path) -> "PreTrainedModel":

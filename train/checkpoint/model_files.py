@@ -52,6 +52,16 @@ def save_tokenizer(tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
     write_json(folder / "tokenizer_config.json", config)
 
 
+def add_end_of_turn(folder: Path, token: int) -> None:
+    """Have `generate` and servers stop where training ended a reply. A base model would run on."""
+    path = folder / "generation_config.json"
+    config = read_json(path)
+    own = config.get("eos_token_id")
+    ends = [end for end in (own if isinstance(own, list) else [own]) if end is not None]
+    if token not in ends:
+        write_json(path, {**config, "eos_token_id": [*ends, token]})
+
+
 def add_older_keys(path: Path) -> None:
     """Make a `config.json` mean the same to transformers 4, and to the servers built on it.
 

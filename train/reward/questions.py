@@ -11,8 +11,9 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.formats.question import Question
+from cruxtune.inference.chat.turns import encode_asked
+from cruxtune.inference.generator import Prompt
 from cruxtune.inference.models import load_tokenizer
-from cruxtune.inference.tokens import encode_prompt
 from cruxtune.io.samples import read_samples
 from cruxtune.train.data.schedule import BatchSchedule
 
@@ -23,10 +24,14 @@ class RewardQuestion:
     task: PredictionTask
     question: Question
     max_new_tokens: int
+    thinking: bool | None = None
 
     @property
     def prompt(self) -> str:
         return self.question.prompt
+
+    def posed(self, key: str = "") -> Prompt:
+        return Prompt(self.prompt, key, self.question.chat, self.thinking)
 
 
 @dataclass(frozen=True)
@@ -48,14 +53,14 @@ def choose_questions(config: Config, folder: RunFolder) -> Questions:
     chosen = set(shuffled[: reward.steps * reward.prompts].tolist())
     pairs = ((sample, task) for sample in _own_samples(folder) for task in tasks)
     trained = trained_format(config.train)
-    cap = config.eval.max_new_tokens + trained.reasoning_tokens
-    drawn = (
-        RewardQuestion(*pair, trained.ask(*pair), cap)
+    cap = config.eval.max_new_tokens + trained.reasoning_tokens + config.train.thinking_room
+    drawn = [
+        RewardQuestion(*pair, trained.ask(*pair), cap, config.train.thinking_switch)
         for n, pair in enumerate(pairs)
         if n in chosen
-    )
-    tokenizer = load_tokenizer(config.model)
-    pool = [q for q in drawn if len(encode_prompt(tokenizer, q.prompt)) < config.train.max_length]
+    ]
+    tokenizer, limit = load_tokenizer(config.model), config.train.max_length
+    pool = [q for q in drawn if len(encode_asked(tokenizer, [q.posed()])[0]) < limit]
     if not pool:
         raise InputError(
             f"The reward has nothing to ask: what it drew from {folder.train_samples} is leaked "

@@ -10,8 +10,8 @@ from cruxtune.core.config.tree import Config
 from cruxtune.eval_hooks.reward import strict_rewards
 from cruxtune.eval_hooks.training.generation_mode import generation_mode, never
 from cruxtune.eval_hooks.training.stopwatch import spent_on
-from cruxtune.inference.generator import Prompt, Sampling
-from cruxtune.inference.tokens import encode_prompt
+from cruxtune.inference.chat.turns import encode_asked
+from cruxtune.inference.generator import Sampling
 from cruxtune.sandbox.pool import Sandbox
 from cruxtune.train.reward.questions import RewardQuestion
 
@@ -49,7 +49,7 @@ class Rollouts:
     ) -> list[Group]:
         """Every rank must call this, with its share of the step's questions and their places."""
         wanted = self.config.eval
-        prompts = [Prompt(asked.prompt, f"reward/{step}/{place}") for place, asked in questions]
+        prompts = [asked.posed(f"reward/{step}/{place}") for place, asked in questions]
         with generation_mode(model, self.tokenizer, optimizer, wanted, should_stop) as generator:
             drawn = dict(generator.generate(prompts, self._sampling(questions)))
         answers = [
@@ -58,11 +58,12 @@ class Rollouts:
             for completion in drawn[index]
         ]
         rewards = iter(strict_rewards(answers, self.sandbox))
+        sent = encode_asked(self.tokenizer, prompts)
         return [
             Group(
                 place,
                 asked.sample.id,
-                encode_prompt(self.tokenizer, asked.prompt),
+                sent[index],
                 [list(completion.tokens) for completion in drawn[index]],
                 [next(rewards) for _ in drawn[index]],
             )

@@ -14,6 +14,7 @@ _SETTINGS = {
     "top_p": "values of top-p",
     "prompt": "prompts",
     "chat": "settings of --chat",
+    "thinking": "settings of --thinking",
 }
 _CAVEATS: tuple[tuple[Callable[[Label], object], str], ...] = (
     (lambda label: label.name == STAND_IN, "scored on a generated stand-in, not CRUXEval"),

@@ -31,7 +31,7 @@ _DEPTH = 3
 _TEMPERATURE = re.compile(r"(.+)_temp(\d+(?:\.\d+)?)")
 _RECORDED = (
     *("model", "endpoint", "weights", "dtype"),
-    *("prompt", "chat", "temperature", "top_p", "drop_fields", "add_fields"),
+    *("prompt", "chat", "thinking", "temperature", "top_p", "drop_fields", "add_fields"),
 )
 
 

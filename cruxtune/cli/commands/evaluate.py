@@ -46,6 +46,18 @@ def command(
     chat: Annotated[
         bool, _option("Questions", "Ask in a user's message, for a chat model.", "--chat")
     ] = False,
+    plain: Annotated[
+        bool, _option("Questions", "Ask in plain text, though it trained in a chat.", "--plain")
+    ] = False,
+    thinking: Annotated[
+        bool | None,
+        _option(
+            "Questions",
+            "Whether a chat model may think. Default: as it trained, or as its template has it.",
+            "--thinking/--no-thinking",
+            show_default=False,
+        ),
+    ] = None,
     samples: Annotated[
         int | None, _option("Sampling", "Answers to each item. Default: 10, or 1 if greedy.", min=1)
     ] = None,
@@ -58,7 +70,7 @@ def command(
         _option(
             "Sampling",
             "Default: 128; 256 with --chat; 1024 for cot, traces or a template; 1280 for code; "
-            "16384 for a reasoning model at an endpoint.",
+            "2048 more with --thinking; 16384 for a reasoning model at an endpoint.",
             min=1,
         ),
     ] = None,
@@ -99,6 +111,8 @@ def command(
         rename_variables=rename_variables,
         prompt=prompt,
         chat=chat,
+        plain=plain,
+        thinking=thinking,
         samples=samples,
         temperature=temperature,
         top_p=top_p,

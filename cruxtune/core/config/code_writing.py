@@ -36,7 +36,10 @@ class CodeConfig(Section):
     `instruct` describes the problem in words, for benchmarks that have such prompts.
     """
     chat: bool = False
-    """Send the prompt as a user's message, through the model's chat template."""
+    """Send the prompt as a user's message, through the model's chat template.
+
+    With `train.chat` it always is.
+    """
     samples: Annotated[int, Field(ge=1, le=1000)] = 10
     """How many solutions are sampled for each problem. At temperature 0 there is only one."""
     temperature: Annotated[float, Field(ge=0, le=2)] = 0.0

@@ -52,7 +52,10 @@ class EvalConfig(Section):
     top_p: Annotated[float, Field(gt=0, le=1)] = 0.95
     """The top-p of nucleus sampling. There is no top-k."""
     max_new_tokens: PositiveInt = 128
-    """The most tokens in an answer. A reply with a trace may take `train.trace_tokens` more."""
+    """The most tokens in an answer. A reply with a trace may take `train.trace_tokens` more.
+
+    With `train.chat`, a reply that repeats the assertion may take 128 more.
+    """
     prompt: EvalPrompt = "auto"
     """The example format in which the model is asked.
 

@@ -46,6 +46,18 @@ class TrainConfig(Section):
     Loop iterations are left out to make a trace fit. If it still does not, the sample is dropped
     and counted.
     """
+    chat: bool = False
+    """Train, evaluate and reward through the model's own chat template. See docs/chat.md.
+
+    Each question is a user's message, and the loss falls on the assistant's turn.
+    """
+    thinking: bool = False
+    """With `train.chat`, let a reasoning model think before it replies.
+
+    With `false`, the template is told not to think, and a thought that it opens anyway is closed.
+    """
+    thinking_tokens: PositiveInt = 2048
+    """With `train.thinking`, how many more tokens a reply may take in evaluation and the reward."""
     max_length: Annotated[int, Field(ge=8)] = 1024
     """The most tokens in one example, stop token included.
 
@@ -173,6 +185,21 @@ class TrainConfig(Section):
     @property
     def is_quantized(self) -> bool:
         return self.quantization != "none"
+
+    @property
+    def thinking_switch(self) -> bool | None:
+        """What a chat template is told. None leaves it to the template."""
+        return self.thinking if self.chat else None
+
+    @property
+    def thinking_room(self) -> int:
+        return self.thinking_tokens if self.thinking else 0
+
+    @model_validator(mode="after")
+    def _thinking_needs_chat(self) -> Self:
+        if self.thinking and not self.chat:
+            raise ValueError("train.thinking is a switch of the chat template; set train.chat=true")
+        return self
 
     @model_validator(mode="after")
     def _four_bits_need_a_plain_adapter(self) -> Self:

@@ -70,6 +70,12 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _chat_needs_a_template(self) -> Self:
+        if self.model.from_scratch and self.train.chat:
+            raise ValueError("A lab model has no chat template. Set train.chat=false.")
+        return self
+
+    @model_validator(mode="after")
     def _random_weights_are_all_trained(self) -> Self:
         if self.model.from_scratch and self.train.lora_rank:
             raise ValueError(

@@ -92,4 +92,4 @@ def _retries(
         *earlier, last = attempts[:count]
         given = "".join([proposal + trace + again for proposal, trace in earlier]) + last.proposal
         taught = last.trace + again
-        yield given + taught + steps, Example(right.prompt + given, taught + right.answer)
+        yield given + taught + steps, Example(right.prompt + given, taught + right.answer, given)

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, TypeVar
 
@@ -10,6 +11,7 @@ from cruxtune.core.types import Example, PredictionTask, Sample
 from cruxtune.formats.extraction import extract, unfinished_assertion
 from cruxtune.formats.protocol import DropReason, ExampleFormat, Lengths, Rendered
 from cruxtune.formats.question import Reply
+from cruxtune.formats.replies.thoughts import without_thoughts
 from cruxtune.formats.trace.metrics import measure_traces
 from cruxtune.formats.trace.text import (
     CALL,
@@ -19,6 +21,7 @@ from cruxtune.formats.trace.text import (
     trace_example,
     trace_prompt,
 )
+from cruxtune.inference.tokens import encode_examples
 from cruxtune.programs.tracing.steps import Trace, shortenings
 from cruxtune.programs.tracing.tracer import trace_samples
 from cruxtune.sandbox.pool import Sandbox
@@ -58,7 +61,7 @@ class TraceFormat(ExampleFormat):
     ) -> str | None:
         """The first value that is returned, or the last call that is proposed, confirmed or not."""
         if task == "output":
-            _, found, rest = f"\n{reply}".partition(f"\n{RETURN}")
+            _, found, rest = f"\n{reply.lstrip() if self.chat else reply}".partition(f"\n{RETURN}")
             rest = f" {rest}"
         else:
             _, found, rest = f"\n{reply}".rpartition(f"\n{CALL}{sample.function_name}")
@@ -75,7 +78,16 @@ class TraceFormat(ExampleFormat):
         sandbox: Sandbox,
         folder: Path,
     ) -> dict[str, Estimate]:
+        if self.chat:
+            replies = {s: [self._said(r, s, task) for r in drawn] for s, drawn in replies.items()}
         return measure_traces(replies, task, may_run, sandbox, folder, fine=self.fine)
+
+    def _said(self, reply: Reply, sample: Sample, task: PredictionTask) -> Reply:
+        """A chat's reply without the thought or the space that it may open with."""
+        start = self.prefill("", sample, task)
+        return replace(
+            reply, text=start + without_thoughts(reply.text.removeprefix(start)).lstrip()
+        )
 
     def render(
         self,
@@ -111,7 +123,7 @@ class TraceFormat(ExampleFormat):
         while tried := {key: form for key in waiting if (form := next(forms[key], None))}:
             # An ASCII character takes a token at the most.
             long = {k: t for k, (t, _) in tried.items() if len(t) >= budget or not t.isascii()}
-            encoded = self.encode(tokenizer, [Example(")", text) for text in long.values()])
+            encoded = encode_examples(tokenizer, [Example(")", text) for text in long.values()])
             # The stop token is no part of the steps.
             waiting = [k for k, (_, t) in zip(long, encoded, strict=True) if len(t) - 1 > budget]
             found |= {key: tried[key][1] for key in tried.keys() - waiting}
@@ -120,7 +132,10 @@ class TraceFormat(ExampleFormat):
     @property
     def lengths(self) -> Lengths:
         known = self.lengths_by_budget
-        return known[min(known, key=lambda budget: abs(budget - self.train.trace_tokens))]
+        plain = known[min(known, key=lambda budget: abs(budget - self.train.trace_tokens))]
+        if self.chat:  # The template's own tokens.
+            return replace(plain, prompt=plain.prompt + 30, shared=plain.shared + 9)
+        return plain
 
     @property
     def reasoning_tokens(self) -> int:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from itertools import chain
 from typing import Any
 
@@ -15,13 +15,14 @@ from numpy.typing import NDArray
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from cruxtune.core.errors import CruxtuneError, InputError
+from cruxtune.inference.chat.template import chat_template
+from cruxtune.inference.chat.turns import encode_asked
 from cruxtune.inference.generator import Completion, Completions, Prompt, Sampling
 from cruxtune.inference.local.budget import choose_budget
 from cruxtune.inference.local.decoding import Finisher, Request, choose_tokens
 from cruxtune.inference.local.padded import generate_padded
 from cruxtune.inference.local.peers import Peers
 from cruxtune.inference.local.pooled import PooledBatch, can_pool
-from cruxtune.inference.tokens import encode_chat, encode_prompts, thought_opened_by_template
 
 log = logging.getLogger(__name__)
 
@@ -65,28 +66,26 @@ class LocalGenerator:
                 batches[sampling.temperature, sampling.top_p].append(request)
 
         # Without its opening tag, a thought that was cut off would read as an answer.
-        in_chat = any(prompt.chat for prompt, _ in asked)
-        opening = thought_opened_by_template(self._tokenizer) if in_chat else ""
+        modes = {prompt.thinking for prompt, _ in asked if prompt.chat}
+        openings = {mode: chat_template(self._tokenizer, mode).opened_thought for mode in modes}
         finished: defaultdict[int, dict[int, Completion]] = defaultdict(dict)
         with evaluating(self._model):
             for request, sample, done in chain.from_iterable(map(self._run, batches.values())):
                 prompt, sampling = asked[request.index]
-                text = opening + done.text if prompt.chat else done.text
+                text = openings[prompt.thinking] + done.text if prompt.chat else done.text
                 finished[request.index][sample] = replace(done, text=text)
                 if len(finished[request.index]) == sampling.samples:
                     samples = finished.pop(request.index)
                     yield request.index, [samples[number] for number in sorted(samples)]
 
     def _requests(self, asked: Sequence[tuple[Prompt, Sampling]]) -> Iterator[Request]:
-        plain = iter(encode_prompts(self._tokenizer, [p.text for p, _ in asked if not p.chat]))
-        finisher = cache(partial(Finisher, self._tokenizer, self._end_tokens()))
-        for index, (prompt, sampling) in enumerate(asked):
-            tokens = encode_chat(self._tokenizer, prompt.text) if prompt.chat else next(plain)
+        encoded = encode_asked(self._tokenizer, [prompt for prompt, _ in asked])
+        finisher = cache(self._finisher)
+        for index, (tokens, (prompt, sampling)) in enumerate(zip(encoded, asked, strict=True)):
             seeds = [sampling.seed_of(prompt, sample) for sample in range(sampling.samples)]
             limit = self._limit(tokens, sampling.max_new_tokens)
-            yield Request(
-                index, tokens, np.array(seeds, dtype=np.uint64), limit, sampling, finisher(sampling)
-            )
+            ending = finisher(sampling, prompt.chat, prompt.thinking)
+            yield Request(index, tokens, np.array(seeds, dtype=np.uint64), limit, sampling, ending)
 
     def _limit(self, tokens: list[int], cap: int) -> int:
         """The most tokens that may follow a prompt. Refuses one that the model cannot read."""
@@ -121,11 +120,16 @@ class LocalGenerator:
                 "Set a lower batch size and run again."
             ) from error
 
-    def _end_tokens(self) -> set[int]:
-        """The tokenizer's, which training teaches, and the model's, which end a chat's turn."""
+    def _finisher(self, sampling: Sampling, chat: bool, thinking: bool | None) -> Finisher:
+        """A reply ends where training ends it, and at the tokens that the model itself names."""
         own = getattr(self._model.generation_config, "eos_token_id", None)
         tokens = [self._tokenizer.eos_token_id, *(own if isinstance(own, list) else [own])]
-        return {token for token in tokens if token is not None}
+        if chat:
+            end = chat_template(self._tokenizer, thinking).end
+            tokens.append(end.token)
+            if end.text.strip():
+                sampling = replace(sampling, stop=(*sampling.stop, end.text.strip()))
+        return Finisher(self._tokenizer, {t for t in tokens if t is not None}, sampling)
 
 
 def unwrap_peft(model: Any) -> PreTrainedModel:

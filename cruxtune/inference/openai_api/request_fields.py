@@ -54,6 +54,8 @@ class RequestFields:
         refused = f"It refuses {name}={json.dumps(value)}."
         if name in self.added:
             return f"{refused} Change that added field, or leave it out."
+        if name == "chat_template_kwargs":
+            return f"{refused} Leave out --thinking and --no-thinking."
         if _OWN_OPTIONS.get(name) == "--max-new-tokens":
             return f"{refused} Change --max-new-tokens (in a config, data.recipe.max_new_tokens)."
         return (

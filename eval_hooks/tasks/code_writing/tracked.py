@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.code_writing import CodeConfig
 from cruxtune.core.config.evaluation import EvalConfig
+from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
@@ -42,17 +43,18 @@ def decontam_targets(config: CodeConfig, folder: RunFolder) -> list[Benchmark]:
 
 
 def asked_problems(
-    benchmarks: Sequence[Benchmark[Problem]], config: EvalConfig
+    benchmarks: Sequence[Benchmark[Problem]], config: EvalConfig, train: TrainConfig | None = None
 ) -> list[Benchmark[Problem]]:
-    return [
-        tracked_task(b, config.code).as_asked(b.subset(config.code.items, config.subset_seed))
-        for b in benchmarks
-    ]
+    subsets = [b.subset(config.code.items, config.subset_seed) for b in benchmarks]
+    return [tracked_task(b, config.code, train or TrainConfig()).as_asked(b) for b in subsets]
 
 
-def tracked_task(benchmark: Benchmark[Problem], config: CodeConfig) -> CodeWriting:
+def tracked_task(
+    benchmark: Benchmark[Problem], config: CodeConfig, train: TrainConfig
+) -> CodeWriting:
     prompt = config.prompt if has_instructions(benchmark) else "complete"
-    return CodeWriting(prompt=prompt, chat=config.chat)
+    chat = config.chat or train.chat
+    return CodeWriting(prompt=prompt, chat=chat, thinking=train.thinking_switch)
 
 
 def check_machine(config: EvalConfig) -> None:
