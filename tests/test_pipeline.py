@@ -105,7 +105,8 @@ def test_three_splits_and_two_tasks_are_measured_from_step_0(finished):
 
 
 def test_the_loss_falls(finished):
-    losses = [row["value"] for row in results(finished[0]) if row["metric"] == "loss"]
+    rows = [row for row in results(finished[0]) if row["metric"] == "loss"]
+    losses = [row["value"] for row in rows if row["split"] == "train"]
     assert len(losses) == 6
     assert losses[-1] < losses[0] - 0.5
 

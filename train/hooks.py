@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from cruxtune.core.config.tree import Config
@@ -39,10 +38,15 @@ def run_items(config: Config, folder: RunFolder) -> Items:
     )
 
 
-def run_evaluator(config: Config, folder: RunFolder, items: Items) -> "StepEvaluator":
+def run_evaluator(
+    config: Config, folder: RunFolder, items: Items, should_stop: Callable[[], bool] = lambda: False
+) -> "StepEvaluator":
     from cruxtune.eval_hooks.training.step_evaluator import StepEvaluator
+    from cruxtune.train.heldout_loss import LossMeter
 
-    return StepEvaluator(folder, items, config.eval, config.seed, config.workers, config.train)
+    meter = LossMeter(config, folder, items.splits.get("heldout", ()), should_stop)
+    settings = config.eval, config.seed, config.workers, config.train
+    return StepEvaluator(folder, items, *settings, should_stop, more_metrics=meter.measure)
 
 
 def run_callbacks(
@@ -53,7 +57,7 @@ def run_callbacks(
     from cruxtune.eval_hooks.training.wandb_mirror import WandbMirror
 
     items = run_items(config, folder)
-    evaluator = replace(run_evaluator(config, folder, items), should_stop=should_stop)
+    evaluator = run_evaluator(config, folder, items, should_stop)
     mirror = WandbMirror(config.wandb, folder, items, settings=config.model_dump(mode="json"))
     return [TrackingCallback(evaluator, mirror)]
 

@@ -89,7 +89,7 @@ def _evaluate(config: Config, folder: RunFolder, steps: Iterator[int]) -> list[i
     settings = config.model_dump(mode="json")
     done = []
     with closing(WandbMirror(config.wandb, folder, items, settings=settings, role="eval")) as wandb:
-        wandb.open(metric for metric in read_metrics(folder.metrics) if metric.task)
+        wandb.open(row for row in read_metrics(folder.metrics) if not row.is_of_training)
         while step is not None:
             if metrics := _measure(config, folder, step, evaluator, tokenizer):
                 record_metrics(folder.metrics, metrics)

@@ -11,6 +11,7 @@ from cruxtune.analysis.plateau.history import samples_file
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import count_rows
+from cruxtune.core.run_folder.heldout_loss import read_heldout_loss
 from cruxtune.core.run_folder.integrity import edited_results, missing_results
 from cruxtune.core.run_folder.layout import SCORED, EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metrics
@@ -44,7 +45,10 @@ def restore_scores(folder: RunFolder) -> None:
         last = max((row.step for row in metrics if row.task), default=None)
         lost += [(step, place) for step, place in settled if step == last and place in recorded]
     kept = {row.key for row in metrics}
-    measured = (row for step, place in lost for row in _measure(folder, config, step, place))
+    measured = [row for step, place in lost for row in _measure(folder, config, step, place)]
+    for step in dict(lost):
+        if loss := read_heldout_loss(folder, step):
+            measured.append(loss.metric(step))
     if rows := [row for row in measured if row.key not in kept]:
         log.warning(
             "%s lacked %d scores. They are rebuilt from %s.", folder.metrics, len(rows), folder.eval
@@ -104,7 +108,7 @@ def _lost_log(folder: RunFolder) -> Iterator[str]:
     """The trainer logs every few steps, so a longer silence before a checkpoint is a loss."""
     launches = read_provenance(folder)["launches"]
     every = max(launch["config"]["train"]["log_every"] for launch in launches)
-    logged = {row.step for row in read_metrics(folder.metrics) if row.task is None}
+    logged = {row.step for row in read_metrics(folder.metrics) if row.is_of_training}
     reached = max(folder.checkpoint_folders(), default=0)
     steps = [0, *sorted(step for step in logged if step <= reached), reached + 1]
     if silences := [(a + 1, b - 1) for a, b in pairwise(steps) if b - a > every]:

@@ -13,7 +13,7 @@ from statistics import fmean, variance
 
 import numpy as np
 
-from cruxtune.core.statistics import LEVEL, Estimate, Z
+from cruxtune.core.statistics import Estimate, Z, student
 
 SCORE = (0.0, 100.0)
 DIFFERENCE = (-100.0, 100.0)
@@ -73,16 +73,9 @@ def cover_seeds(
         return estimate
     welch = 1 / fsum((own / total) ** 2 / n for own, n in zip(variances, freedoms, strict=True))
     # The interval over functions already allows for the noise.
-    if (missing := _student(welch) ** 2 * total - Z**2 * noise) <= 0:
+    if (missing := student(welch) ** 2 * total - Z**2 * noise) <= 0:
         return estimate
     value, reach = estimate.value, sqrt(missing)
     low = max(value - hypot(value - estimate.low, reach), limits[0])
     high = min(value + hypot(estimate.high - value, reach), limits[1])
     return replace(estimate, low=low, high=high)
-
-
-def _student(freedom: float) -> float:
-    # Slow to import, and needed only where there are several seeds.
-    from scipy.special import stdtrit
-
-    return float(stdtrit(freedom, 1 - LEVEL / 2))

@@ -119,6 +119,26 @@ def estimate_gap(a: Estimate, b: Estimate) -> Estimate:
     return Estimate(value, low, high, a.n + b.n)
 
 
+def estimate_ratio(totals: Sequence[float], counts: Sequence[int]) -> Estimate | None:
+    """The sum of `totals` over that of `counts`, such as a loss per token, in their own unit.
+
+    Each pair is one cluster's. The interval is Student's, by the delta method, and takes two.
+    """
+    if (clusters := len(counts)) < 2:
+        return None
+    value = fsum(totals) / sum(counts)
+    squares = fsum((t - value * c) ** 2 for t, c in zip(totals, counts, strict=True))
+    reach = student(clusters - 1) * sqrt(squares * clusters / (clusters - 1)) / sum(counts)
+    return Estimate(value, value - reach, value + reach, clusters)
+
+
+def student(freedom: float) -> float:
+    """What takes the place of `Z` when a variance has so many degrees of freedom."""
+    from scipy.special import stdtrit  # Slow to import, and most intervals do without it.
+
+    return float(stdtrit(freedom, 1 - LEVEL / 2))
+
+
 def _group(values: Sequence[float], clusters: Sequence[Hashable]) -> list[_Cluster]:
     if not values:
         raise ValueError("there are no scores to estimate from")

@@ -56,6 +56,8 @@ class StepEvaluator:
     """Says in which format to ask."""
     should_stop: Callable[[], bool] = never
     """If it says so on any rank, all keep what they have and raise `StopRequestedError`."""
+    more_metrics: Callable[[int, Any, Any, Any], list[Metric]] = lambda *_: []
+    """Takes the arguments of `evaluate` on every rank. Its rows are recorded with the scores."""
     _doubted: set[tuple[str, str]] = field(default_factory=set, init=False, compare=False)
 
     def evaluate(
@@ -84,7 +86,8 @@ class StepEvaluator:
             # Their time goes to running tests, for which one rank takes all the workers.
             from_first_rank(lambda: self._measure(step, on_code, self.workers)),
         )
-        return [metric for one in tracked for metric in metrics[one.title]]
+        scores = [metric for one in tracked for metric in metrics[one.title]]
+        return scores + self.more_metrics(step, model, tokenizer, optimizer)
 
     def _on_splits(self, step: int) -> Iterator[Tracked]:
         config = self.config
@@ -194,4 +197,5 @@ def summarise(metrics: Sequence[Metric]) -> str:
             by_split.setdefault(metric.split, {})[str(metric.task)] = f"{metric.value:.1f}"
     tasks = " / ".join(next(iter(by_split.values()), ()))
     scores = ", ".join(f"{split} {' / '.join(found.values())}" for split, found in by_split.items())
-    return f"Step {metrics[0].step}, pass@1 on {tasks}: {scores}.{transfer}"
+    loss = "".join(f" Heldout loss {m.value:.3g}." for m in metrics if m.metric == "loss")
+    return f"Step {metrics[0].step}, pass@1 on {tasks}: {scores}.{transfer}{loss}"

@@ -16,6 +16,7 @@ from cruxtune.core.statistics import (
     estimate_gain,
     estimate_gap,
     estimate_mean,
+    estimate_ratio,
     pass_at_k,
 )
 
@@ -229,3 +230,20 @@ def test_the_p_value_of_an_overwhelming_lead_stays_above_0():
 def test_the_reaches_of_a_gaps_two_sides_add_as_independent_errors_do():
     gap = estimate_gap(Estimate(50, 47, 55, 10), Estimate(20, 8, 24, 30))
     assert gap == Estimate(30, 30 - 5, 30 + 13, 40)
+
+
+def test_a_ratio_over_clusters_of_one_size_has_students_interval():
+    totals = [3.0, 8.0, 4.0, 11.0]
+    found = estimate_ratio(totals, [2] * 4)
+    expected = stats.ttest_1samp([total / 2 for total in totals], 0).confidence_interval()
+    assert (found.value, found.low, found.high) == pytest.approx((3.25, *expected))
+    assert estimate_ratio([3.0], [2]) is None
+
+
+def test_a_ratios_interval_covers_the_loss_per_token_of_uneven_functions():
+    draw, covered = np.random.default_rng(0), 0
+    for _ in range(1000):
+        tokens = draw.integers(3, 60, 100)
+        found = estimate_ratio((tokens * draw.gamma(4, 0.25, 100)).tolist(), tokens.tolist())
+        covered += found.low <= 1 <= found.high
+    assert 930 <= covered <= 970

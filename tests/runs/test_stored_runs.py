@@ -60,7 +60,7 @@ def tables(folder):
 
 
 def scores(folder):
-    return [row for row in read_metrics(folder.metrics) if row.task]
+    return [row for row in read_metrics(folder.metrics) if not row.is_of_training]
 
 
 @pytest.mark.parametrize("has_checksums", [True, False])

@@ -46,7 +46,8 @@ def rows(out):
 
 
 def losses(out):
-    return {row["step"]: row["value"] for row in rows(out) if row["metric"] == "loss"}
+    logged = (row for row in rows(out) if (row["split"], row["metric"]) == ("train", "loss"))
+    return {row["step"]: row["value"] for row in logged}
 
 
 def replies(out):

@@ -128,8 +128,11 @@ def make_run(root, samples=None):
     return folder
 
 
-def curve(folder, metric="loss"):
-    return [row.value for row in read_metrics(folder.metrics) if row.metric == metric]
+def curve(folder, metric="loss", split=None):
+    """The loss is that of training unless `split` is given. Other metrics are of all splits."""
+    split = split or ("train" if metric == "loss" else None)
+    rows = read_metrics(folder.metrics)
+    return [row.value for row in rows if row.metric == metric and split in (None, row.split)]
 
 
 def copy_at_step(folder, step, root):

@@ -55,7 +55,8 @@ def recorded(guesser, tmp_path_factory):
 
 
 def steps_of(folder, metric):
-    return sorted({row.step for row in read_metrics(folder.metrics) if row.metric == metric})
+    rows = (row for row in read_metrics(folder.metrics) if row.task or row.is_of_training)
+    return sorted({row.step for row in rows if row.metric == metric})
 
 
 def test_the_mean_reward_rises_on_an_easy_task(guesser, tmp_path):

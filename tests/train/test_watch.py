@@ -18,7 +18,7 @@ from cruxtune.train.distributed.launch import train
 from cruxtune.train.hooks import protected_steps
 from cruxtune.train.watch import watch
 from tests.eval_hooks.training.own_trainer import replies
-from tests.train.runs import SOME_EVALUATION, make_config, make_run, save_model
+from tests.train.runs import SOME_EVALUATION, curve, make_config, make_run, save_model
 
 pytestmark = pytest.mark.slow
 
@@ -30,8 +30,8 @@ def model(tmp_path_factory):
     return save_model(tmp_path_factory.mktemp("model"))
 
 
-def start_run(root, model, mode, **settings):
-    evaluation = SOME_EVALUATION | {"every": 2, "heldout_items": 0, "mode": mode}
+def start_run(root, model, mode, heldout=0, **settings):
+    evaluation = SOME_EVALUATION | {"every": 2, "heldout_items": heldout, "mode": mode}
     config, folder = (
         make_config(model, evaluation=evaluation, **SETTINGS | settings),
         make_run(root),
@@ -64,12 +64,13 @@ def test_the_watcher_gives_what_inline_evaluation_gives(model, tmp_path, lora_ra
     # Step 2 is saved as weights alone, and step 4 is cut down to them.
     settings = {"lora_rank": lora_rank, "checkpoint_every": 4, "weights_only_checkpoints": True}
     for mode in ("inline", "watch"):
-        config, folders[mode] = start_run(tmp_path / mode, model, mode, **settings)
+        config, folders[mode] = start_run(tmp_path / mode, model, mode, 2, **settings)
         train(config, folders[mode])
     assert replies(tmp_path / "watch") == {}
     assert watch(tmp_path / "watch", once=True) == [0, 2, 4, 5]
     assert replies(tmp_path / "watch") == replies(tmp_path / "inline")
     assert results(folders["watch"]) == results(folders["inline"])
+    assert len(curve(folders["watch"], split="heldout")) == 4
     assert watch(tmp_path / "watch", once=True) == []
 
 

@@ -22,6 +22,7 @@ from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.samples import sample_from_row
 from cruxtune.sandbox.pool import Sandbox, available_cores
 from cruxtune.train.checkpoint.checkpoints import flush_to_disk
+from cruxtune.train.data.packing import Encoded
 from cruxtune.train.data.workers import in_workers
 
 log = logging.getLogger(__name__)
@@ -92,6 +93,17 @@ def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
         if isinstance(chunk, CruxtuneError):
             raise chunk
         yield chunk
+
+
+def encode_samples(
+    samples: Sequence[Sample],
+    train: TrainConfig,
+    tokenizer: PreTrainedTokenizerBase,
+    sandbox: Sandbox,
+) -> list[Encoded]:
+    """The examples that training would make of a few samples, without those that it would drop."""
+    rows = _encode(samples, 0, train, tokenizer, sandbox).examples.to_pylist()
+    return [Encoded(r["id"], r["function"], r["input_ids"], r["prompt_length"]) for r in rows]
 
 
 def _encode(

@@ -1,17 +1,23 @@
 """The sections on a run's curves: accuracy on each split, and the loss."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.axes import Axes
 
 from cruxtune.analysis.curves import Curve
 from cruxtune.analysis.intervals import bounds
 from cruxtune.analysis.page.parts import Cell, Figure, Interval, Section, Table
-from cruxtune.analysis.page.style import COLOURS, GREY, add_legend, draw_curve, new_figure
+from cruxtune.analysis.page.style import GREY, add_legend, draw_curve, new_figure
 from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.eval_hooks.scoring.echo import ECHOES
 
-_TRAINING = {"loss": "training loss", "reward": "mean reward"}
+_TRAINING = {
+    ("train", "loss"): "training loss",
+    ("heldout", "loss"): "heldout loss",
+    ("train", "reward"): "mean reward",
+}
+_AXES = {"loss": "loss per token", "reward": "mean reward"}
 
 
 def accuracy_section(
@@ -35,19 +41,27 @@ def accuracy_section(
 
 
 def training_section(metrics: Sequence[Metric]) -> Section | None:
-    logged = {name: [m for m in metrics if m.metric == name] for name in _TRAINING}
-    if not (logged := {name: rows for name, rows in logged.items() if rows}):
+    curves = {key: [m for m in metrics if (m.split, m.metric) == key] for key in _TRAINING}
+    if not (curves := {key: rows for key, rows in curves.items() if rows}):
         return None
-    plot, panels = new_figure(len(logged), height=2.3)
-    for panel, (name, rows) in zip(panels, logged.items(), strict=True):
-        steps, values = [m.step for m in rows], [m.value for m in rows]
-        marker = "o" if len(rows) <= 30 else ""
-        draw_curve(panel, steps, values, label=name, colour=COLOURS["train"], marker=marker)
-        panel.set(xlabel="step", ylabel=_TRAINING[name], ylim=(0, None))
+    names = list(dict.fromkeys(name for _, name in curves))
+    plot, panels = new_figure(len(names), height=2.6)
+    for (split, name), rows in curves.items():
+        panel, steps = panels[names.index(name)], [m.step for m in rows]
+        band = bounds(rows) if split == "heldout" else (None, None)
+        look: dict[str, Any] = {} if len(rows) <= 30 else {"marker": ""}
+        draw_curve(panel, steps, [m.value for m in rows], *band, label=split, **look)
+    for name, panel in zip(names, panels, strict=True):
+        panel.set(xlabel="step", ylabel=_AXES[name], ylim=(0, None))
+    caption = f"The {' and the '.join(_TRAINING[key] for key in curves)} at each logged step."
+    if ("heldout", "loss") in curves:
+        add_legend(plot)
+        caption += " The heldout loss is taken at each evaluation, with a 95% interval."
     points: list[list[Cell]] = [
-        [m.step, m.metric, m.value] for rows in logged.values() for m in rows
+        [m.step, m.metric if m.is_of_training else "heldout_loss", m.value]
+        for rows in curves.values()
+        for m in rows
     ]
-    caption = f"The {' and the '.join(_TRAINING[name] for name in logged)} at each logged step."
     data = Table("loss", ["step", "metric", "value"], points)
     return Section("Training", [Figure("loss", caption, plot, data)])
 

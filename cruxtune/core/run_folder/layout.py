@@ -190,6 +190,9 @@ class RunFolder:
         """A fingerprint of the weights that gave the step's answers."""
         return self.eval_step(step) / "weights.json"
 
+    def heldout_loss(self, step: int) -> Path:
+        return self.eval_step(step) / "heldout-loss.json"
+
     def evaluation(self, step: int, split: Split, task: str) -> Path:
         return self.eval_step(step) / evaluation_name(split, task)
 

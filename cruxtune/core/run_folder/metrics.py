@@ -41,6 +41,11 @@ class Metric:
         object.__setattr__(self, "benchmark", self.label and str(self.label))
 
     @property
+    def is_of_training(self) -> bool:
+        """Whether the trainer logged it. An evaluation measures all others."""
+        return self.split == "train" and self.task is None
+
+    @property
     def transfer_benchmark(self) -> str:
         """Tells apart the curves of the `transfer` split. The other splits have one benchmark."""
         return self.label.name if self.label and self.split == "transfer" else ""

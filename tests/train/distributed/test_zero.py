@@ -131,6 +131,9 @@ def assert_close(run, reference, first_step=1):
 def test_two_ranks_train_as_one_process_does(runs, name):
     assert_close(runs(name), runs(name[:4]))
     assert len(curve(runs(name), "pass@1")) == 3 * 3 * 2  # Steps, splits and tasks.
+    heldout = curve(runs(name[:4]), split="heldout")
+    assert len(heldout) == 3
+    assert curve(runs(name), split="heldout") == pytest.approx(heldout, abs=1e-4)
 
 
 @pytest.mark.parametrize("name", [*RESUMED, "bf16"])
