@@ -6,10 +6,11 @@ from itertools import groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import Copy, CopyIndex
+from cruxtune.decontam.corpus.screening import attributes_in
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.matches import Findings, Hit, Item, Piece
-from cruxtune.decontam.parsing import ATTRIBUTE, SECONDS_PER_ROW, Candidate, Parsed, parse_rows
+from cruxtune.decontam.parsing import SECONDS_PER_ROW, Candidate, Parsed, parse_rows
 from cruxtune.decontam.resemblance import FormIndex
 from cruxtune.decontam.text_levels import fingerprint_all
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
@@ -55,7 +56,7 @@ class Detector:
         codes = [sample.code for sample in samples]
         self._forms = FormIndex(samples, fingerprint_all(codes, sandbox or self._sandbox()))
         self._copies = CopyIndex(codes)
-        self._attributes = sorted({name for code in codes for name in ATTRIBUTE.findall(code)})
+        self._attributes = sorted(attributes_in(codes))
 
     def examine(
         self,

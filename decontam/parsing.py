@@ -1,13 +1,13 @@
 """Find and fingerprint the code of rows. It runs in the sandbox, as a text can exhaust a parser."""
 
 import gc
-import re
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Unit, find_code, programs
+from cruxtune.decontam.corpus.screening import is_crowded
 from cruxtune.decontam.fingerprints import (
     SECONDS_PER_PROGRAM,
     canonical_fingerprint,
@@ -17,13 +17,9 @@ from cruxtune.programs.canonical.form import Scope, canonical_form
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
-CROWD = 6
-"""A text with more functions than this is taken for a source file."""
-ATTRIBUTE = re.compile(r"\.([A-Za-z_]\w*)")
 
-_FOREIGN = 2
-"""A source file's function is skipped if it uses this many attributes that no item uses."""
-_IDLE = re.compile(r'"""(?s:.*?)"""|#.*|\b(?:raise|assert|print|log\w*\.).*')
+_MOST_INLINED = 30
+"""Lines, in a source file, whose functions would otherwise draw in all the others."""
 _Result = TypeVar("_Result")
 
 
@@ -76,29 +72,21 @@ class _Clock:
 
 
 def _parse(text: str, attributes: frozenset[str], clock: _Clock, *, pieces: bool) -> Parsed:
-    code = clock.run(find_code, text)
+    crowded = is_crowded(text)
+    code = clock.run(find_code, text, attributes if crowded else None)
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
-    crowded, scope = len(code.units) > CROWD, Scope(code.statements)
+    scope = Scope(code.statements, _MOST_INLINED if crowded else None)
     candidates = [_by_tokens(text, block.start, block.end) for block in code.broken]
     partial = False
     # Short ones first, so that a slow function cannot hide the others.
     for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
-        if crowded and _is_foreign(text[unit.start : unit.end], attributes):
-            continue
         found = clock.run(_candidates, unit, scope, crowded)
         partial |= found is None
-        candidates += found or clock.run(lambda u: [_by_tokens(text, u.start, u.end)], unit) or []
-    runnable = clock.run(list, programs(text, code)) if pieces else []
-    return Parsed(
-        candidates, runnable or [], bool(code.units or code.broken), partial or runnable is None
-    )
-
-
-def _is_foreign(source: str, attributes: frozenset[str]) -> bool:
-    if len(set(ATTRIBUTE.findall(source)) - attributes) < _FOREIGN:
-        return False
-    return len(set(ATTRIBUTE.findall(_IDLE.sub("", source))) - attributes) >= _FOREIGN
+        candidates += found or filter(None, [clock.run(_by_tokens, text, unit.start, unit.end)])
+    runnable = clock.run(list, programs(text)) if pieces else []
+    has_code = bool(crowded or code.units or code.broken)
+    return Parsed(candidates, runnable or [], has_code, partial or runnable is None)
 
 
 def _candidates(unit: Unit, scope: Scope, crowded: bool) -> list[Candidate]:

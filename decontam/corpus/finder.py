@@ -3,10 +3,11 @@
 import ast
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from cruxtune.decontam.corpus.screening import LEFT_OUT, is_foreign, pruned
 from cruxtune.decontam.corpus.scripts import is_main_guard, readings
 from cruxtune.decontam.corpus.statements import DEF, Block, block_at, find_blocks, whole_block
 from cruxtune.programs.canonical.form import Function, as_function, bound_names
@@ -44,19 +45,26 @@ class Code:
         return [node for block in self.blocks for node in block.statements]
 
 
-def find_code(text: str) -> Code:
+def find_code(text: str, attributes: Set[str] | None = None) -> Code:
+    """With the benchmark's `attributes`, code that is foreign to it is left out."""
     code = Code()
-    whole = whole_block(text)
+    source = text if attributes is None else pruned(text, attributes)
+    whole = whole_block(text, source) or (source != text and whole_block(text, text))
     for block in [whole] if whole else find_blocks(text):
         _add(code, block)
-    # What is left of the `def`s is inside strings.
+    # What is left of the `def`s is inside strings, or inside a function that was left out.
     taken = {unit.start for unit in code.units} | {block.start for block in code.broken}
+    lines = whole.source.split("\n") if whole else []
     for match in DEF.finditer(text):
+        if whole and lines[bisect_left(whole.line_ends, match.start())].endswith(LEFT_OUT):
+            continue
         if not {match.start(), text.rfind("\n", 0, match.start()) + 1} & taken:
             known = len(code.units)
             _add(code, block_at(text, match.start()), is_quoted=True)
             taken.update(unit.start for unit in code.units[known:])
     code.units += _scripts(text, code)
+    if attributes is not None:
+        code.units = [u for u in code.units if not is_foreign(text[u.start : u.end], attributes)]
     return code
 
 
@@ -83,8 +91,9 @@ def _functions(
             yield from _functions(block, body, inner, in_class=isinstance(node, ast.ClassDef))
 
 
-def programs(text: str, code: Code) -> Iterator[tuple[int, int, str]]:
+def programs(text: str) -> Iterator[tuple[int, int, str]]:
     """Each listing that has a function or a script, after what it uses of the other listings."""
+    code = find_code(text)
     starts = sorted(unit.start for unit in code.units)
     defining = {name: block for block in code.blocks for name in _defined(block.statements)}
     for listing in _listings(text, code.blocks):

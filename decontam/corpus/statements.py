@@ -58,12 +58,13 @@ class Block(NamedTuple):
         return start, self.line_ends[min(node.end_lineno or 0, len(self.line_ends)) - 1]
 
 
-def whole_block(text: str) -> Block | None:
-    tree = try_parse(text)
+def whole_block(text: str, source: str) -> Block | None:
+    """All of `text`, if `source` parses, which stands for it line by line."""
+    tree = try_parse(source)
     if not isinstance(tree, ast.Module):
         return None
     ends = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))[1:]
-    return Block(0, len(text), text, tree.body, ends)
+    return Block(0, len(text), source, tree.body, ends)
 
 
 def find_blocks(text: str) -> Iterator[Block]:

@@ -24,10 +24,8 @@ _CODE = [
     for pattern in (
         r"def[ \t]++\w++ ?\(",
         r"print ?\(",
-        r"\.(?<=[\w)\]'\"]\.)[a-z_]++\(",
-        r"return(?<=[ \t]{2}return)|return(?<=[\t\n]return)",
-        r"= ?lambda\b",
-        r" = [\[{'\"]",
+        r"return(?:(?<=  return)|(?<=[\t\n]return))",
+        r"= ?(?:lambda\b|[\[{'\"]|[\w. +*-]{0,40}\w[(\[])",
     )
 ]
 

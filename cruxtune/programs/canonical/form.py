@@ -40,7 +40,8 @@ class Function(NamedTuple):
 class Scope:
     """A module's definitions, which are inlined into the functions that use them."""
 
-    def __init__(self, statements: Iterable[ast.stmt]) -> None:
+    def __init__(self, statements: Iterable[ast.stmt], most_lines: int | None = None) -> None:
+        self._most_lines = most_lines
         self._nodes = [node for node in statements if isinstance(node, _DEFINITIONS)]
         self._places: dict[str, list[int]] = defaultdict(list)
         for place, node in enumerate(self._nodes):
@@ -49,14 +50,19 @@ class Scope:
 
     def without_variables(self) -> "Scope":
         """For the module's own statements, which assign the variables themselves."""
-        return Scope(n for n in self._nodes if not isinstance(n, ast.Assign | ast.AnnAssign))
+        nodes = (n for n in self._nodes if not isinstance(n, ast.Assign | ast.AnnAssign))
+        return Scope(nodes, self._most_lines)
 
     def around(self, body: Term, hidden: set[str]) -> Term:
-        """`body` after the definitions of the names that it needs."""
-        whole, wanted = body, effects(body).reads - hidden - BUILTINS
+        """`body` after the definitions of the names that it needs, as far as there is room."""
+        whole, lines, wanted = body, 0, effects(body).reads - hidden - BUILTINS
         while places := {place for name in wanted for place in self._places.get(name, ())}:
             hidden = hidden | wanted
-            named = lower_block(self._nodes[place] for place in sorted(places))
+            nodes = [self._nodes[place] for place in sorted(places)]
+            lines += sum((node.end_lineno or 0) - node.lineno + 1 for node in nodes)
+            if self._most_lines is not None and lines > self._most_lines:
+                break
+            named = lower_block(nodes)
             terms = [term for term in named[1:] if effects(term).binds & wanted]
             whole = ("block", *terms, *whole[1:])
             wanted = effects(("block", *terms)).reads - hidden - BUILTINS
