@@ -6,7 +6,7 @@ from itertools import groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import Copy, CopyIndex
-from cruxtune.decontam.corpus.screening import attributes_in
+from cruxtune.decontam.corpus.screening import vocabulary
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.matches import Findings, Hit, Item, Piece
@@ -56,7 +56,7 @@ class Detector:
         codes = [sample.code for sample in samples]
         self._forms = FormIndex(samples, fingerprint_all(codes, sandbox or self._sandbox()))
         self._copies = CopyIndex(codes)
-        self._attributes = sorted(attributes_in(codes))
+        self._vocabulary = sorted(set().union(*map(vocabulary, codes)))
 
     def examine(
         self,
@@ -142,7 +142,7 @@ class Detector:
         self, jobs: Iterable[list[_Codes]], sandbox: Sandbox, *, pieces: bool
     ) -> Iterator[list[list[Parsed]]]:
         asked, sent = tee(jobs)
-        payloads = ({"rows": job, "attributes": self._attributes, "pieces": pieces} for job in sent)
+        payloads = ({"rows": job, "vocabulary": self._vocabulary, "pieces": pieces} for job in sent)
         outcomes = sandbox.map(parse_rows, payloads, _LIMITS, ahead=2 * sandbox.workers - 1)
         for job, outcome in zip(asked, outcomes, strict=True):
             if outcome.status == "ok":

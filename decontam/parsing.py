@@ -46,13 +46,13 @@ class Parsed(NamedTuple):
 def parse_rows(payload: dict[str, Any]) -> list[list[Parsed]]:
     """A driver: what each text of each row holds."""
     gc.disable()  # Terms hold no cycles, and the process ends with the batch.
-    attributes = frozenset(payload["attributes"])
-    return [parse_row(texts, attributes, pieces=payload["pieces"]) for texts in payload["rows"]]
+    vocabulary = frozenset(payload["vocabulary"])
+    return [parse_row(texts, vocabulary, pieces=payload["pieces"]) for texts in payload["rows"]]
 
 
-def parse_row(texts: list[str], attributes: frozenset[str], *, pieces: bool) -> list[Parsed]:
+def parse_row(texts: list[str], vocabulary: frozenset[str], *, pieces: bool) -> list[Parsed]:
     clock = _Clock()
-    return [_parse(text, attributes, clock, pieces=pieces) for text in texts]
+    return [_parse(text, vocabulary, clock, pieces=pieces) for text in texts]
 
 
 class _Clock:
@@ -71,9 +71,9 @@ class _Clock:
         return None
 
 
-def _parse(text: str, attributes: frozenset[str], clock: _Clock, *, pieces: bool) -> Parsed:
+def _parse(text: str, vocabulary: frozenset[str], clock: _Clock, *, pieces: bool) -> Parsed:
     crowded = is_crowded(text)
-    code = clock.run(find_code, text, attributes if crowded else None)
+    code = clock.run(find_code, text, vocabulary if crowded else None)
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
     scope = Scope(code.statements, _MOST_INLINED if crowded else None)

@@ -22,6 +22,7 @@ _REPR = re.compile(r"""':\s?['"\[]|^\s*[\[(]?'|=\s?'""")
 
 _ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<]*+"|'[^'<]*+'|[\w#:;%-]++)"""
 _MARKUP = re.compile(rf"</?([A-Za-z][\w:]*+)(?:{_ATTRIBUTE})*+\s*+/?>|&#?\w{{1,8}};")
+_HTML = re.compile(r"<(?:br|code|div|font|li|p|pre|span|td)[\s/>]|&#?\w{2,8};", re.IGNORECASE)
 _BREAKS = frozenset({"br", "code", "div", "li", "p", "pre", "tr"})
 
 _TYPOGRAPHY = {"\xa0": " ", "\u2003": " ", "\u200b": "", "\ufeff": ""}
@@ -53,7 +54,7 @@ def unescaped(view: View) -> Iterator[View]:
 
 def without_html(view: View) -> Iterator[View]:
     text = view.text
-    if ("<" in text or "&" in text) and _MARKUP.search(text):
+    if ("<" in text or "&" in text) and _HTML.search(text):
         yield view.made_of(view.replacing(_MARKUP, _unmark))
 
 

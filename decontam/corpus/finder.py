@@ -3,12 +3,12 @@
 import ast
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Set
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from cruxtune.decontam.corpus.screening import LEFT_OUT, is_foreign, pruned
-from cruxtune.decontam.corpus.scripts import is_main_guard, readings
+from cruxtune.decontam.corpus.scripts import is_argument, is_main_guard, readings
 from cruxtune.decontam.corpus.statements import DEF, Block, block_at, find_blocks, whole_block
 from cruxtune.programs.canonical.form import Function, as_function, bound_names
 
@@ -45,11 +45,11 @@ class Code:
         return [node for block in self.blocks for node in block.statements]
 
 
-def find_code(text: str, attributes: Set[str] | None = None) -> Code:
-    """With the benchmark's `attributes`, code that is foreign to it is left out."""
+def find_code(text: str, vocabulary: Set[str] | None = None) -> Code:
+    """With the benchmark's `vocabulary`, code that is foreign to it is left out."""
     code = Code()
-    source = text if attributes is None else pruned(text, attributes)
-    whole = whole_block(text, source) or (source != text and whole_block(text, text))
+    source = text if vocabulary is None else pruned(text, vocabulary)
+    whole = whole_block(text, source) or (whole_block(text, text) if source != text else None)
     for block in [whole] if whole else find_blocks(text):
         _add(code, block)
     # What is left of the `def`s is inside strings, or inside a function that was left out.
@@ -62,9 +62,11 @@ def find_code(text: str, attributes: Set[str] | None = None) -> Code:
             known = len(code.units)
             _add(code, block_at(text, match.start()), is_quoted=True)
             taken.update(unit.start for unit in code.units[known:])
-    code.units += _scripts(text, code)
-    if attributes is not None:
-        code.units = [u for u in code.units if not is_foreign(text[u.start : u.end], attributes)]
+
+    def is_wanted(start: int, end: int) -> bool:
+        return vocabulary is None or not is_foreign(text[start:end], vocabulary)
+
+    code.units = [u for u in code.units if is_wanted(*u[:2])] + [*_scripts(text, code, is_wanted)]
     return code
 
 
@@ -126,7 +128,7 @@ def _defined(statements: list[ast.stmt]) -> list[str]:
     return [n for node in statements if isinstance(node, _NAMING) for n in bound_names(node)]
 
 
-def _scripts(text: str, code: Code) -> Iterator[Unit]:
+def _scripts(text: str, code: Code, is_wanted: Callable[[int, int], bool]) -> Iterator[Unit]:
     """The statements of each listing, and the body of each function such as `main()`."""
     functions = {each.name for unit in code.units for each in unit.readings}
     defined = frozenset(_defined(code.statements))
@@ -140,9 +142,13 @@ def _scripts(text: str, code: Code) -> Iterator[Unit]:
                 runs[0] += [(block, inner) for inner in top if _acts(inner)]
         for run in filter(None, runs):
             nodes = [node for _, node in run]
-            if not _only_calls(nodes, functions) and (found := list(readings(nodes, defined))):
-                (first, start), (final, end) = run[0], run[-1]
-                yield Unit(first.span(start)[0], final.span(end)[1], "script", found)
+            # The functions between the statements are not part of the script, nor is its input.
+            spans = [block.span(node) for block, node in run]
+            steps = (at for at, node in zip(spans, nodes, strict=True) if not is_argument(node))
+            if not all(is_wanted(*at) for at in steps) or _only_calls(nodes, functions):
+                continue
+            if found := list(readings(nodes, defined)):
+                yield Unit(spans[0][0], spans[-1][1], "script", found)
 
 
 def _acts(node: ast.stmt) -> bool:

@@ -7,6 +7,7 @@ last becomes the result.
 import ast
 from collections.abc import Iterator
 from copy import copy
+from itertools import chain, compress
 
 from cruxtune.programs.canonical.form import Function
 from cruxtune.programs.canonical.lowering import BUILTINS
@@ -15,6 +16,7 @@ _MOST_ARGUMENTS = 6
 _READERS = frozenset({"input", "raw_input", "stdin", "argv"})
 _SHOWERS = frozenset({"repr", "dumps"})
 _EXITS = frozenset({"exit", "quit", "_exit", "SystemExit"})
+_LITERALS = (ast.Constant, ast.List, ast.Tuple, ast.Dict, ast.Set)
 _LOOPS = (ast.For, ast.While)
 
 Statements = list[ast.stmt]
@@ -25,14 +27,23 @@ def readings(script: Statements, defined: frozenset[str]) -> Iterator[Function]:
 
     `defined` are the names of the functions and modules that the text has elsewhere.
     """
-    given = [name for node in script if _reads_input(node) for name in _targets(node)]
-    bodies = [_returning([node for node in script if not _reads_input(node)])]
-    if not any(isinstance(node, ast.Return) for part in bodies[0] for node in ast.walk(part)):
+    parts = [list(ast.walk(node)) for node in script]
+    reads = [
+        bool(_targets(each[0])) and not _READERS.isdisjoint(map(_name, each)) for each in parts
+    ]
+    steps = [node for node, is_read in zip(script, reads, strict=True) if not is_read]
+    everything = list(chain.from_iterable(parts))
+    if any(isinstance(part, ast.Return) or _printed(part) for part in everything):
+        bodies = [_prints_returned(_without_checks(steps), last=True, in_last_loop=False)]
+    elif body := _returning_last_value(steps):
+        bodies = [body]
+    else:
         return
     if early := _with_early_returns(bodies[0]):
         bodies.append(early)
-    names = [node for part in script for node in ast.walk(part) if isinstance(node, ast.Name)]
+    names = [part for part in everything if isinstance(part, ast.Name)]
     bound = {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    given = [name for node in compress(script, reads) for name in _targets(node)]
     given += sorted({name.id for name in names} - bound - BUILTINS - defined)
     for body in bodies:
         for places in _argument_places(body, defined, has_others=bool(given)):
@@ -48,8 +59,12 @@ def is_main_guard(node: ast.stmt) -> bool:
     return False
 
 
-def _reads_input(node: ast.stmt) -> bool:
-    return bool(_targets(node)) and any(_name(part) in _READERS for part in ast.walk(node))
+def is_argument(node: ast.stmt) -> bool:
+    """Whether the statement may only give a value to an argument."""
+    return bool(_targets(node)) and (
+        isinstance(value := getattr(node, "value", None), _LITERALS)
+        or not _READERS.isdisjoint(map(_name, ast.walk(value or node)))
+    )
 
 
 def _targets(node: ast.stmt) -> list[str]:
@@ -97,26 +112,18 @@ def _is_blank(node: ast.stmt) -> bool:
     return False
 
 
-def _returning(script: Statements) -> Statements:
-    """`script` with a `return` for its last print, or else for the value that it ends with."""
-    while script and isinstance(script[-1], ast.Assert):
-        match script.pop().test:  # type: ignore[attr-defined]
-            case ast.Compare(left=value) if script and not _prints(script):
-                script.append(ast.Return(value))
-    if not script or _prints(script) or isinstance(script[-1], ast.Return):
-        return _prints_returned(script, last=True, in_last_loop=False)
-    match script[-1]:
-        case ast.Expr(value):
-            return [*script[:-1], ast.Return(value)]
-        case ast.Assign([ast.Name(name)]):
-            return [*script, ast.Return(ast.Name(name))]
-        case ast.If() as node if names := _targets(node.body[-1]):
+def _without_checks(script: Statements) -> Statements:
+    return [node for node in script if not isinstance(node, ast.Assert)]
+
+
+def _returning_last_value(script: Statements) -> Statements | None:
+    """For a script that prints nothing."""
+    match script:
+        case [*before, ast.Expr(value) | ast.Assert(ast.Compare(left=value))]:
+            return [*before, ast.Return(value)]
+        case [*_, (ast.Assign() as last) | ast.If(body=[*_, last])] if names := _targets(last):
             return [*script, ast.Return(ast.Name(names[0]))]
-    return script
-
-
-def _prints(script: Statements) -> bool:
-    return any(_printed(node) for part in script for node in ast.walk(part))
+    return None
 
 
 def _prints_returned(block: Statements, *, last: bool, in_last_loop: bool) -> Statements:
@@ -131,24 +138,25 @@ def _prints_returned(block: Statements, *, last: bool, in_last_loop: bool) -> St
         )
         if ends and (value := _printed(node)):
             return [*result, ast.Return(value)]
-        node, is_loop = copy(node), isinstance(node, _LOOPS)
-        for field in ("body", "orelse", "handlers"):
-            if inner := getattr(node, field, None):
-                turn = is_loop and field == "body"
-                setattr(
-                    node,
-                    field,
-                    _arm(field, inner, ends and not turn, ends if turn else in_last_loop),
-                )
-        result.append(node)
+        result.append(node := copy(node))
+        for holder in (node, *_handlers(node)):
+            for field in ("body", "orelse"):
+                if inner := getattr(holder, field, None):
+                    is_turn = field == "body" and isinstance(node, _LOOPS)
+                    inner = _prints_returned(
+                        inner,
+                        last=ends and not is_turn,
+                        in_last_loop=ends if is_turn else in_last_loop,
+                    )
+                    setattr(holder, field, inner)
     return result
 
 
-def _arm(field: str, block: Statements, last: bool, in_last_loop: bool) -> Statements:
-    arms = [[handler] for handler in block] if field == "handlers" else [block]
-    return [
-        node for arm in arms for node in _prints_returned(arm, last=last, in_last_loop=in_last_loop)
-    ]
+def _handlers(node: ast.stmt) -> list[ast.ExceptHandler]:
+    """Copies, which take the place of the node's own."""
+    if isinstance(node, ast.Try):
+        node.handlers = list(map(copy, node.handlers))
+    return getattr(node, "handlers", [])
 
 
 def _exits(node: ast.stmt) -> bool:

@@ -18,21 +18,20 @@ _LONGEST_STATEMENT = 400
 """Lines that brackets may join, so that one left open does not swallow the text."""
 
 _START = re.compile(
-    r"""^[ \t]*+(?P<code>
+    r"""\n[ \t]*+(?=
         (?:async\ +)?def\ | (?:class|for|while|if|with|import|from|del|assert)[ (]
       | try: | return\b | [A-Za-z_][\w.]*+ (?: [(\[] | (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)?
                                               \ *+(?:[-+*/%|&^<>]{1,2})?=(?!=) )
       | ['"][^\n]{0,20}['"]\.\w+\( | [\[({][^\n]{0,200}\ for\  | [a-z_]\w*+$
-    ) | """
-    + DEF.pattern.replace(" ", r"\ "),
+    )""",
     re.MULTILINE | re.VERBOSE,
 )
-_STRING = (
-    r'''"""(?:[^"\\]|\\.|"(?!""))*+"""|\'\'\'(?:[^'\\]|\\.|'(?!''))*+\'\'\''''
-    r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+STRING = (
+    r'''"""(?:[^"\\]++|\\[\s\S]|"(?!""))*+"""|\'\'\'(?:[^'\\]++|\\[\s\S]|'(?!''))*+\'\'\''''
+    r"""|"(?:[^"\\\n]++|\\[\s\S])*+"|'(?:[^'\\\n]++|\\[\s\S])*+'"""
 )
-_STRUCTURE = re.compile(rf"\#[^\n]*+|{_STRING}|\\\n|\n[ \t]*```|[\n()\[\]{{}}]", re.DOTALL)
-_TOKEN = re.compile(rf"{_STRING}|\w++|\S", re.DOTALL)
+_STRUCTURE = re.compile(rf"\#[^\n]*+|{STRING}|\\\n|\n[ \t]*```|[\n()\[\]{{}}]")
+_TOKEN = re.compile(rf"{STRING}|\w++|\S")
 _NEXT_LINE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)(?=[^\s#])")
 _INDENT = re.compile(r"[ \t]*")
 _CLAUSE = re.compile(r"(?:else|finally) ?:|(?:elif|except)\b")
@@ -60,7 +59,7 @@ class Block(NamedTuple):
 
 def whole_block(text: str, source: str) -> Block | None:
     """All of `text`, if `source` parses, which stands for it line by line."""
-    tree = try_parse(source)
+    tree = None if "\n```" in source else try_parse(source)
     if not isinstance(tree, ast.Module):
         return None
     ends = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))[1:]
@@ -69,11 +68,12 @@ def whole_block(text: str, source: str) -> Block | None:
 
 def find_blocks(text: str) -> Iterator[Block]:
     """A block for each statement that starts a line, and for each function wherever it starts."""
+    starts = {match.end() - 1 for match in _START.finditer(f"\n{text}")}
     position = 0
-    while match := _START.search(text, position):
-        block = block_at(text, match.start("code") if match["code"] else match.start())
-        yield block
-        position = block.end if block.statements else match.end()
+    for start in sorted(starts.union(match.start() for match in DEF.finditer(text))):
+        if start >= position:
+            yield (block := block_at(text, start))
+            position = block.end if block.statements else start
 
 
 def block_at(text: str, start: int) -> Block:

@@ -61,12 +61,25 @@ def _by_cases(term: Term, operand: Term) -> Term | None:
 
 def substitute(term: Term, replacements: Mapping[Term, Term]) -> Term:
     """`term` with variables, or larger parts, replaced wherever they stand."""
-    if term in replacements:
+    if type(term) is str:
+        return replacements.get(term, term)
+    # Looking a term up hashes all of it, which is not needed where only variables are replaced.
+    return _substitute(term, replacements, tuple in map(type, replacements))
+
+
+def _substitute(term: Term, replacements: Mapping[Term, Term], has_parts: bool) -> Term:
+    if has_parts and term in replacements:
         return replacements[term]
-    if type(term) is str or len(term) == 1:
-        return term
-    changed = (term[0], *[substitute(child, replacements) for child in term[1:]])
-    return term if changed == term else build(changed)
+    changed = None
+    for place in range(1, len(term)):
+        if type(child := term[place]) is str:
+            new = replacements.get(child, child)
+        else:
+            new = _substitute(child, replacements, has_parts)
+        if new is not child and new != child:
+            changed = changed or list(term)
+            changed[place] = new
+    return build(tuple(changed)) if changed else term
 
 
 def bind(names: list[str], body: Term) -> tuple[list[str], Term]:
