@@ -64,8 +64,11 @@ def in_json(text: str) -> str:
 
 
 def method(code: str) -> str:
-    with_self = re.sub(r"^(def \w+\()", r"\1self, ", code, flags=re.MULTILINE)
-    return "class Solution:\n" + textwrap.indent(with_self, "    ")
+    """The last function as a method, and its calls of itself through `self`."""
+    before, _, function = f"\n{code}".rpartition("\ndef ")
+    name, _, rest = function.partition("(")
+    rest = re.sub(rf"(?<![\w.]){name}\(", f"self.{name}(", rest)
+    return f"{before}\nclass Solution:\n" + textwrap.indent(f"def {name}(self, {rest}", "    ")
 
 
 def in_source_file(code: str) -> str:

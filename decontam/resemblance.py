@@ -1,5 +1,6 @@
 """The levels that compare normalised code: `canonical` and `minhash`."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -14,6 +15,11 @@ from cruxtune.decontam.parsing import Candidate
 _TELLING = 20
 """Shingles in common. Fewer are shared by chance among the many functions of a source file."""
 _SAME_WORDING = 0.6
+"""The share of raw token 3-grams in common, whatever the names."""
+_SHORTEST_INPUT = 5
+_DOCSTRING = re.compile(r'""".*?"""|' + r"'''.*?'''", re.DOTALL)
+_NOT_IN_SCRIPT = re.compile(r"^def .*:$|\breturn\b", re.MULTILINE)
+_VALUE = re.compile(r"\w+")
 
 
 class FormIndex:
@@ -28,8 +34,9 @@ class FormIndex:
                 self._trees[main.tree].append(item)
             canonical.append(main.shingles)
         self._sizes = list(map(len, canonical))
-        self._plain = [token_fingerprint(sample.code).shingles for sample in samples]
-        self._index = SimilarityIndex(canonical + self._plain, LOWEST_THRESHOLD)
+        self._samples = samples
+        plain = [token_fingerprint(sample.code).shingles for sample in samples]
+        self._index = SimilarityIndex(canonical + plain, LOWEST_THRESHOLD)
 
     def find(self, candidates: Sequence[tuple[str, Candidate]]) -> list[list[Copy]]:
         """The matches of each candidate, which comes with the text that it is in."""
@@ -49,8 +56,20 @@ class FormIndex:
         shared = score / (1 + score) * (self._sizes[item] + len(candidate.shingles))
         if candidate.kind in ("function", "broken") or shared >= _TELLING:
             return True
-        own = set(token_fingerprint(text[candidate.start : candidate.end]).shingles)
-        common = len(own.intersection(self._plain[item]))
+        source, sample = text[candidate.start : candidate.end], self._samples[item]
+        own = set(_wording(source))
         if candidate.kind == "script":
-            return common >= _SAME_WORDING * (len(self._plain[item]) - 8)
-        return common >= _SAME_WORDING * max(len(own), len(self._plain[item]))
+            body = _wording(_NOT_IN_SCRIPT.sub("", sample.code))
+            common = len(own.intersection(body))
+            return common >= _SAME_WORDING * len(body) or _has_input(source, sample.input)
+        plain = _wording(sample.code)
+        return len(own.intersection(plain)) >= _SAME_WORDING * max(len(own), len(plain))
+
+
+def _wording(code: str) -> list[int]:
+    return token_fingerprint(_DOCSTRING.sub("", code)).shingles
+
+
+def _has_input(script: str, arguments: str) -> bool:
+    values = _VALUE.findall(arguments)
+    return len("".join(values)) >= _SHORTEST_INPUT and set(values) <= set(_VALUE.findall(script))
