@@ -77,8 +77,8 @@ def _parse(text: str, vocabulary: frozenset[str], clock: _Clock, *, pieces: bool
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
     scope = Scope(code.statements, _MOST_INLINED if crowded else None)
-    candidates = [_by_tokens(text, block.start, block.end) for block in code.broken]
-    partial = False
+    broken = clock.run(list, (_by_tokens(text, block.start, block.end) for block in code.broken))
+    candidates, partial = broken or [], broken is None
     # Short ones first, so that a slow function cannot hide the others.
     for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
         found = clock.run(_candidates, unit, scope, crowded)

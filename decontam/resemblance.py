@@ -12,11 +12,13 @@ from cruxtune.decontam.matches import CANONICAL, MINHASH
 from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.decontam.parsing import Candidate
 
-_TELLING = 20
+_TELLING = 25
 """Shingles in common. Fewer are shared by chance among the many functions of a source file."""
+_NEARLY_SAME = 0.85
 _SAME_WORDING = 0.6
 """The share of raw token 3-grams in common, whatever the names."""
 _SHORTEST_INPUT = 5
+_LONGEST_SOURCE = 5000
 _DOCSTRING = re.compile(r'""".*?"""|' + r"'''.*?'''", re.DOTALL)
 _NOT_IN_SCRIPT = re.compile(r"^def .*:$|\breturn\b", re.MULTILINE)
 _VALUE = re.compile(r"\w+")
@@ -47,23 +49,29 @@ class FormIndex:
         for place, member, score in self._index.neighbours([c.shingles for _, c in candidates]):
             found[place].append((member % len(self._sizes), MINHASH, score))
         return [
-            [(*match, *candidate[:2]) for match in matches if self._stands(text, candidate, *match)]
+            [
+                (item, level, score, *candidate[:2])
+                for item, level, score in matches
+                if self._stands(text, candidate, item, score)
+            ]
             for (text, candidate), matches in zip(candidates, found, strict=True)
         ]
 
-    def _stands(self, text: str, candidate: Candidate, item: int, level: int, score: float) -> bool:
+    def _stands(self, text: str, candidate: Candidate, item: int, score: float) -> bool:
         """A getter or `print(len(x))` equals some item, so it must be worded like it as well."""
         shared = score / (1 + score) * (self._sizes[item] + len(candidate.shingles))
         if candidate.kind in ("function", "broken") or shared >= _TELLING:
             return True
-        source, sample = text[candidate.start : candidate.end], self._samples[item]
+        source = text[candidate.start : min(candidate.end, candidate.start + _LONGEST_SOURCE)]
+        sample, is_script = self._samples[item], candidate.kind == "script"
+        if is_script and _has_input(source, sample.input):
+            return True
+        if score < _NEARLY_SAME:
+            return False
         own = set(_wording(source))
-        if candidate.kind == "script":
-            body = _wording(_NOT_IN_SCRIPT.sub("", sample.code))
-            common = len(own.intersection(body))
-            return common >= _SAME_WORDING * len(body) or _has_input(source, sample.input)
-        plain = _wording(sample.code)
-        return len(own.intersection(plain)) >= _SAME_WORDING * max(len(own), len(plain))
+        theirs = _wording(_NOT_IN_SCRIPT.sub("", sample.code) if is_script else sample.code)
+        size = len(theirs) if is_script else max(len(own), len(theirs))
+        return len(own.intersection(theirs)) >= _SAME_WORDING * size
 
 
 def _wording(code: str) -> list[int]:

@@ -19,8 +19,8 @@ _LONGEST_STATEMENT = 400
 
 _START = re.compile(
     r"""\n[ \t]*+(?=
-        (?:async\ +)?def\ | (?:class|for|while|if|with|import|from|del|assert)[ (]
-      | try: | return\b | [A-Za-z_][\w.]*+ (?: [(\[] | (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)?
+        (?:async\ +)?def\ | (?:class|for|while|if|with|import|from|del|assert|raise|global)[ (]
+      | try: | [(*]\w++, | return\b | [A-Za-z_][\w.]*+ (?: [(\[] | (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)?
                                               \ *+(?:[-+*/%|&^<>]{1,2})?=(?!=) )
       | ['"][^\n]{0,20}['"]\.\w+\( | [\[({][^\n]{0,200}\ for\  | [a-z_]\w*+$
     )""",
@@ -36,6 +36,8 @@ _NEXT_LINE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)(?=[^\s#])")
 _INDENT = re.compile(r"[ \t]*")
 _CLAUSE = re.compile(r"(?:else|finally) ?:|(?:elif|except)\b")
 _OPENS_BLOCK = re.compile(r":[ \t]*+(?:#[^\n]*+)?$")
+_MORE_CODE = re.compile(r"\breturn [^ ]*+$|\breturn \w+[.(\[]")
+_PARAGRAPH = re.compile(r".*+(?:\n(?!```).++){0,40}+")
 _KNOWN = BUILTINS.union(keyword.kwlist)
 
 
@@ -89,6 +91,8 @@ def block_at(text: str, start: int) -> Block:
     offsets = [at + len(a) - len(b) for at, a, b in zip(starts, written, lines, strict=False)]
     tree, intact = _repaired(lines)
     if tree is None:
+        if len(written) == 1 and (paragraph := _PARAGRAPH.match(text, start)):
+            end = paragraph.end()  # The body may have lost its indentation.
         return Block(start, end, text[start:end], [], [], intact=False)
     ends = [offset + len(line) for offset, line in zip(offsets, lines, strict=False)]
     last = max((node.end_lineno or 1 for node in tree.body), default=1)
@@ -147,7 +151,9 @@ def _repaired(lines: list[str]) -> tuple[ast.Module | None, bool]:
             lines[number - 1] = line[:cut]
             result = try_parse("\n".join(lines))
             if not isinstance(result, int) or result > number:
-                intact &= number == len(lines) and line[cut] != "("
+                intact &= (
+                    number == len(lines) and line[cut] != "(" and not _MORE_CODE.search(line, cut)
+                )
                 break
         else:
             if number == 1:

@@ -12,7 +12,7 @@ from cruxtune.decontam.corpus.margins import diff_sides, without_margins
 from cruxtune.decontam.corpus.view import View
 
 MOST_VIEWS = 100
-MOST_CHARACTERS = 4_000_000
+MOST_CHARACTERS = 2_000_000
 """In the views that are made of one text, beyond twice its length."""
 
 _DECODERS = (unescaped, without_html, without_typography)

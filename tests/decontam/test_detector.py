@@ -8,9 +8,10 @@ from hypothesis import strategies as st
 
 from benchmarks.wrappings import WRAPPINGS, fenced, prose, renamed, source_files
 from cruxtune.core.config.decontam import LEVELS
+from cruxtune.core.types import Sample
 from cruxtune.decontam import detector as module
 from cruxtune.decontam.detector import Detector
-from cruxtune.decontam.matches import CANONICAL, FUNCTION, NGRAM, list_items
+from cruxtune.decontam.matches import CANONICAL, FUNCTION, NGRAM, Item, list_items
 from tests.decontam import fuzz
 from tests.decontam.corpus import BENCHMARK, ECHO, ROWS, STAIRS, WEAVE
 
@@ -146,6 +147,29 @@ def test_a_broken_function_is_counted_and_a_wrapped_one_is_not(examine):
         (True, False, True),
         (False, False, False),
     ]
+
+
+@pytest.mark.parametrize("separator", [" ", "\n"])
+def test_a_function_that_lost_its_indentation_is_compared_by_its_tokens(examine, separator):
+    flat = separator.join(map(str.strip, WEAVE.split("\n")))
+    flat = flat.replace("char", "c").replace("out", "o")
+    assert verdict(examine(fenced(flat))[0]) == ("weave", "minhash")
+
+
+def test_a_short_item_is_matched_within_other_code_only_if_it_is_worded_alike(sandbox):
+    code = "def f(xs):\n    for i in range(0):\n        xs.pop()\n    return xs"
+    item = Sample("idle", code, "[7, 12, 40]", "")
+    detector = Detector([Item("toy", item)], sandbox)
+    texts = {
+        "def same(a):\n    return a": True,
+        "class Rows:\n    def __iter__(self):\n        return self": False,
+        WRAPPINGS["in a source file"]("def same(a):\n    return a"): False,
+        WRAPPINGS["in a source file"](renamed(item)): True,
+        "x = [1]\nprint(x)": False,
+        "x = [7, 12, 40]\nprint(x)": True,
+    }
+    found = detector.examine(({"text": text} for text in texts), sandbox)
+    assert [findings.deciding(0.7) is not None for findings in found] == list(texts.values())
 
 
 def test_prose_and_source_files_are_not_flagged(cruxeval, sandbox):
