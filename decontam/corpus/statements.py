@@ -19,10 +19,12 @@ _LONGEST_STATEMENT = 400
 
 _START = re.compile(
     r"""\n[ \t]*+(?=
-        (?:async\ +)?def\ | (?:class|for|while|if|with|import|from|del|assert|raise|global)[ (]
-      | try: | [(*]\w++, | return\b | [A-Za-z_][\w.]*+ (?: [(\[] | (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)?
-                                              \ *+(?:[-+*/%|&^<>]{1,2})?=(?!=) )
-      | ['"][^\n]{0,20}['"]\.\w+\( | [\[({][^\n]{0,200}\ for\  | [a-z_]\w*+$
+        (?:async\ +)?def\ | try: | return\b
+      | (?:class|for|while|if|with|import|from|del|assert|raise|global)[ (]
+      | [A-Za-z_][\w.]*+ [(\[]                                  # a call or an item
+      | [A-Za-z_][\w.]*+ (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)? \ *+[-+*/%|&^<>]{0,2}=(?!=)
+      | [(*]\w++,                                               # unpacking
+      | ['"].{0,20}['"]\.\w+\( | [\[({].{0,200}\ for\  | [a-z_]\w*+$  # a value at a prompt
     )""",
     re.MULTILINE | re.VERBOSE,
 )

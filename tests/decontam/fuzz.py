@@ -1,14 +1,17 @@
 """Coverage-guided fuzzing of the code finder and the canonical form.
 
     pip install atheris
-    python -m tests.decontam.fuzz CORPUS_FOLDER -max_total_time=600 -timeout=5 -max_len=2000
+    python -m tests.decontam.fuzz CORPUS_FOLDER -max_total_time=600 -timeout=5 -max_len=700
 
 It runs outside the sandbox and without its time limits, so a hang is reported, not cut short.
 """
 
+import keyword
+import re
 import sys
 from contextlib import suppress
 from pathlib import Path
+from random import Random
 
 if __name__ == "__main__":
     import atheris
@@ -26,6 +29,17 @@ from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
 from tests.decontam.corpus import BENCHMARK
 
 COPIES = CopyIndex(item.code for item in BENCHMARK.samples)
+EXPRESSIONS = """0; -1; ''; 'ab'; None; True; []; (); {}; 1e999; 2 ** 64; ...; b'x'; *X; -X; not X; X + X
+X * 2; X % X; X < X < 3; X in X; X and X; X if X else X; X[0]; X[::-1]; X[X:]; [X, X]; (X,); {X: X}
+{**X}; [X for X in X if X]; (X := X); (lambda X: X)(X); (lambda *X: 0); f'{X!r:>{X}}'; X(); X(X=X)
+len(); range(); range(X, X, X); sorted(X, key=X); map(X); filter(None, X); zip(); enumerate(X, X)
+next(iter(X), X); reversed(X); list(); sum(X, X); any(); str.upper(); getattr(X, 'X'); X.__add__()
+X.join(); X.pop(); X.format(X); X.items(); X.copy(X); operator.add(X); reduce(X, X, X); input()
+(yield X); (await X); self.f(X); isinstance(X, X); dict(X); int(); bool(X); X.append()"""
+STATEMENTS = """X = X; X, X = X, X; X += X; X[X] = X; X.X = X; *X, X = X; () = X; X: int; del X; print(X)
+return X; return; break; continue; raise X; assert X; global X; import operator; from X import *
+exit(); X.append(X); X.sort(); if X:; while X:; while True:; for X in X:; for X, X in X:; def X(X):
+class X:; with X as X:; async for X in X:; try:; match X:"""
 
 
 def check(text):
@@ -53,10 +67,37 @@ def seeds():
         yield from (found.code for kind in KINDS if (found := rewrite(item, [kind])))
 
 
+def mutate(data, size, seed):
+    """Random bytes seldom leave code that parses, so most changes are in whole tokens or lines."""
+    rng, text = Random(seed), data.decode(errors="replace")
+    names = list(re.finditer(r"(?<![\w.])[a-z_]\w*\b(?!\()", text))
+    names = [name for name in names if not keyword.iskeyword(name[0])]
+    if not names or (choice := rng.random()) < 0.3:
+        return atheris.Mutate(data, size)
+
+    def fragment(choices):
+        return re.sub("X", lambda _: rng.choice(names)[0], rng.choice(re.split("; |\n", choices)))
+
+    name = rng.choice(names)
+    if choice < 0.7:
+        return (text[: name.start()] + fragment(EXPRESSIONS) + text[name.end() :]).encode()[:size]
+    start = text.rfind("\n", 0, name.start()) + 1
+    lines = [fragment(STATEMENTS)]
+    if lines[0].endswith(":"):
+        lines.append(
+            "  case 1 | None: pass" if "match" in lines[0] else f"  {fragment(STATEMENTS)}"
+        )
+        lines += ["except X:", "  pass"] if lines[0] == "try:" else []
+    indent = re.match(" *", text[start:])[0]
+    return (text[:start] + "".join(f"{indent}{x}\n" for x in lines) + text[start:]).encode()[:size]
+
+
 if __name__ == "__main__":
     folder = Path(sys.argv[1])
     folder.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(seeds()):
         (folder / f"seed-{number}").write_text(seed)
-    atheris.Setup(sys.argv, lambda data: check(data.decode(errors="replace")))
+    atheris.Setup(
+        sys.argv, lambda data: check(data.decode(errors="replace")), custom_mutator=mutate
+    )
     atheris.Fuzz()
