@@ -12,7 +12,7 @@ from cruxtune.decontam.matches import CANONICAL, MINHASH
 from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.decontam.parsing import Candidate
 
-_TELLING = 25
+_TELLING, _TELLING_IF_SAME = 16, 10
 """Shingles in common. Fewer are shared by chance among the many functions of a source file."""
 _NEARLY_SAME = 0.85
 _SAME_WORDING = 0.6
@@ -60,7 +60,8 @@ class FormIndex:
     def _stands(self, text: str, candidate: Candidate, item: int, score: float) -> bool:
         """A getter or `print(len(x))` equals some item, so it must be worded like it as well."""
         shared = score / (1 + score) * (self._sizes[item] + len(candidate.shingles))
-        if candidate.kind in ("function", "broken") or shared >= _TELLING:
+        is_telling = round(shared) >= (_TELLING_IF_SAME if score == 1 else _TELLING)
+        if is_telling or candidate.kind in ("function", "broken"):
             return True
         source = text[candidate.start : min(candidate.end, candidate.start + _LONGEST_SOURCE)]
         sample, is_script = self._samples[item], candidate.kind == "script"

@@ -29,14 +29,16 @@ from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
 from tests.decontam.corpus import BENCHMARK
 
 COPIES = CopyIndex(item.code for item in BENCHMARK.samples)
-EXPRESSIONS = """0; -1; ''; 'ab'; None; True; []; (); {}; 1e999; 2 ** 64; ...; b'x'; *X; -X; not X; X + X
+EXPRESSIONS = """\
+0; -1; ''; 'ab'; None; True; []; (); {}; 1e999; 2 ** 64; ...; b'x'; *X; -X; not X; X + X
 X * 2; X % X; X < X < 3; X in X; X and X; X if X else X; X[0]; X[::-1]; X[X:]; [X, X]; (X,); {X: X}
 {**X}; [X for X in X if X]; (X := X); (lambda X: X)(X); (lambda *X: 0); f'{X!r:>{X}}'; X(); X(X=X)
 len(); range(); range(X, X, X); sorted(X, key=X); map(X); filter(None, X); zip(); enumerate(X, X)
 next(iter(X), X); reversed(X); list(); sum(X, X); any(); str.upper(); getattr(X, 'X'); X.__add__()
 X.join(); X.pop(); X.format(X); X.items(); X.copy(X); operator.add(X); reduce(X, X, X); input()
 (yield X); (await X); self.f(X); isinstance(X, X); dict(X); int(); bool(X); X.append()"""
-STATEMENTS = """X = X; X, X = X, X; X += X; X[X] = X; X.X = X; *X, X = X; () = X; X: int; del X; print(X)
+STATEMENTS = """\
+X = X; X, X = X, X; X += X; X[X] = X; X.X = X; *X, X = X; () = X; X: int; del X; print(X)
 return X; return; break; continue; raise X; assert X; global X; import operator; from X import *
 exit(); X.append(X); X.sort(); if X:; while X:; while True:; for X in X:; for X, X in X:; def X(X):
 class X:; with X as X:; async for X in X:; try:; match X:"""
