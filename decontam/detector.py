@@ -192,21 +192,32 @@ def _findings(row: _Row, parsed: list[Parsed], similar: list[list[Copy]]) -> Fin
     hits = [Hit(*copy[:3], name, *copy[3:]) for name, t in row.texts.items() for copy in t.copies]
     partial = not all(text.complete for text in row.texts.values())
     pieces: dict[str, Piece] = {}
-    broken, whole = set[tuple[str, int]](), set[tuple[str, int]]()
     views = [(name, view) for name, text in row.texts.items() for view in text.views]
     for (name, view), code, found, copies in zip(views, row.codes, parsed, similar, strict=True):
         partial |= found.partial or len(code) < len(view.text)
         hits += [Hit(*copy[:3], name, *map(view.original, copy[3:])) for copy in copies]
         for start, end, source in found.pieces:
             pieces.setdefault(source, Piece(name, view.original(start), view.original(end), source))
-        # A function that is broken in one view is whole once its wrapping is off.
-        faults = {c.start for c in found.candidates if c.kind == "broken"}
-        broken.update((name, view.original(start)) for start in faults)
-        if len(views) > 1:
-            sound = (c.start for c in found.candidates if c.start not in faults)
-            whole.update((name, view.original(start)) for start in sound)
     best = {hit[:2]: hit for hit in sorted(hits, key=lambda hit: (hit.score, hit.start - hit.end))}
     has_code = any(found.has_code for found in parsed)
-    return Findings(
-        sorted(best.values()), [*pieces.values()], has_code, bool(broken - whole), partial
-    )
+    unparsed = _has_broken_code(views, parsed)
+    return Findings(sorted(best.values()), [*pieces.values()], has_code, unparsed, partial)
+
+
+def _has_broken_code(views: list[tuple[str, View]], parsed: list[Parsed]) -> bool:
+    """A function that is broken in one view may be whole once its wrapping is off."""
+    if not any(c.kind == "broken" for found in parsed for c in found.candidates):
+        return False
+    marks = []
+    for (name, view), found in zip(views, parsed, strict=True):
+        faults = [c for c in found.candidates if c.kind == "broken"]
+        repaired = {c.start for c in faults}
+        sound = (c for c in found.candidates if c.start not in repaired and c.kind != "script")
+        marks += [(name, view.original(c.start), 0, view.original(c.end)) for c in sound]
+        marks += [(name, view.original(c.start), 1, 0) for c in faults]
+    covered = "", 0
+    for name, start, is_fault, end in sorted(marks):
+        if is_fault and (name, start) >= covered:
+            return True
+        covered = max(covered, (name, end))
+    return False

@@ -16,7 +16,7 @@ _MARGIN = re.compile(
     )\ ?""",
     re.VERBOSE,
 )
-_CHANGE = re.compile(r"\n( *+)([+-])(?:  |\t| ?(?:def |print\(|\w+ = ))")
+_CHANGE = re.compile(r"\n( *+)([+-])(?:  |\t| ?(?:def |return |print\(|\w+ = ))")
 _COMMENTED_CODE = re.compile(r"def \w|print\(")
 
 _Line = tuple[int, int, int]
