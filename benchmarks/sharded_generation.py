@@ -117,7 +117,7 @@ class Bench:
         ctypes.CDLL(None).mallopt(M_MMAP_THRESHOLD, 16384)
         self._root, self._evaluations = root, 0
         thirds = (tuple(samples[first::3]) for first in range(3))
-        self._items = Items(dict(zip(("train", "heldout", "test"), thirds, strict=True)), None)
+        self._items = Items(dict(zip(("train", "heldout", "test"), thirds, strict=True)), {})
         prompts = [assertion_example(s, task).prompt for s in samples for task in PREDICTION_TASKS]
         pieces = ByteLevelBPETokenizer()
         pieces.train_from_iterator(prompts, 512, special_tokens=["<end>"], show_progress=False)
@@ -158,7 +158,7 @@ class Bench:
         parts = [(self._items, config)]
         if not one_call:
             parts = [
-                (Items({split: samples}, None), config.model_copy(update={"tasks": (task,)}))
+                (Items({split: samples}, {}), config.model_copy(update={"tasks": (task,)}))
                 for (split, samples), task in product(self._items.splits.items(), config.tasks)
             ]
         meter = Meter()

@@ -40,6 +40,8 @@ from cruxtune.data_prep.coverage import add_coverage, read_target
 from cruxtune.data_prep.run_benchmark import choose_benchmark, holds_benchmark, named_benchmark
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings, log_rejections
 from cruxtune.eval_hooks.tasks.code_writing import tracked
+from cruxtune.eval_hooks.training import benchmarks
+from cruxtune.eval_hooks.training.selection import check_selection
 from cruxtune.inference.sources import find_model
 from cruxtune.runs.splitting import decontaminate_and_split, eval_settings
 from cruxtune.sandbox.pool import Sandbox
@@ -92,7 +94,7 @@ def lead(
     pipeline = _Pipeline(config, folder, will_train="train" in to_do)
     with exclusive(folder.root):
         _tidy(folder)
-        if to_do or not folder.provenance.exists() or not holds_benchmark(folder):
+        if to_do or not pipeline.is_recorded():
             pipeline.record_launch()
         pipeline.data()
         if "decontam" in stages:
@@ -141,10 +143,13 @@ class _Pipeline:
         check_results(folder)
         source = data_settings(config.data)
         self._code = tracked.load_tracked(config.eval.code, folder if self._begun else None)
+        self._others = benchmarks.load_benchmarks(config.eval, folder if self._begun else None)
         if will_train:
             check_training(config)
             tracked.check_machine(config.eval)
         self.config, self.benchmark = choose_benchmark(config, folder, self._begun)
+        if not self._begun:
+            check_selection(config.eval, self._others, self.benchmark)
         self.data_settings = {**source, "benchmark": self.benchmark.hash}
         # The config can be the same while an imported file or the model's weights are not.
         if has_begun(folder.data):
@@ -189,6 +194,12 @@ class _Pipeline:
         with Sandbox(1) as sandbox:
             record_launch(self.folder, self.config, self.benchmark, sandbox.level, self._begun)
         tracked.keep_copies(self._code, self.folder)
+        benchmarks.keep_copies(self._others, self.config.eval, self.folder)
+
+    def is_recorded(self) -> bool:
+        folder, wanted = self.folder, self.config.eval
+        has_copy = folder.provenance.exists() and holds_benchmark(folder)
+        return has_copy and benchmarks.holds_copies(wanted, folder)
 
     @cached_property
     def train_settings(self) -> Settings:
@@ -201,6 +212,7 @@ class _Pipeline:
     def _settings(self, stage: Stage, *inputs: Path) -> dict[str, Any]:
         hashes = {str(path.relative_to(self.folder.root)): hash_file(path) for path in inputs}
         hashes |= {f"code benchmark {code.name}": code.hash for code in self._code}
+        hashes |= {f"benchmark {other.name}": other.hash for other in self._others}
         record_hashes(self.folder, hashes)
         return {**own_settings(self.config, stage), **hashes, "benchmark": self.benchmark.hash}
 
@@ -216,11 +228,12 @@ def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
     """The stages that `run` would do. Writes nothing, and needs neither the model nor its GPUs."""
     stages = _stages_until(until)
     data_settings(config.data)
-    named_benchmark(config)
+    begun = RunFolder(out) if out and check_folder(RunFolder(out), config) else None
+    others = benchmarks.load_benchmarks(config.eval, begun)
+    check_selection(config.eval, others, named_benchmark(config))
     tracked.load_tracked(config.eval.code, RunFolder(out) if out else None)
     if out is None:
         return list(stages)
-    check_folder(RunFolder(out), config)
     check_results(RunFolder(out))
     return _unfinished(RunFolder(out), stages)
 

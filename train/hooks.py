@@ -9,6 +9,7 @@ from cruxtune.core.run_folder.contamination import of_run
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
+from cruxtune.eval_hooks.training.benchmarks import read_copies
 from cruxtune.eval_hooks.training.best_step import (
     best_step,
     evaluated_steps,
@@ -31,9 +32,10 @@ def run_items(config: Config, folder: RunFolder) -> Items:
     return choose_items(
         read_samples(folder.seen_samples) if wanted.train_items else (),
         read_samples(folder.heldout_samples) if wanted.heldout_items else (),
-        None if wanted.test_items == 0 else load_run_benchmark(folder),
+        None if wanted.test_items == 0 and not wanted.benchmarks else load_run_benchmark(folder),
         wanted,
         leaked=config.split.leak_rate > 0 or config.plant.share > 0 or bool(of_run(folder)),
+        others=read_copies(wanted, folder),
         code=asked_problems(load_tracked(wanted.code, folder), wanted, config.train),
     )
 

@@ -9,13 +9,13 @@ from cruxtune.analysis.intervals import with_intervals
 from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric, read_metrics
-from cruxtune.core.types import PREDICTION_TASKS, SPLITS, STAND_IN, PredictionTask, Split
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, STAND_IN, PredictionTask
 from cruxtune.eval_hooks.scoring.echo import FLOOR, strongest_echo
 
 
 @dataclass(frozen=True)
 class Curve:
-    split: Split
+    split: str
     task: PredictionTask
     points: tuple[Metric, ...]
     """pass@1 at each evaluated step, in order."""
@@ -39,10 +39,15 @@ def read_scores(folder: RunFolder) -> list[Metric]:
     return with_intervals(folder, [*passes, *strongest_floors(folder, rows)])
 
 
-def accuracy_curves(metrics: Sequence[Metric]) -> list[Curve]:
+def benchmark_curves(metrics: Sequence[Metric]) -> list[Curve]:
+    """Those of `eval.benchmarks`."""
+    return accuracy_curves(metrics, sorted({m.split for m in metrics if m.label} - {*SPLITS}))
+
+
+def accuracy_curves(metrics: Sequence[Metric], splits: Sequence[str] = SPLITS) -> list[Curve]:
     curves = []
     for task in PREDICTION_TASKS:
-        for split in SPLITS:
+        for split in splits:
             own = sorted((m for m in metrics if (m.split, m.task) == (split, task)), key=_step)
             points = tuple(m for m in own if m.metric == "pass@1")
             first = {m.metric: m.value for m in reversed(own)}
@@ -66,8 +71,12 @@ def results_table(curves: Sequence[Curve]) -> tuple[list[str], list[list[str]]]:
             "" if curve.after.low is None else f"{curve.after.low:.1f} to {curve.after.high:.1f}",
             "" if curve.echo_floor is None else f"{curve.echo_floor:.1f}",
         ]
-        for curve in curves
+        for curve in by_task(curves)
     ]
+
+
+def by_task(curves: Sequence[Curve]) -> list[Curve]:
+    return sorted(curves, key=lambda curve: PREDICTION_TASKS.index(curve.task))
 
 
 def caveats(curves: Sequence[Curve], provenance: dict[str, Any]) -> list[str]:
@@ -82,6 +91,11 @@ def caveats(curves: Sequence[Curve], provenance: dict[str, Any]) -> list[str]:
             f"{benchmark['name']}. Set eval.test_items=null for all."
         )
     settings = provenance["settings"]
+    for name, other in provenance.get("benchmarks", {}).items():
+        if (asked := settings.get("eval.benchmark_items", other["items"])) < other["items"]:
+            notes.append(f"{name} is a seeded subset: {asked} of its {other['items']} items.")
+    if chooser := settings.get("eval.best_by"):
+        notes.append(f"{chooser} chooses the best step, so its score at that step is optimistic.")
     if rate := settings.get("split.leak_rate"):
         notes.append(
             f"Leak experiment: {100 * rate:g}% of the training samples are benchmark functions, so "

@@ -18,7 +18,7 @@ from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metric
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.core.statistics import Estimate
-from cruxtune.core.types import SPLITS, Split
+from cruxtune.core.types import SPLITS
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.tasks.protocol import task_class
 from cruxtune.eval_hooks.tasks.sample_task import SampleTask
@@ -152,17 +152,17 @@ def _measure(folder: RunFolder, config: Config, step: int, place: Path) -> Itera
     if place == folder.code_evaluation(step, scored.label.name):
         for name, estimate in estimates.items():
             yield Metric(step, "transfer", "code", name, **asdict(estimate), label=scored.label)
-    for split, task in product(SPLITS, config.eval.tasks):
+    for split, task in product((*SPLITS, *config.eval.benchmarks), config.eval.tasks):
         if place == folder.evaluation(step, split, task):
             if step == 0:
                 estimates |= _baselines(folder, config, split, task, set(scored.functions))
-            label = scored.label if split == "test" else None
+            label = None if split in ("train", "heldout") else scored.label
             for name, estimate in estimates.items():
                 yield Metric(step, split, task, name, **asdict(estimate), label=label)
 
 
 def _baselines(
-    folder: RunFolder, config: Config, split: Split, name: str, asked: set[str]
+    folder: RunFolder, config: Config, split: str, name: str, asked: set[str]
 ) -> dict[str, Estimate]:
     kind = task_class(name)
     assert issubclass(kind, SampleTask)

@@ -26,6 +26,10 @@ class BenchmarkUnreachableError(InputError):
     """The hub did not give the benchmark."""
 
 
+class CodeBenchmarkError(InputError):
+    """The file holds problems to write code for, and no calls to predict."""
+
+
 def benchmark_source(source: str | Path | None = None) -> str:
     """`source`, else `CRUXTUNE_BENCHMARK`, else CRUXEval on the hub."""
     return str(source or os.environ.get("CRUXTUNE_BENCHMARK") or HUB_BENCHMARK)
@@ -85,7 +89,7 @@ def usual_split(source: str | Path) -> str:
 
 def _bad_item(source: str, item: Rejection) -> InputError:
     if "canonical_solution" in item.fields and item.reason in ("no_input", "no_output"):
-        return InputError(f"{source} is a code-writing benchmark. Use it with --task code.")
+        return CodeBenchmarkError(f"{source} is a code-writing benchmark. Use it with --task code.")
     place = Path(source, item.fields["file"]) if Path(source).is_dir() else source
     return InputError(f"{place}, line {item.line}: {item.detail}. Mend or delete that item.")
 

@@ -48,14 +48,14 @@ def reuse_training(
     # Only one of the two may have had copies planted, and its checkpoints and scores say so.
     for checkpoint in own.checkpoint_folders().values():
         contamination.mark(checkpoint, contamination.of_run(own))
-    label = run_items(config, own).label
-    for step, task in product(own.eval_steps(), config.eval.tasks):
-        if label and (file := own.scored(step, "test", task)).exists():
-            replace(read_scored(file), label=label).write(file)
+    labels = run_items(config, own).labels
+    for step, split, task in product(own.eval_steps(), labels, config.eval.tasks):
+        if (file := own.scored(step, split, task)).exists():
+            replace(read_scored(file), label=labels[split]).write(file)
     record_metrics(
         own.metrics,
         (
-            replace(row, label=label) if row.split == "test" and row.label else row
+            replace(row, label=labels[row.split]) if row.split in labels and row.label else row
             for row in read_metrics(twin.metrics)
         ),
     )
@@ -63,7 +63,7 @@ def reuse_training(
     mark_done(own.train, settings)
 
 
-def reuse_first_answers(own: RunFolder, alike: Iterable[RunFolder]) -> None:
+def reuse_first_answers(config: Config, own: RunFolder, alike: Iterable[RunFolder]) -> None:
     """Runs that differ only in their data have one model at step 0, which need answer only once.
 
     The record of its weights comes along, so the answers are dropped if those differ after all.
@@ -75,7 +75,7 @@ def reuse_first_answers(own: RunFolder, alike: Iterable[RunFolder]) -> None:
         if not theirs.exists() or (ours.exists() and not _same(theirs, ours)):
             continue
         files = [theirs]
-        for split, task in product(_SHARED_SPLITS, SAMPLE_TASKS):
+        for split, task in product((*_SHARED_SPLITS, *config.eval.benchmarks), SAMPLE_TASKS):
             if _same(samples_file(other, split), samples_file(own, split)):
                 answers = EvalFolder(other.evaluation(0, split, task))
                 files += (answers.replies, answers.generations)

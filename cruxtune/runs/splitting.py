@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -17,18 +18,32 @@ from cruxtune.data_prep.leaks.planting import plant_copies
 from cruxtune.data_prep.splits import choose_heldout, draw_functions, draw_samples
 from cruxtune.decontam.duplicates import resembling
 from cruxtune.decontam.stage import remove_matches
-from cruxtune.eval_hooks.tasks.code_writing.tracked import decontam_targets
+from cruxtune.eval_hooks.tasks.code_writing import tracked
+from cruxtune.eval_hooks.training.benchmarks import read_copies
+from cruxtune.io.benchmarks import load_run_benchmark
 from cruxtune.io.samples import read_samples
 
 
 def decontaminate_and_split(config: Config, folder: RunFolder, benchmark: Benchmark) -> None:
     planted = _plant(config, folder, benchmark)
     candidates = _join_planted(folder) if planted else folder.samples
-    targets = [benchmark, *decontam_targets(config.eval.code, folder)]
+    targets = decontam_targets(config, folder)
     remove_matches(candidates, targets, config.decontam, folder.decontam, workers=config.workers)
     _write_splits(config, folder, benchmark, candidates, planted)
     if planted:
         candidates.unlink()
+
+
+def decontam_targets(config: Config, folder: RunFolder) -> list[Benchmark]:
+    """Every benchmark that the run tracks, in full, with that of the test split first."""
+    test, code = load_run_benchmark(folder), tracked.decontam_targets(config.eval.code, folder)
+    # The stage's summary tells them apart by name.
+    taken = {benchmark.name for benchmark in (test, *code)}
+    named = (
+        replace(one, name=f"eval.benchmarks.{one.name}") if one.name in taken else one
+        for one in read_copies(config.eval, folder)
+    )
+    return [test, *code, *named]
 
 
 def eval_settings(config: Config) -> dict[str, Any]:
@@ -37,6 +52,8 @@ def eval_settings(config: Config) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     if wanted.code.benchmarks:
         settings["eval.code.benchmarks"] = list(wanted.code.benchmarks)
+    if wanted.benchmarks:
+        settings["eval.benchmarks"] = wanted.benchmarks
     if config.plant.share:
         settings |= {"eval.test_items": wanted.test_items, "eval.subset_seed": wanted.subset_seed}
     return settings

@@ -25,6 +25,7 @@ from cruxtune.core.run_folder.stages import Settings, exclusive, has_begun, has_
 from cruxtune.core.run_folder.study_index import ListedRun, read_index, write_index
 from cruxtune.data_prep.run_benchmark import named_benchmark
 from cruxtune.data_prep.stage import data_settings
+from cruxtune.eval_hooks.training.benchmarks import load_benchmarks
 from cruxtune.pipeline import Stage, check_training, lead, own_settings
 from cruxtune.runs.reuse import reuse_first_answers, reuse_training
 
@@ -114,7 +115,7 @@ def _reuse(member: Run, runs: Sequence[Run], settings: Settings) -> None:
         if has_ended(other.folder.train) and own_settings(other.config, "train") == own
     ]
     reuse_training(member.config, member.folder, settings, alike)
-    reuse_first_answers(member.folder, alike)
+    reuse_first_answers(member.config, member.folder, alike)
 
 
 def place_runs(points: Sequence[Point], out: Path) -> list[Run]:
@@ -133,6 +134,8 @@ def place_runs(points: Sequence[Point], out: Path) -> list[Run]:
         _check_dropped(runs, folder)
     if new := [member for member in runs if check_folder(member.folder, member.config) is None]:
         named_benchmark(new[0].config)
+    for member in {str(member.config.eval.benchmarks): member for member in new}.values():
+        load_benchmarks(member.config.eval)
     for member in {member.homes["data"]: member for member in new}.values():
         data_settings(member.config.data)
     return runs

@@ -24,6 +24,7 @@ from cruxtune.core.run_folder.metrics import (
 from cruxtune.core.run_folder.stages import claim
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
+from cruxtune.eval_hooks.training.benchmarks import load_benchmarks
 from cruxtune.eval_hooks.training.best_step import (
     best_step,
     evaluated_steps,
@@ -33,6 +34,7 @@ from cruxtune.eval_hooks.training.best_step import (
 from cruxtune.eval_hooks.training.collectives import from_first_rank, rank
 from cruxtune.eval_hooks.training.generation_mode import preserved_randomness
 from cruxtune.eval_hooks.training.items import choose_items
+from cruxtune.eval_hooks.training.selection import check_selection
 from cruxtune.eval_hooks.training.step_evaluator import StepEvaluator, summarise
 from cruxtune.eval_hooks.training.stopwatch import spent_on
 from cruxtune.eval_hooks.training.throughput import Speedometer, peak_memory_gib
@@ -167,7 +169,8 @@ class TrackingCallback(TrainerCallback):
             )
         )
         if stop:
-            log.info("Stopping early: heldout pass@1 has not risen since step %d.", best)
+            split = self._config.best_by
+            log.info("Stopping early: %s pass@1 has not risen since step %d.", split, best)
             control.should_training_stop = True
         return stop
 
@@ -228,8 +231,12 @@ class EvaluationCallback(TrackingCallback):
         if not isinstance(benchmark, Benchmark):
             benchmark = None if config.test_items == 0 else load_benchmark(benchmark)
         code = asked_problems(load_tracked(config.code), config)
-        items = choose_items(_samples(train), _samples(heldout), benchmark, config, code=code)
-        if config.patience and "heldout" not in items.splits:
+        others = load_benchmarks(config)
+        check_selection(config, others, benchmark)
+        items = choose_items(
+            _samples(train), _samples(heldout), benchmark, config, others=others, code=code
+        )
+        if config.patience and config.best_by not in items.splits:
             raise InputError("`patience` goes by the heldout split. Pass `heldout=`.")
         super().__init__(
             StepEvaluator(folder, items, config, seed),

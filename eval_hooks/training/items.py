@@ -8,20 +8,20 @@ from cruxtune.core.benchmark import Benchmark, subset
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.label import Label
-from cruxtune.core.types import Sample, Split
+from cruxtune.core.types import Sample
 from cruxtune.eval_hooks.tasks.code_writing.problems import Problem
 
 
 @dataclass(frozen=True)
 class Items:
-    splits: Mapping[Split, tuple[Sample, ...]]
-    """Only the splits that have items."""
-    label: Label | None
-    """What the test split is."""
+    splits: Mapping[str, tuple[Sample, ...]]
+    """Only the splits that have items. Each of `eval.benchmarks` is one, under its name."""
+    labels: Mapping[str, Label]
+    """What each split is that comes from a benchmark."""
     code: Sequence[Benchmark[Problem]] = ()
 
-    def of(self, split: Split) -> Benchmark:
-        label = self.label if split == "test" and self.label else Label(split)
+    def of(self, split: str) -> Benchmark:
+        label = self.labels.get(split, Label(split))
         return Benchmark(label.name, self.splits[split], label.facts)
 
     def hashes(self) -> dict[str, str]:
@@ -37,24 +37,30 @@ def choose_items(
     config: EvalConfig,
     *,
     leaked: bool = False,
+    others: Sequence[Benchmark] = (),
     code: Sequence[Benchmark[Problem]] = (),
 ) -> Items:
     """`leaked` says that the benchmark's functions were put in the training data on purpose."""
-    seed, label = config.subset_seed, None
-    if benchmark:
-        benchmark = benchmark.subset(config.test_items, seed)
-        label = Label(benchmark.name, replace(benchmark.facts, leak=leaked))
-    splits: dict[Split, tuple[Sample, ...]] = {
+    seed = config.subset_seed
+    asked = {"test": benchmark.subset(config.test_items, seed)} if benchmark else {}
+    asked |= {other.name: other.subset(config.benchmark_items, seed) for other in others}
+    leaks = {sample.code for sample in benchmark.samples} if benchmark and leaked else set()
+    labels = {
+        split: Label(one.name, replace(one.facts, leak=any(s.code in leaks for s in one.samples)))
+        for split, one in asked.items()
+        if one.samples
+    }
+    splits = {
         "train": subset(train, config.train_items, seed),
         "heldout": subset(heldout, config.heldout_items, seed),
-        "test": benchmark.samples if benchmark else (),
+        **{split: one.samples for split, one in asked.items()},
     }
     for split, samples in splits.items():
         _refuse_repeated_ids(split, samples)
-    return Items({split: samples for split, samples in splits.items() if samples}, label, code)
+    return Items({split: samples for split, samples in splits.items() if samples}, labels, code)
 
 
-def _refuse_repeated_ids(split: Split, samples: Iterable[Sample]) -> None:
+def _refuse_repeated_ids(split: str, samples: Iterable[Sample]) -> None:
     for name, count in Counter(sample.id for sample in samples).items():
         if count > 1:
             raise InputError(

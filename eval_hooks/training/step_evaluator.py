@@ -6,7 +6,7 @@ from collections import ChainMap
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from itertools import groupby, product
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 from cruxtune.core.config.evaluation import EvalConfig
 from cruxtune.core.config.train import TrainConfig
@@ -14,7 +14,6 @@ from cruxtune.core.errors import StopRequestedError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder.layout import EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric
-from cruxtune.core.types import Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.code_writing.tracked import tracked_task
@@ -39,7 +38,7 @@ log = logging.getLogger(__name__)
 class Tracked(NamedTuple):
     """One curve's evaluation at one step."""
 
-    split: Split | Literal["transfer"]
+    split: str
     title: str
     evaluation: Evaluation[Any]
 
@@ -158,11 +157,12 @@ class StepEvaluator:
                 raise StopRequestedError
             task, benchmark, path = evaluation.task, evaluation.benchmark, evaluation.folder.scored
             scored = read_scored(path) if path.exists() else evaluation.score(sandbox)
-            if step and split in ("test", "transfer"):
+            is_benchmark = split == "transfer" or split in self.items.labels
+            if step and is_benchmark:
                 self._warn_once(step, title, scored)
             baselines = task.baselines(benchmark, sandbox) if step == 0 else {}
             estimates = scored.estimates() | baselines | evaluation.measure(sandbox)
-            label = benchmark.label if split in ("test", "transfer") else None
+            label = benchmark.label if is_benchmark else None
             metrics[title] = [
                 Metric(step, split, task.name, name, **asdict(estimate), label=label)
                 for name, estimate in estimates.items()

@@ -11,7 +11,6 @@ from cruxtune.core.config.tracking import WandbConfig
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric
-from cruxtune.core.types import Split
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
 from cruxtune.eval_hooks.training.items import Items
 
@@ -95,7 +94,7 @@ class WandbMirror:
     def _start(self, **options: Any) -> Any:
         import wandb
 
-        group, label = self._identity(), self._items.label
+        group, label = self._identity(), self._items.labels.get("test")
         name = self._config.name or self._folder.root.resolve().name
         suffix = "" if self._role == "train" else f"-{self._role}"
         return wandb.init(
@@ -139,7 +138,7 @@ class WandbMirror:
             if metric.split != "transfer" and metric.task and metric.metric == "pass@1":
                 yield from self._table(metric.step, metric.split, metric.task)
 
-    def _table(self, step: int, split: Split, task: str) -> Iterator[tuple[str, Any]]:
+    def _table(self, step: int, split: str, task: str) -> Iterator[tuple[str, Any]]:
         import wandb
 
         path = self._folder.scored(step, split, task)

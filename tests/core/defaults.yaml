@@ -98,6 +98,8 @@ eval:
   train_items: 500
   heldout_items: 500
   test_items: null
+  benchmarks: {}
+  benchmark_items: null
   tasks: [input, output]
   subset_seed: 0
   samples: 10
@@ -114,6 +116,7 @@ eval:
     samples: 10
     temperature: 0.0
     max_new_tokens: 1280
+  best_by: heldout
   patience: null
   mode: inline
   batch_size: null

@@ -18,7 +18,7 @@ from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.checksums import read_checksums, record_checksums
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
-from cruxtune.eval_hooks.training.best_step import best_step
+from cruxtune.eval_hooks.training.best_step import best_step, selection_split
 from cruxtune.formats.lookup import CHAT_KEYS, DEFAULT_FORMAT, FROM_SCRATCH
 from cruxtune.inference.chat.template import chat_template
 from cruxtune.inference.chat.turns import end_of_turn
@@ -57,9 +57,9 @@ def export(
 ) -> Exported:
     """Write the checkpoint of `step` to `out`, without the optimiser's state.
 
-    `run` is a run folder or one of its checkpoints. The best step is that of the highest heldout
-    accuracy. A LoRA run is merged into its base model unless `adapter` is set. A model has the
-    dtype that it ran in during training, unless `fp32` is set.
+    `run` is a run folder or one of its checkpoints. The best step is that of the highest accuracy
+    on the split of `eval.best_by`. A LoRA run is merged into its base model unless `adapter` is
+    set. A model has the dtype that it ran in during training, unless `fp32` is set.
     """
     run, out = Path(run), Path(out)
     if (run / RECORD).is_file():
@@ -119,11 +119,11 @@ def _choose(folder: RunFolder, step: int | str) -> tuple[int, Path]:
         )
     kept = f"It has the steps {', '.join(map(str, found))}: choose one with --step."
     if step == "best":
-        best = best_step(folder)
+        best, split = best_step(folder), selection_split(folder)
         if best is None:
-            raise InputError(f"{folder.root} has no heldout accuracy to choose by. {kept}")
+            raise InputError(f"{folder.root} has no {split} accuracy to choose by. {kept}")
         if best == 0:
-            raise InputError(f"No step of {folder.root} beat the base model on heldout. {kept}")
+            raise InputError(f"No step of {folder.root} beat the base model on {split}. {kept}")
         step = best
     if step == "last":
         step = max(found)

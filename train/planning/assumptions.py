@@ -11,6 +11,7 @@ from cruxtune.train.planning.inference_jobs import RECIPE_REPLY_TOKENS, Inferenc
 from cruxtune.train.planning.memory import RUNTIME_BYTES
 from cruxtune.train.planning.saving import estimate_disk
 from cruxtune.train.planning.speeds import speed_assumption
+from cruxtune.train.planning.workload import BENCHMARK_ITEMS
 
 LARGER_THAN_ITS_KIND = 1.1
 """A stated size of a GPU up to this many times the known one is the same size, rounded."""
@@ -93,6 +94,9 @@ def _generation(budget: Budget) -> Iterator[str]:
         )
     elif work.evaluated_items:
         yield f"Evaluation {how}is taken to last until one answer reaches the token limit."
+    for name, source in config.eval.benchmarks.items():
+        if name not in work.benchmark_sizes:
+            yield f"{source} is not read here, and is taken to have {BENCHMARK_ITEMS} items."
     if config.eval.code.benchmarks:
         yield "The benchmarks of eval.code are not in the time."
 

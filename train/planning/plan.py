@@ -23,7 +23,7 @@ from cruxtune.train.planning.memory_advice import is_hopeless, remedies, shortfa
 from cruxtune.train.planning.saving import estimate_disk
 from cruxtune.train.planning.study import StudyPlan, add_up
 from cruxtune.train.planning.time_advice import savings
-from cruxtune.train.planning.workload import Workload
+from cruxtune.train.planning.workload import Workload, count_benchmark_items
 
 log = logging.getLogger(__name__)
 
@@ -214,5 +214,6 @@ def _workload(config: Config, hardware: Hardware) -> Workload:
         bf16 = uses_bf16(config.model_copy(update={"cluster": cluster}))
     else:
         bf16 = precision == "bf16"
-    work = Workload(config, find_architecture(config.model), hardware, bf16)
+    model = find_architecture(config.model)
+    work = Workload(config, model, hardware, bf16, count_benchmark_items(config))
     return replace(work, config=with_steps(config, work.fine_tuning_steps))

@@ -1,6 +1,6 @@
 """Which checkpoints a run writes, and how much disk they take.
 
-At worst, every evaluation of the heldout split finds a new best and has it saved.
+At worst, every evaluation finds a new best step and has it saved.
 """
 
 from collections.abc import Sequence
@@ -34,7 +34,7 @@ def planned_saves(work: Workload) -> list[Save]:
     config = work.config
     train, last, whole = config.train, config.last_step, work.checkpoint_bytes
     scheduled = {*range(0, last, train.checkpoint_every), train.max_steps, last}
-    is_saved = config.eval.mode == "watch" or config.eval.heldout_items
+    is_saved = config.eval.mode == "watch" or config.eval.has_best_step
     steps = sorted((scheduled | {*(config.evaluation_steps if is_saved else ())}) - {0})
     if not train.weights_only_checkpoints:
         return [Save(step, True, whole, whole) for step in steps]
@@ -66,7 +66,7 @@ def _on_disk(work: Workload, saves: Sequence[Save], *, newest: int, evaluated: i
     for save in kept:
         del older[save.step]
     before_reward = older.pop(config.train.max_steps, 0) if config.reward.steps else 0
-    is_spared = evaluated is None or config.eval.heldout_items
+    is_spared = evaluated is None or config.eval.has_best_step
     spared = [older[step] for step in config.evaluation_steps if is_spared and step in older]
     largest = sorted(spared, reverse=True)[:evaluated]
     return sum(save.written for save in kept) + before_reward + sum(largest)

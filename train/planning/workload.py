@@ -2,12 +2,17 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Self
 
 from cruxtune.core.config.tree import Config
+from cruxtune.core.errors import InputError
 from cruxtune.formats.lookup import trained_format
 from cruxtune.formats.protocol import Lengths
+from cruxtune.io.benchmarks import load_benchmark
+from cruxtune.io.rows import hash_source, is_hub_id
 from cruxtune.train.planning.architecture import Architecture
 from cruxtune.train.planning.hardware import Hardware
 
@@ -22,13 +27,15 @@ class Workload:
     model: Architecture
     hardware: Hardware
     bf16: bool
+    benchmark_sizes: Mapping[str, int] = field(default_factory=dict, hash=False)
+    """The items in each of `eval.benchmarks` that can be read here."""
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """With other values, unchecked, for keys such as `train.zero_stage`."""
         config = self.config
         for key, value in settings.items():
-            name, field = key.split(".")
-            section = getattr(config, name).model_copy(update={field: value})
+            name, own = key.split(".")
+            section = getattr(config, name).model_copy(update={own: value})
             config = config.model_copy(update={name: section})
         return replace(self, config=config)
 
@@ -118,5 +125,24 @@ class Workload:
         """For each split that training pauses to evaluate, the items that one rank answers."""
         wanted = self.config.eval
         test = BENCHMARK_ITEMS if wanted.test_items is None else wanted.test_items
-        counts = (wanted.train_items, wanted.heldout_items, test) if wanted.mode == "inline" else ()
+        sizes = (self.benchmark_sizes.get(name, BENCHMARK_ITEMS) for name in wanted.benchmarks)
+        others = (min(size, wanted.benchmark_items or size) for size in sizes)
+        splits = (wanted.train_items, wanted.heldout_items, test, *others)
+        counts = splits if wanted.mode == "inline" else ()
         return [math.ceil(count / self.hardware.ranks) for count in counts if count]
+
+
+def count_benchmark_items(config: Config) -> dict[str, int]:
+    """Of the local files. A run can be planned on a machine that does not have them."""
+    sizes = {}
+    for name, source in config.eval.benchmarks.items():
+        with suppress(InputError):
+            if not is_hub_id(source):
+                sizes[name] = _count_items(source, hash_source(source))
+    return sizes
+
+
+@lru_cache(maxsize=16)
+def _count_items(source: str, _hash: str) -> int:
+    """Cached by content, since all runs of a study ask."""
+    return len(load_benchmark(source).samples)

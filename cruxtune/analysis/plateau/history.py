@@ -44,10 +44,11 @@ def read_histories(folder: RunFolder) -> dict[Part, History]:
     return {part: _history(files) for part, files in _scored_files(folder).items()}
 
 
-def samples_file(folder: RunFolder, split: Split) -> Path:
+def samples_file(folder: RunFolder, split: str) -> Path:
     """The file from which the split's items were drawn."""
     seen = folder.seen_samples
-    return {"train": seen, "heldout": folder.heldout_samples, "test": folder.benchmark}[split]
+    files = {"train": seen, "heldout": folder.heldout_samples, "test": folder.benchmark}
+    return files.get(split, folder.named_benchmark(split))
 
 
 def evaluated_samples(

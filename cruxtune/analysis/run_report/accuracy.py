@@ -1,14 +1,15 @@
 """The sections on a run's curves: accuracy on each split, and the loss."""
 
 from collections.abc import Sequence
+from itertools import cycle
 from typing import Any
 
 from matplotlib.axes import Axes
 
-from cruxtune.analysis.curves import Curve
+from cruxtune.analysis.curves import Curve, benchmark_curves, by_task
 from cruxtune.analysis.intervals import bounds
 from cruxtune.analysis.page.parts import Cell, Figure, Interval, Section, Table
-from cruxtune.analysis.page.style import GREY, add_legend, draw_curve, new_figure
+from cruxtune.analysis.page.style import COLOURS, GREY, PALETTE, add_legend, draw_curve, new_figure
 from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.eval_hooks.scoring.echo import ECHOES
 
@@ -23,7 +24,8 @@ _AXES = {"loss": "loss per token", "reward": "mean reward"}
 def accuracy_section(
     curves: Sequence[Curve], metrics: Sequence[Metric], reward_begins: int | None
 ) -> Section | None:
-    if not curves:
+    others = benchmark_curves(metrics)
+    if not (curves or others):
         return None
     meanings = {
         "train": "The train split is samples that the model has seen.",
@@ -31,13 +33,18 @@ def accuracy_section(
         "test": "The test split is the benchmark.",
     }
     splits = " ".join(dict.fromkeys(meanings[curve.split] for curve in curves))
+    if names := ", ".join(dict.fromkeys(curve.split for curve in others)):
+        splits += f" Further benchmarks, each with an echo floor of its own: {names}."
     text = f"{splits} The echo floor is the most that one way of copying the question scores."
     text += "".join(
         f" For the test split's {curve.task}s, that is {ECHOES[curve.task][curve.echo]}."
         for curve in curves
         if curve.split == "test" and curve.echo
     )
-    return Section("Accuracy", [text, _curves(curves, reward_begins), _results(curves, metrics)])
+    groups = {"accuracy": curves, "benchmarks": others}
+    figures = [_curves(name, own, reward_begins) for name, own in groups.items() if own]
+    results = _results(by_task([*curves, *others]), metrics)
+    return Section("Accuracy", [text.lstrip(), *figures, results])
 
 
 def training_section(metrics: Sequence[Metric]) -> Section | None:
@@ -66,12 +73,15 @@ def training_section(metrics: Sequence[Metric]) -> Section | None:
     return Section("Training", [Figure("loss", caption, plot, data)])
 
 
-def _curves(curves: Sequence[Curve], reward_begins: int | None) -> Figure:
+def _curves(name: str, curves: Sequence[Curve], reward_begins: int | None) -> Figure:
+    splits = dict.fromkeys(curve.split for curve in curves)
+    # The palette's first three colours stand for the three splits.
+    colours = COLOURS if name == "accuracy" else dict(zip(splits, cycle(PALETTE[3:])))
     tasks = list(dict.fromkeys(curve.task for curve in curves))
     plot, panels = new_figure(len(tasks), height=3.6, width=3 + 3 * len(tasks), sharey=True)
     for task, panel in zip(tasks, panels, strict=True):
         for curve in (curve for curve in curves if curve.task == task):
-            _draw(panel, curve)
+            _draw(panel, curve, colours[curve.split])
         if reward_begins is not None and curves[0].after.step > reward_begins:
             panel.axvline(reward_begins, color=GREY, linestyle="--", lw=1, label="reward begins")
         panel.set(title=f"{task.capitalize()} prediction", xlabel="step")
@@ -83,15 +93,15 @@ def _curves(curves: Sequence[Curve], reward_begins: int | None) -> Figure:
         for point in curve.points
     ]
     return Figure(
-        "accuracy",
+        name,
         "pass@1 at each evaluated step. Bands are 95% intervals over functions, and a dotted line "
         "is the echo floor of the split in its colour.",
         plot,
-        Table("accuracy", ["task", "split", "step", "pass@1", "items", "echo floor"], points),
+        Table(name, ["task", "split", "step", "pass@1", "items", "echo floor"], points),
     )
 
 
-def _draw(panel: Axes, curve: Curve) -> None:
+def _draw(panel: Axes, curve: Curve, colour: str) -> None:
     points = curve.points
     draw_curve(
         panel,
@@ -99,6 +109,7 @@ def _draw(panel: Axes, curve: Curve) -> None:
         [point.value for point in points],
         *bounds(points),
         label=curve.split,
+        colour=colour,
         floor=curve.echo_floor,
         # Or half of a marker at 0 or 100 would be cut off.
         clip_on=False,

@@ -26,6 +26,7 @@ from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.core.run_folder.time_spent import read_launches
 from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.eval_hooks.training.best_step import evaluated_steps
 
 
 def run_page(folder: RunFolder, margin: float) -> Page:
@@ -89,6 +90,8 @@ def _subtitle(curves: Sequence[Curve], config: dict[str, Any], provenance: dict[
 
 
 def _so_far(folder: RunFolder, control: bool) -> str:
+    if evaluated_steps(folder):
+        return "Only the benchmarks of eval.benchmarks were evaluated."
     if not has_ended(folder.decontam):
         return "No step has been evaluated."
     removal = removal_sentence(read_json(folder.decontam_summary), control=control)

@@ -12,7 +12,7 @@ def command(
     run: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or one of its checkpoints.")],
     out: Out,
     step: Annotated[
-        str, typer.Option(metavar="last|best|N", help="The best is chosen by heldout accuracy.")
+        str, typer.Option(metavar="last|best|N", help="The best is chosen by eval.best_by.")
     ] = "last",
     adapter: Annotated[
         bool, typer.Option("--adapter", help="Write a LoRA run's adapter, not the merged model.")

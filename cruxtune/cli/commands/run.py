@@ -48,7 +48,13 @@ def command(
 
 
 def _print_outcome(out: Path, until: str) -> None:
-    from cruxtune.analysis.curves import accuracy_curves, caveats, read_scores, results_table
+    from cruxtune.analysis.curves import (
+        accuracy_curves,
+        benchmark_curves,
+        caveats,
+        read_scores,
+        results_table,
+    )
     from cruxtune.analysis.recovery import losses
     from cruxtune.analysis.run_report import traces
     from cruxtune.analysis.run_report.transfer import read_transfers, transfer_sentence
@@ -68,7 +74,8 @@ def _print_outcome(out: Path, until: str) -> None:
             f"Of {found['rows']:,} samples, {found['removed']:,} were removed at level "
             f"{found['level']}. {split['heldout']:,} are held out and {split['train']:,} train."
         )
-    curves = accuracy_curves(read_scores(folder))
+    scores = read_scores(folder)
+    curves = accuracy_curves(scores) + benchmark_curves(scores)
     if curves:
         print(f"pass@1 (%) at steps {curves[0].before.step} and {curves[0].after.step}")
         print_table(*results_table(curves), labels=2)

@@ -1,16 +1,20 @@
 """When and how accuracy is measured during training."""
 
+import re
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, field_validator, model_validator
 
 from cruxtune.core.config.code_writing import CodeConfig
 from cruxtune.core.config.section import OPERATIONAL, SampleTasks, Section
 from cruxtune.core.registry import EvalPrompt
-from cruxtune.core.types import PREDICTION_TASKS
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS
 
 GATHER_SHARE = 0.8
 """The share of free memory that gathered weights may take. The KV cache needs the rest."""
+
+_BENCHMARK_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,39}")
+_TAKEN_NAMES = (*SPLITS, "transfer", "code")
 
 
 class EvalConfig(Section):
@@ -29,6 +33,17 @@ class EvalConfig(Section):
     """How many benchmark items to evaluate, as a seeded subset.
 
     `null` takes the whole benchmark, and 0 leaves the test split out.
+    """
+    benchmarks: dict[str, Annotated[str, Field(min_length=1)]] = Field(default_factory=dict)
+    """More benchmarks to evaluate beside the test split, as `name: file or hub id`.
+
+    Each gets its own curve, and its name is the `split` of its rows in `metrics.jsonl`. The
+    training data is also decontaminated against them. `eval.benchmarks.NAME=null` leaves one out.
+    """
+    benchmark_items: PositiveInt | None = None
+    """How many items of each of `eval.benchmarks` to evaluate, as a seeded subset.
+
+    `null` takes all. The training data is always decontaminated against all.
     """
     tasks: SampleTasks = PREDICTION_TASKS
     """The tasks to evaluate, whichever ones `train.formats` trains on."""
@@ -71,8 +86,13 @@ class EvalConfig(Section):
 
     code: CodeConfig = CodeConfig()
 
+    best_by: str = "heldout"
+    """Whose pass@1 chooses the best step: `heldout`, or the name of one of `eval.benchmarks`.
+
+    The test split never does, and a copy of it or of CRUXEval is refused.
+    """
     patience: PositiveInt | None = None
-    """Stop early after this many evaluations in a row without a new best heldout pass@1.
+    """Stop early after this many evaluations in a row without a new best step.
 
     `null` never stops early. It cannot be combined with `eval.mode=watch` or `reward.steps`.
     """
@@ -104,14 +124,42 @@ class EvalConfig(Section):
     def answers_per_item(self) -> int:
         return self.samples if self.temperature else 1
 
+    @property
+    def has_best_step(self) -> bool:
+        return bool(self.heldout_items) or self.best_by != "heldout"
+
     def steps(self, max_steps: int) -> list[int]:
         """The steps that are evaluated in a run of `max_steps`."""
-        if not (self.train_items or self.heldout_items or self.test_items != 0):
+        if not (self.train_items or self.heldout_items or self.test_items != 0 or self.benchmarks):
             return []
         return [*range(0, max_steps, self.every), max_steps]
 
+    @field_validator("benchmarks", mode="before")
+    @classmethod
+    def _check_names(cls, given: object) -> object:
+        if not isinstance(given, dict):
+            raise ValueError("Give each benchmark a name, as in eval.benchmarks.dev=dev.jsonl")
+        named = {name: source for name, source in given.items() if source is not None}
+        # A name becomes part of a folder's, and some file systems ignore case.
+        taken = {*_TAKEN_NAMES}
+        for name in map(str, named):
+            if not _BENCHMARK_NAME.fullmatch(name):
+                raise ValueError(
+                    f"eval.benchmarks cannot have the name '{name}'. Use at most 40 letters, "
+                    "digits, - and _"
+                )
+            if name.lower() in taken:
+                raise ValueError(f"The name '{name}' in eval.benchmarks is taken. Choose another")
+            taken.add(name.lower())
+        return named
+
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
+        if self.best_by not in (choices := ("heldout", *self.benchmarks)):
+            raise ValueError(
+                f"eval.best_by is '{self.best_by}', but only the heldout split or one of "
+                f"eval.benchmarks can choose the best step. Give {' or '.join(choices)}."
+            )
         if self.code.benchmarks and not self.steps(1):
             raise ValueError("eval.code is measured along with the splits. Leave one of them in.")
         if self.tensor_parallel and self.gather is not None:
@@ -119,7 +167,7 @@ class EvalConfig(Section):
                 "eval.tensor_parallel and eval.gather each force a layout of the weights. Set one "
                 "of them to null."
             )
-        if self.patience and not self.heldout_items:
+        if self.patience and not self.has_best_step:
             raise ValueError("eval.patience goes by the heldout split. Raise eval.heldout_items.")
         if self.patience and self.mode == "watch":
             raise ValueError(

@@ -157,7 +157,7 @@ class TrainConfig(Section):
     checkpoint_every: Annotated[PositiveInt, OPERATIONAL] = 100
     """Steps between checkpoints.
 
-    One is also written at the last step, at a new best heldout score, and when training is stopped.
+    One is also written at the last step, at a new best step, and when training is stopped.
     """
     keep_checkpoints: Annotated[PositiveInt, OPERATIONAL] = 2
     """How many of the newest checkpoints that a run can resume from to keep.
@@ -185,6 +185,11 @@ class TrainConfig(Section):
     @property
     def is_quantized(self) -> bool:
         return self.quantization != "none"
+
+    @property
+    def is_extendable(self) -> bool:
+        """Whether a longer run begins with the same learning rates, and so can be made of this."""
+        return self.schedule in ("constant", "wsd")
 
     @property
     def thinking_switch(self) -> bool | None:

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from cruxtune.core.types import SPLITS, Split
-
 # Any stage's folder.
 SETTINGS = "settings.json"
 DONE = "done.json"
@@ -78,6 +76,10 @@ class RunFolder:
     def benchmark(self) -> Path:
         """The run's own copy of the benchmark, so that later stages need no network."""
         return self.root / "benchmark.jsonl"
+
+    def named_benchmark(self, name: str) -> Path:
+        """The run's copy of one of `eval.benchmarks`."""
+        return self.root / "benchmarks" / f"{name}.jsonl"
 
     @property
     def data(self) -> Path:
@@ -193,21 +195,20 @@ class RunFolder:
     def heldout_loss(self, step: int) -> Path:
         return self.eval_step(step) / "heldout-loss.json"
 
-    def evaluation(self, step: int, split: Split, task: str) -> Path:
+    def evaluation(self, step: int, split: str, task: str) -> Path:
         return self.eval_step(step) / evaluation_name(split, task)
 
-    def scored(self, step: int, split: Split, task: str) -> Path:
+    def scored(self, step: int, split: str, task: str) -> Path:
         return self.evaluation(step, split, task) / SCORED
 
     @classmethod
-    def of_evaluation(cls, folder: Path, task: str) -> tuple[Self, int, Split] | None:
+    def of_evaluation(cls, folder: Path, task: str) -> tuple[Self, int, str] | None:
         """The run, step and split of `folder`, if it lies where a run keeps an evaluation."""
         run = cls(folder.parent.parent.parent)
         if (step := _step_number(folder.parent.name)) is None:
             return None
-        return next(
-            ((run, step, s) for s in SPLITS if run.evaluation(step, s, task) == folder), None
-        )
+        split = folder.name.removesuffix(evaluation_name("", task))
+        return (run, step, split) if run.evaluation(step, split, task) == folder else None
 
     def code_benchmark(self, name: str) -> Path:
         """The run's copy of a code-writing benchmark, and which of its tasks are available."""
@@ -270,7 +271,7 @@ class StudyFolder:
         return self.root / REPORT
 
 
-def evaluation_name(split: Split, task: str) -> str:
+def evaluation_name(split: str, task: str) -> str:
     """That of its folder within a step's."""
     return f"{split}-{task}"
 

@@ -10,19 +10,21 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder, write_jsonl
 from cruxtune.core.label import Label, read_label
-from cruxtune.core.types import Split
 
 
 @dataclass(frozen=True, slots=True)
 class Metric:
     step: int
-    split: Split | Literal["transfer"]
-    """`transfer` goes with the task `code`, and has rows for each code-writing benchmark."""
+    split: str
+    """One of `SPLITS`, a name in `eval.benchmarks`, or `transfer`.
+
+    `transfer` goes with the task `code`, and has rows for each code-writing benchmark.
+    """
     task: str | None
     """None for what is measured on both tasks at once, such as the loss."""
     metric: str
@@ -33,7 +35,7 @@ class Metric:
     """With `low`, a 95% interval over functions."""
     n: int | None = None
     label: Label | None = None
-    """What was scored, on the `test` and `transfer` splits."""
+    """What was scored, on every split but `train` and `heldout`."""
     benchmark: str | None = field(init=False)
     """The label's text."""
 

@@ -51,10 +51,11 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
             folder.eval,
             folder.config,
             folder.benchmark,
+            *map(folder.named_benchmark, config.eval.benchmarks),
             folder.metrics,
             folder.report,
         )
-        if taken := [path.name for path in ours if path.exists()]:
+        if taken := [path.relative_to(folder.root) for path in ours if path.exists()]:
             raise InputError(
                 f"{folder.root} is not a run folder, and a run would overwrite its {taken[0]}. "
                 "Choose another --out."

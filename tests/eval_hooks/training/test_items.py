@@ -40,7 +40,8 @@ def test_the_seed_picks_the_subset():
 )
 def test_the_label_says_what_is_unusual_about_the_test_split(name, count, leaked, label):
     config = EvalConfig(test_items=count)
-    assert str(choose_items((), (), Benchmark(name, SAMPLES), config, leaked=leaked).label) == label
+    items = choose_items((), (), Benchmark(name, SAMPLES), config, leaked=leaked)
+    assert str(items.labels["test"]) == label
 
 
 def test_a_split_with_no_items_is_left_out():
