@@ -43,6 +43,7 @@ from cruxtune.eval_hooks.tasks.code_writing import tracked
 from cruxtune.eval_hooks.training import benchmarks
 from cruxtune.eval_hooks.training.selection import check_selection
 from cruxtune.inference.sources import find_model
+from cruxtune.runs import extension
 from cruxtune.runs.splitting import decontaminate_and_split, eval_settings
 from cruxtune.sandbox.pool import Sandbox
 from cruxtune.train.checkpoint import checkpoints
@@ -90,11 +91,11 @@ def lead(
     before_training: Callable[[Settings], object] = lambda settings: None,
 ) -> None:
     """The first rank's part, which is all of a run that no launcher started."""
-    to_do = _unfinished(folder, stages)
+    to_do = _unfinished(config, folder, stages)
     pipeline = _Pipeline(config, folder, will_train="train" in to_do)
     with exclusive(folder.root):
         _tidy(folder)
-        if to_do or not pipeline.is_recorded():
+        if to_do or pipeline.extension or not pipeline.is_recorded():
             pipeline.record_launch()
         pipeline.data()
         if "decontam" in stages:
@@ -129,6 +130,7 @@ def _tidy(folder: RunFolder) -> None:
 def _follow(config: Config, folder: RunFolder) -> None:
     """The other ranks join in for training only."""
     wait_for_leader(folder.root, lambda: has_begun(folder.train))
+    wait_for_leader(folder.root, lambda: not extension.awaits_extension(config, folder))
     check_folder(folder, config)
     if not has_ended(folder.train):
         _train(config, folder)
@@ -139,7 +141,8 @@ class _Pipeline:
 
     def __init__(self, config: Config, folder: RunFolder, *, will_train: bool = False) -> None:
         self.folder = folder
-        self._begun = check_folder(folder, config)
+        self.extension = extension.find_extension(config, folder)
+        self._begun = check_folder(folder, self.extension.before if self.extension else config)
         check_results(folder)
         source = data_settings(config.data)
         self._code = tracked.load_tracked(config.eval.code, folder if self._begun else None)
@@ -155,7 +158,7 @@ class _Pipeline:
         if has_begun(folder.data):
             claim(folder.data, self.data_settings)
         if has_begun(folder.train) and is_complete(folder.decontam, "decontam"):
-            claim(folder.train, self.train_settings)
+            extension.check_inputs(folder, self.train_settings)
 
     def data(self) -> None:
         config, out = self.config, self.folder.data
@@ -192,6 +195,8 @@ class _Pipeline:
 
     def record_launch(self) -> None:
         with Sandbox(1) as sandbox:
+            if self.extension:
+                self._begun = extension.extend(self.extension, self.config, self.folder)
             record_launch(self.folder, self.config, self.benchmark, sandbox.level, self._begun)
         tracked.keep_copies(self._code, self.folder)
         benchmarks.keep_copies(self._others, self.config.eval, self.folder)
@@ -228,21 +233,26 @@ def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
     """The stages that `run` would do. Writes nothing, and needs neither the model nor its GPUs."""
     stages = _stages_until(until)
     data_settings(config.data)
-    begun = RunFolder(out) if out and check_folder(RunFolder(out), config) else None
+    begun = RunFolder(out) if out and is_begun(config, RunFolder(out)) else None
     others = benchmarks.load_benchmarks(config.eval, begun)
     check_selection(config.eval, others, named_benchmark(config))
     tracked.load_tracked(config.eval.code, RunFolder(out) if out else None)
     if out is None:
         return list(stages)
     check_results(RunFolder(out))
-    return _unfinished(RunFolder(out), stages)
+    return _unfinished(config, RunFolder(out), stages)
+
+
+def is_begun(config: Config, folder: RunFolder, command: str = "run") -> bool:
+    """Refuse a folder that `config` can neither begin, resume nor make longer."""
+    return bool(extension.find_extension(config, folder, command) or check_folder(folder, config))
 
 
 def prepare(config: Config, folder: RunFolder) -> None:
     """Tie the folder to its config and benchmark, so that jobs with no network can take over."""
     pipeline = _Pipeline(config, folder)
     drop_dangling_links(folder)
-    if not has_ended(folder.train):
+    if pipeline.extension or not has_ended(folder.train):
         _check_quantization(config)
         pipeline.record_launch()
     claim(folder.data, pipeline.data_settings)
@@ -276,16 +286,15 @@ def _stages_until(until: Stage) -> tuple[Stage, ...]:
     return STAGES[: STAGES.index(until) + 1]
 
 
-def _unfinished(folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
-    return [
-        stage
-        for stage in stages
-        if not (
-            report_is_current(folder)
-            if stage == "report"
-            else is_complete(folder.root / stage, stage)
-        )
-    ]
+def _unfinished(config: Config, folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
+    def is_finished(stage: Stage) -> bool:
+        if stage in ("train", "report") and extension.awaits_extension(config, folder):
+            return False
+        if stage == "report":
+            return report_is_current(folder)
+        return is_complete(folder.root / stage, stage)
+
+    return [stage for stage in stages if not is_finished(stage)]
 
 
 # Those below import torch, which takes seconds, so they do it only when there is training to do.

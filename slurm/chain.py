@@ -9,7 +9,6 @@ from cruxtune.core.config.cluster import ClusterConfig, parse_time
 from cruxtune.core.errors import InputError
 from cruxtune.core.run_folder.integrity import is_complete
 from cruxtune.core.run_folder.layout import REPORT
-from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.data_prep.sources.recipe import count_blocks, unwritten
 from cruxtune.pipeline import Stage, is_encoded
 from cruxtune.runs.study import Run
@@ -60,7 +59,7 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
     training, inference, cpu = _training(cluster), _inference(cluster), _cpu(cluster)
     # A run has one index in all arrays, by which its evaluation finds its training.
     indices = {run.folder: index for index, run in enumerate(runs)}
-    untrained = [run for run in runs if not has_ended(run.folder.train)]
+    untrained = [run for run in runs if not run.is_trained]
     nodes_each = _nodes_of_a_run(cluster, watched=any(map(_awaits_evaluation, untrained)))
 
     def job(name: JobName, resources: Resources, chosen: Iterable[Run], parts: int = 1) -> Job:
@@ -137,7 +136,9 @@ def _writes_with_a_local_model(run: Run) -> bool:
 
 
 def _awaits_evaluation(run: Run) -> bool:
-    return run.config.eval.mode == "watch" and bool(unevaluated_steps(run.config, run.folder))
+    if run.config.eval.mode != "watch" or not run.config.evaluation_steps:
+        return False
+    return not run.is_trained or bool(unevaluated_steps(run.config, run.folder))
 
 
 def _alongside_training(jobs: Sequence[Job]) -> tuple[tuple[str, JobName], ...]:

@@ -54,7 +54,7 @@ def submit(
     and the scripts. `smoke` puts a short test of the training nodes before all other jobs.
     """
     folder, points = job_folder(out), _load(config, overrides, cluster)
-    runs = place_runs([_with_speeds(point, folder) for point in points], folder.out)
+    runs = place_runs([_with_speeds(point, folder) for point in points], folder.out, "submit")
     site = runs[0].config.cluster
     if not dry_run or (folder.record.exists() and client.is_installed()):
         _refuse_if_live(folder, site)
@@ -102,7 +102,7 @@ def _refuse_if_live(folder: JobFolder, site: ClusterConfig) -> None:
 
 def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
     site = runs[0].config.cluster
-    untrained = [run for run in runs if not has_ended(run.folder.train)]
+    untrained = [run for run in runs if not run.is_trained]
     try:
         plans = [plan(run.config) for run in untrained]
     except InputError as error:
@@ -182,7 +182,7 @@ def _fetch(runs: Sequence[Run]) -> list[Run]:
         check_chat(config)
         return replace(run, config=config)
 
-    return [run if has_ended(run.folder.train) else pinned(run) for run in runs]
+    return [run if run.is_trained else pinned(run) for run in runs]
 
 
 def _write(

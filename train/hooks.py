@@ -19,6 +19,7 @@ from cruxtune.eval_hooks.training.best_step import (
 from cruxtune.eval_hooks.training.items import Items, choose_items
 from cruxtune.io.benchmarks import load_run_benchmark
 from cruxtune.io.samples import read_samples
+from cruxtune.train.data.schedule import decay_start
 
 if TYPE_CHECKING:
     from transformers import TrainerCallback
@@ -72,14 +73,17 @@ def unevaluated_steps(config: Config, folder: RunFolder) -> set[int]:
 def protected_steps(config: Config, folder: RunFolder, resumable: float = math.inf) -> set[int]:
     """The steps whose checkpoints rotation must spare.
 
-    A kill would take back the scores after the step `resumable`, so the best up to it stays too.
+    A kill would take back the scores after the step `resumable`, so the best up to it stays too. So
+    does the best up to each step that a longer run would go back to.
     """
     # In this order, a step that the watcher finds to be the best between the two reads is kept.
     waiting = unevaluated_steps(config, folder)
+    train = settle_steps(config, folder).train
+    limits = {math.inf, resumable, decay_start(train) or math.inf}
     if config.reward.steps:
-        # The model that the reward is compared with.
-        waiting.add(settle_steps(config, folder).train.max_steps)
-    bests = (best_step(folder), best_step(folder, until=resumable))
+        waiting.add(train.max_steps)  # The model that the reward is compared with.
+        limits.add(train.max_steps)
+    bests = (best_step(folder, until=limit) for limit in limits)
     return waiting | {step for step in bests if step is not None}
 
 

@@ -17,6 +17,7 @@ from cruxtune.core.run_folder.metrics import Metric, read_metrics, record_metric
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import exclusive, has_ended
 from cruxtune.core.run_folder.starting_model import starting_model
+from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints, rotate
 from cruxtune.train.hooks import protected_steps, run_evaluator, run_items, unevaluated_steps
 
@@ -46,7 +47,8 @@ def watch(run: str | Path, *, once: bool = False) -> list[int]:
     with exclusive(folder.eval):
         steps = _evaluate(config, folder, _steps_as_they_come(config, folder, once=once))
         if has_ended(folder.train):
-            rotate(folder, config.train, protected_steps(config, folder))
+            train = settle_steps(config, folder).train
+            rotate(folder, train, protected_steps(config, folder))
     return steps
 
 

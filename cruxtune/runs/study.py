@@ -20,13 +20,14 @@ from cruxtune.core.files import hash_value, make_folder, write_text
 from cruxtune.core.ranks import launched_ranks
 from cruxtune.core.run_folder.integrity import clear_page_leftovers
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
-from cruxtune.core.run_folder.provenance import check_folder, freeze_config
+from cruxtune.core.run_folder.provenance import freeze_config
 from cruxtune.core.run_folder.stages import Settings, exclusive, has_begun, has_ended
 from cruxtune.core.run_folder.study_index import ListedRun, read_index, write_index
 from cruxtune.data_prep.run_benchmark import named_benchmark
 from cruxtune.data_prep.stage import data_settings
 from cruxtune.eval_hooks.training.benchmarks import load_benchmarks
-from cruxtune.pipeline import Stage, check_training, lead, own_settings
+from cruxtune.pipeline import Stage, check_training, is_begun, lead, own_settings
+from cruxtune.runs.extension import awaits_extension
 from cruxtune.runs.reuse import reuse_first_answers, reuse_training
 
 log = logging.getLogger(__name__)
@@ -43,6 +44,11 @@ class Run:
     """Its place in the grid. Empty for a run that is no part of a study."""
     homes: dict[Stage, Path]
     """The folders in which its data and decontam stages really lie."""
+
+    @property
+    def is_trained(self) -> bool:
+        """For as long as its config asks."""
+        return has_ended(self.folder.train) and not awaits_extension(self.config, self.folder)
 
 
 def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] = ()) -> Path:
@@ -61,14 +67,14 @@ def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] =
         )
     runs = place_runs(points, folder.root)
     for member in runs:
-        if not has_ended(member.folder.train):
+        if not member.is_trained:
             check_training(member.config)
     with exclusive(folder.root):
         lay_out(runs, folder.root)
         clear_page_leftovers(folder.root)
         failures = []
         for member in runs:
-            was_done = has_ended(member.folder.train)
+            was_done = member.is_trained
             if failure := _attempt(member, runs):
                 failures.append(failure)
             if not was_done and member is not runs[-1]:
@@ -112,13 +118,13 @@ def _reuse(member: Run, runs: Sequence[Run], settings: Settings) -> None:
     alike = [
         other.folder
         for other in runs
-        if has_ended(other.folder.train) and own_settings(other.config, "train") == own
+        if other.is_trained and own_settings(other.config, "train") == own
     ]
     reuse_training(member.config, member.folder, settings, alike)
     reuse_first_answers(member.config, member.folder, alike)
 
 
-def place_runs(points: Sequence[Point], out: Path) -> list[Run]:
+def place_runs(points: Sequence[Point], out: Path, command: str = "run") -> list[Run]:
     """Where each run and its stages belong. Refuses a taken folder or a missing file."""
     folder, alone = StudyFolder(out), not points[0].values
     if alone:
@@ -132,7 +138,7 @@ def place_runs(points: Sequence[Point], out: Path) -> list[Run]:
             for point in points
         ]
         _check_dropped(runs, folder)
-    if new := [member for member in runs if check_folder(member.folder, member.config) is None]:
+    if new := [member for member in runs if not is_begun(member.config, member.folder, command)]:
         named_benchmark(new[0].config)
     for member in {str(member.config.eval.benchmarks): member for member in new}.values():
         load_benchmarks(member.config.eval)

@@ -16,6 +16,7 @@ from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder import contamination
 from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.train.data.schedule import decay_start
 
 log = logging.getLogger(__name__)
 
@@ -147,13 +148,16 @@ def publish(
 
 
 def rotate(folder: RunFolder, train: TrainConfig, protected: Collection[int]) -> None:
-    """Delete all but the newest resumable checkpoints and those of the `protected` steps."""
+    """Delete all but the newest resumable checkpoints and those of the `protected` steps.
+
+    The one at which the decay of `wsd` starts stays whole, since a longer run goes on from it.
+    """
     resumable = list(resumable_checkpoints(folder))
     for step, path in list_checkpoints(folder).items():
-        if step in resumable[-train.keep_checkpoints :]:
+        if step in (*resumable[-train.keep_checkpoints :], decay_start(train)):
             continue
         if step not in protected:
-            _delete(path)
+            delete(path)
         elif train.weights_only_checkpoints and step in resumable:
             _drop_optimizer(path)
 
@@ -174,10 +178,10 @@ def discard_after(folder: RunFolder, step: int) -> None:
         )
     for path in weights:
         log.info("Deleting %s, which holds weights alone: its step is trained again.", path)
-        _delete(path)
+        delete(path)
 
 
-def _delete(path: Path) -> None:
+def delete(path: Path) -> None:
     """On NFS, files that `watch` has open cannot go yet. `clear_leftovers` gets them later."""
     shutil.rmtree(_set_aside(path), ignore_errors=True)
 

@@ -13,7 +13,7 @@ from cruxtune.core.files import read_json, write_json, write_jsonl
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.checksums import has_changed, record_checksums
 from cruxtune.core.run_folder.layout import RunFolder
-from cruxtune.core.run_folder.token_budget import with_steps
+from cruxtune.core.run_folder.token_budget import fine_tuning_steps, with_steps
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.io.samples import read_samples
@@ -31,6 +31,9 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
     was_prepared = folder.train_summary.exists()
     if was_prepared:
         if _examples_are_whole(folder) and folder.seen_samples.exists():
+            if fine_tuning_steps(config, folder) is None:  # The run was given more tokens.
+                counted = _count_steps(config, folder)
+                write_json(folder.train_summary, read_json(folder.train_summary) | counted)
             return
         lost = folder.examples if folder.seen_samples.exists() else folder.seen_samples
         log.warning("%s is missing, cut short or changed. Making it again.", lost)
@@ -45,11 +48,9 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
     if counts["dropped_leaks"]:
         summary["dropped_leaks"] = counts["dropped_leaks"]
     summary |= trained_format(config.train).summary(counts)
-    if config.train.max_tokens:
-        steps, tokens = _spend_tokens(load_examples(folder), config, config.train.max_tokens)
-        log.info("train.max_tokens comes to %s steps, of %s tokens.", f"{steps:,}", f"{tokens:,}")
-        config = with_steps(config, steps)
-        summary |= {"steps": steps, "trained_tokens": tokens}
+    if counted := _count_steps(config, folder):
+        config = with_steps(config, counted["steps"])
+        summary |= counted
     if not (was_prepared and folder.seen_samples.exists()):
         write_jsonl(folder.seen_samples, map(Sample.to_row, _seen_samples(config, folder)))
     record_checksums(folder.train, (folder.examples.name, folder.seen_samples.name))
@@ -63,6 +64,15 @@ def _examples_are_whole(folder: RunFolder) -> bool:
     except (OSError, pa.ArrowException):
         return False
     return rows == read_json(folder.train_summary)["examples"] and not has_changed(folder.examples)
+
+
+def _count_steps(config: Config, folder: RunFolder) -> dict[str, int]:
+    """What the summary says of `train.max_tokens`, if that is set."""
+    if not config.train.max_tokens:
+        return {}
+    steps, tokens = _spend_tokens(load_examples(folder), config, config.train.max_tokens)
+    log.info("train.max_tokens comes to %s steps, of %s tokens.", f"{steps:,}", f"{tokens:,}")
+    return {"steps": steps, "trained_tokens": tokens}
 
 
 def _spend_tokens(examples: Dataset, config: Config, budget: int) -> tuple[int, int]:
@@ -115,7 +125,9 @@ def schedule_batches(examples: Dataset, config: Config) -> BatchSchedule:
 def _seen_samples(config: Config, folder: RunFolder) -> Iterator[Sample]:
     """The `train` split: a draw from the samples seen by the first evaluation after step 0."""
     examples = load_examples(folder)
-    first_evaluation = min(config.eval.every, config.train.max_steps)
+    # A run that was made longer may have been evaluated sooner, where it first ended.
+    evaluated = folder.eval_steps().keys() - {0}
+    first_evaluation = min(config.eval.every, config.train.max_steps, *evaluated)
     seen = schedule_batches(examples, config).seen_by(first_evaluation)
     numbers, formats = np.unique(examples.data["sample"].to_numpy()[seen], return_counts=True)
     # The last batch may end between a sample's formats, and one format may have been overlong.

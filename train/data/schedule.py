@@ -1,6 +1,7 @@
 """The examples and the learning rate of each step, which depend only on the step's number."""
 
 import math
+from bisect import bisect_left
 
 import numpy as np
 from numpy.typing import NDArray
@@ -81,3 +82,12 @@ def rate_factor(train: TrainConfig, step: int) -> float:
     if train.schedule == "wsd":
         return min((1 - done) / train.decay_share, 1.0)
     return 1 - done if train.schedule == "linear" else 1.0
+
+
+def decay_start(train: TrainConfig) -> int | None:
+    """Under `wsd`, the steps before the rate first falls. A longer run begins with the same."""
+    if train.schedule != "wsd":
+        return None
+    warmed_up = min(train.warmup_steps, train.max_steps)
+    steps = range(train.max_steps)
+    return bisect_left(steps, True, warmed_up, key=lambda step: rate_factor(train, step) < 1)

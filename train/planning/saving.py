@@ -6,6 +6,7 @@ At worst, every evaluation finds a new best step and has it saved.
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from cruxtune.train.data.schedule import decay_start
 from cruxtune.train.planning.workload import Workload
 
 
@@ -34,6 +35,7 @@ def planned_saves(work: Workload) -> list[Save]:
     config = work.config
     train, last, whole = config.train, config.last_step, work.checkpoint_bytes
     scheduled = {*range(0, last, train.checkpoint_every), train.max_steps, last}
+    scheduled.add(decay_start(train) or last)
     is_saved = config.eval.mode == "watch" or config.eval.has_best_step
     steps = sorted((scheduled | {*(config.evaluation_steps if is_saved else ())}) - {0})
     if not train.weights_only_checkpoints:
@@ -53,15 +55,19 @@ def estimate_disk(work: Workload, saves: Sequence[Save]) -> Disk:
     keep, watched = work.config.train.keep_checkpoints, work.config.eval.mode == "watch"
     # Until the next full checkpoint, a restart could fall back on the best before it.
     bests = 1 if all(save.full for save in saves) else 2
-    usual = _on_disk(work, saves, newest=keep + 1, evaluated=bests)
+    # So could a longer run on the best before the decay of `wsd`, or before the reward.
+    earlier_bests = (work.config.train.schedule == "wsd") + bool(work.config.reward.steps)
+    usual = _on_disk(work, saves, newest=keep + 1, evaluated=bests + earlier_bests)
     peak = _on_disk(work, saves, newest=keep + 1, evaluated=None) if watched else usual
-    return Disk(peak, peak - usual, _on_disk(work, saves, newest=keep, evaluated=1))
+    return Disk(peak, peak - usual, _on_disk(work, saves, newest=keep, evaluated=1 + earlier_bests))
 
 
 def _on_disk(work: Workload, saves: Sequence[Save], *, newest: int, evaluated: int | None) -> int:
     """The `newest` full checkpoints, and of the others that are evaluated, so many or all."""
     config = work.config
     kept = [save for save in saves if save.full][-newest:]
+    decay = decay_start(config.train)
+    kept += [save for save in saves if save.step == decay and save not in kept]
     older = {save.step: save.at_rest for save in saves}
     for save in kept:
         del older[save.step]

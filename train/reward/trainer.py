@@ -10,6 +10,7 @@ import logging
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from itertools import chain
 from statistics import fmean
 from typing import Any
@@ -84,7 +85,7 @@ class RewardTrainer(RunTrainer, GRPOSteps, GRPOTrainer):
             copy.deepcopy(tokenizer),
             config=config,
             folder=folder,
-            start=start,
+            start=replace(start, unlogged_losses=()),  # Fine-tuning has logged them.
             callbacks=callbacks,
             first_step=config.train.max_steps,
             longest=config.train.max_length + questions.pool[0].max_new_tokens,

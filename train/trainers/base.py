@@ -12,7 +12,13 @@ from typing import Any, ClassVar
 import numpy as np
 import torch
 from torch import Tensor
-from transformers import PreTrainedTokenizerBase, PrinterCallback, Trainer, TrainerCallback
+from transformers import (
+    PreTrainedTokenizerBase,
+    PrinterCallback,
+    Trainer,
+    TrainerCallback,
+    TrainerControl,
+)
 
 from cruxtune.adapters.accelerate import unwrap_optimizer
 from cruxtune.adapters.transformers import TrainerHooks
@@ -30,6 +36,7 @@ from cruxtune.train.checkpoint.state import TrainedState
 from cruxtune.train.checkpoint.writer import CheckpointWriter
 from cruxtune.train.data.batches import Step
 from cruxtune.train.data.flex_attention import can_flex
+from cruxtune.train.data.schedule import decay_start
 from cruxtune.train.data.tree_attention import packing_obstacle, tree_attention
 from cruxtune.train.distributed.stopping import SaveAndStop
 from cruxtune.train.trainers.compiled import CompiledLayers, can_compile
@@ -180,12 +187,18 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
                 logs["tokens_prompted"] = done.tokens_prompted
                 logs["tokens_generated"] = done.tokens_generated
             logs["num_tokens"] = done.tokens - self._start.tokens
-            self._progress = replace(done, unlogged_losses=(), unlogged_rewards=())
+            # The last step is logged off the schedule too. A longer run's next row must cover it.
+            if self.state.global_step % self._config.train.log_every == 0:
+                self._progress = replace(done, unlogged_losses=(), unlogged_rewards=())
         super().log(logs, start_time)
 
     def write_checkpoint(self) -> None:
         """Return once training can resume from this step. Every rank must call it."""
         self._save_step(resumable=True, background=False)
+
+    def is_at_decay(self) -> bool:
+        """Whether the rate of `wsd` falls from here on. A longer run goes on from this step."""
+        return self.state.global_step == decay_start(self._config.train)
 
     def on_checkpoint_due(self) -> None:
         train = self._config.train
@@ -193,7 +206,7 @@ class RunTrainer(TrainerHooks, NoTelemetry, Trainer):
             self.write_checkpoint()
             return
         # Off the schedule, a step is saved only as the best so far or for `watch`.
-        on_schedule = self.state.global_step % train.checkpoint_every == 0
+        on_schedule = self.state.global_step % train.checkpoint_every == 0 or self.is_at_decay()
         resumable = on_schedule or not train.weights_only_checkpoints
         self._save_step(resumable=resumable, background=train.background_checkpoints)
 
@@ -219,5 +232,6 @@ class _Checkpointing(TrainerCallback):
     def on_train_begin(self, *_: Any, **__: Any) -> None:
         self._trainer.restore()
 
-    def on_step_end(self, *_: Any, **__: Any) -> None:
+    def on_step_end(self, args: Any, state: Any, control: TrainerControl, **_: Any) -> None:
         self._trainer.writer.poll()
+        control.should_save |= self._trainer.is_at_decay()

@@ -115,6 +115,12 @@ def _provenance_section(folder: RunFolder, provenance: dict[str, Any]) -> Sectio
     )
     if len(launches) > 1:
         text += f" Launched {len(launches)} times; provenance.json describes each."
+    for extension in provenance.get("extensions", ()):
+        end, start = extension["last_step"], extension["resumed_from"]
+        text += (
+            f" It ended at step {end:,}, and was then made longer from step {start:,}. The run as "
+            f"it was is in {folder.shorter(end).root.relative_to(folder.root)}."
+        )
     packages = [[name, version] for name, version in provenance["packages"].items() if version]
     versions = Table("packages", ["package", "version"], packages, "At the first launch.")
     config = Code(folder.config.read_text(encoding="utf-8"))

@@ -20,7 +20,11 @@ class TrainConfig(Section):
     """How the model is fine-tuned. See docs/training.md."""
 
     max_steps: PositiveInt = 1000
-    """How many optimiser steps to take. The data is reshuffled for each epoch that they need."""
+    """How many optimiser steps to take. The data is reshuffled for each epoch that they need.
+
+    Under the `constant` and `wsd` schedules, raising it makes a finished run longer in place. See
+    docs/runs.md.
+    """
     max_tokens: PositiveInt | None = None
     """A budget of tokens that takes the place of `train.max_steps`, for runs of equal compute.
 
@@ -157,13 +161,14 @@ class TrainConfig(Section):
     checkpoint_every: Annotated[PositiveInt, OPERATIONAL] = 100
     """Steps between checkpoints.
 
-    One is also written at the last step, at a new best step, and when training is stopped.
+    One is also written at the last step, at a new best step, where the decay of `wsd` starts, and
+    when training is stopped.
     """
     keep_checkpoints: Annotated[PositiveInt, OPERATIONAL] = 2
     """How many of the newest checkpoints that a run can resume from to keep.
 
-    The best one, those that await evaluation and the one that the reward starts from are kept as
-    well. An old one is deleted only once its successor is whole.
+    The best one, those that await evaluation and those that the reward and the decay of `wsd` start
+    from are kept as well. An old one is deleted only once its successor is whole.
     """
     weights_only_checkpoints: Annotated[bool, OPERATIONAL] = False
     """Keep no optimiser state in the checkpoints that `train.keep_checkpoints` does not count.

@@ -224,6 +224,13 @@ class RunFolder:
     def metrics(self) -> Path:
         return self.root / "metrics.jsonl"
 
+    def shorter(self, step: int) -> "RunFolder":
+        """The run as it was when it ended at `step`, before it was made longer."""
+        return RunFolder(self.root / "shorter" / _step_name(step))
+
+    def shorter_runs(self) -> list["RunFolder"]:
+        return [RunFolder(path) for path in _by_step(self.root / "shorter").values()]
+
     @property
     def failure(self) -> Path:
         """The traceback of an unexpected error, for a run of a study."""

@@ -96,16 +96,19 @@ def claim(folder: Path, settings: Settings, files: Collection[str] = ()) -> None
 
 
 def refuse_changes(folder: Path, before: Settings, now: Settings) -> None:
+    if changes := describe_changes(folder, before, now):
+        raise InputError(
+            f"{changes} Choose another --out, or go back to those settings to carry on."
+        )
+
+
+def describe_changes(folder: Path, before: Settings, now: Settings) -> str | None:
     changes = [
         f"{key} was {_show(before, key)} and is now {_show(now, key)}"
         for key in sorted({*before, *now})
         if _show(before, key) != _show(now, key)
     ]
-    if changes:
-        raise InputError(
-            f"{folder} was made with other settings: {'; '.join(changes)}. "
-            "Choose another --out, or go back to those settings to carry on."
-        )
+    return f"{folder} was made with other settings: {'; '.join(changes)}." if changes else None
 
 
 def _show(settings: Settings, key: str) -> str:

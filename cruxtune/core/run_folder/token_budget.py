@@ -1,7 +1,7 @@
 """The length of a run that is given in tokens, and so is known only once its examples are."""
 
 from cruxtune.core.config.tree import Config
-from cruxtune.core.files import read_json
+from cruxtune.core.files import read_json, write_json
 from cruxtune.core.run_folder.layout import RunFolder
 
 
@@ -16,7 +16,15 @@ def fine_tuning_steps(config: Config, folder: RunFolder) -> int | None:
     if config.train.max_tokens is None:
         return config.train.max_steps
     summary = folder.train_summary
-    return read_json(summary)["steps"] if summary.exists() else None
+    return read_json(summary).get("steps") if summary.exists() else None
+
+
+def forget_steps(folder: RunFolder) -> None:
+    """The budget has changed, so its steps are to be counted again."""
+    if folder.train_summary.exists():
+        summary = read_json(folder.train_summary).items()
+        kept = {key: value for key, value in summary if key not in ("steps", "trained_tokens")}
+        write_json(folder.train_summary, kept)
 
 
 def with_steps(config: Config, steps: int) -> Config:
