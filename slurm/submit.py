@@ -16,6 +16,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import make_folder, write_json, write_text
 from cruxtune.core.run_folder.stages import exclusive, has_ended
 from cruxtune.pipeline import prepare
+from cruxtune.runs.extension import awaits_extension
 from cruxtune.runs.study import Run, lay_out, place_runs
 from cruxtune.slurm import client
 from cruxtune.slurm.chain import Job, chain_jobs
@@ -193,6 +194,8 @@ def _write(
         if not dry_run:
             for run in runs:
                 prepare(run.config, run.folder)
+        elif any(awaits_extension(run.config, run.folder) for run in runs):
+            log.warning("A dry run makes no run longer, so by hand these scripts would not train.")
     make_folder(folder.logs)
     for name, script in scripts.items():
         write_text(folder.script(name), script.text)

@@ -26,7 +26,7 @@ from cruxtune.core.run_folder.study_index import ListedRun, read_index, write_in
 from cruxtune.data_prep.run_benchmark import named_benchmark
 from cruxtune.data_prep.stage import data_settings
 from cruxtune.eval_hooks.training.benchmarks import load_benchmarks
-from cruxtune.pipeline import Stage, check_training, is_begun, lead, own_settings
+from cruxtune.pipeline import Stage, check_training, is_begun, lead, own_settings, prepare
 from cruxtune.runs.extension import awaits_extension
 from cruxtune.runs.reuse import reuse_first_answers, reuse_training
 
@@ -72,6 +72,10 @@ def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] =
     with exclusive(folder.root):
         lay_out(runs, folder.root)
         clear_page_leftovers(folder.root)
+        # All at once, or the page would compare runs of two lengths meanwhile.
+        for member in runs:
+            if awaits_extension(member.config, member.folder):
+                prepare(member.config, member.folder)
         failures = []
         for member in runs:
             was_done = member.is_trained
@@ -165,7 +169,9 @@ def lay_out(runs: Sequence[Run], out: Path) -> None:
     if runs[0].values:
         write_index(StudyFolder(out), (ListedRun(run.folder, run.values) for run in runs))
     for member in runs:
-        freeze_config(member.folder, member.config)
+        # A finished run's config changes only when the run itself is made longer.
+        if not awaits_extension(member.config, member.folder):
+            freeze_config(member.folder, member.config)
         for stage, home in member.homes.items():
             link = member.folder.root / stage
             # A copy of the study may have real folders in place of the links.
