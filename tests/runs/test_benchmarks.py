@@ -95,7 +95,7 @@ def test_each_has_a_curve_and_an_echo_floor_of_its_own(config, finished):
     assert re.search(r"output +live +4 .* 25\.0\n", shown)
     assert "fresh chooses the best step" in shown
     drawn = (finished.root / "tables" / "benchmarks.csv").read_text()
-    assert re.findall(r"^output,(\w+),(\d)", drawn, re.MULTILINE) == [
+    assert re.findall(r'^"output","(\w+)",(\d)', drawn, re.MULTILINE) == [
         (split, step) for split in ("fresh", "live") for step in "02"
     ]
 
@@ -108,6 +108,7 @@ def test_each_is_a_target_of_decontamination(finished):
 @pytest.mark.slow
 def test_their_lost_rows_are_rebuilt(finished, copy):
     copy.metrics.unlink()
+    shutil.rmtree(copy.checkpoints)  # Or their steps would be left to `watch`.
     restore_scores(copy)
     assert scores(copy) == scores(finished)
 

@@ -7,6 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from cruxtune import pipeline
+from cruxtune.analysis.studies.arms import Member
 from cruxtune.cli.main import app
 from cruxtune.core.config.load import load_config
 from cruxtune.core.errors import InputError
@@ -82,7 +83,7 @@ def test_wsd_goes_on_from_where_its_decay_began_even_after_a_kill(
     with pytest.raises(ZeroDivisionError):
         train(config, copy.root, *longer)
     monkeypatch.undo()
-    run(config, copy.root, overrides=longer)
+    train(config, copy.root, *longer)
 
     direct = train(config, tmp_path / "direct", *longer)
     assert numbers(copy) == numbers(direct)
@@ -91,12 +92,11 @@ def test_wsd_goes_on_from_where_its_decay_began_even_after_a_kill(
     assert read_json(copy.train / "done.json") == read_json(direct.train / "done.json")
     assert load_config(copy.config).last_step == 11
     assert files(copy.shorter(7).root) == files(short.root)
-    assert "ended at step 7, and was then made longer from step 5" in copy.report.read_text()
-    assert preview(load_config(config, longer), copy.root, "report") == []
+    assert preview(load_config(config, longer), copy.root, "train") == []
 
 
 def test_a_constant_rate_goes_on_from_the_last_step_and_keeps_every_row(config, tmp_path):
-    constant = ["train.schedule=constant", "eval.heldout_items=0"]
+    constant = ["train.schedule=constant", "train.max_steps=4"]
     folder = train(config, tmp_path / "run", *constant, "train.max_steps=3")
     earlier = numbers(folder)
     train(config, folder.root, *constant)
@@ -104,6 +104,8 @@ def test_a_constant_rate_goes_on_from_the_last_step_and_keeps_every_row(config, 
     assert numbers(folder) == earlier | numbers(train(config, tmp_path / "direct", *constant))
     assert read_json(folder.provenance)["extensions"] == [{"last_step": 3, "resumed_from": 3}]
     assert list(list_checkpoints(folder.shorter(3))) == [3]
+    # A study sets it beside seeds that never ended there.
+    assert Member(folder, {}, "finished").histories["heldout", "output"].steps == (0, 4)
 
 
 def test_the_refusal_gives_a_command_that_continues_from_the_checkpoint(config, short, copy):

@@ -1,6 +1,6 @@
 """Every item's score at every evaluated step of a run."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
@@ -39,9 +39,9 @@ class History:
         return self.scores[:, self.steps.index(step)]
 
 
-def read_histories(folder: RunFolder) -> dict[Part, History]:
-    """The history of each split and task that has been evaluated."""
-    return {part: _history(files) for part, files in _scored_files(folder).items()}
+def read_histories(folder: RunFolder, without: Collection[int] = ()) -> dict[Part, History]:
+    """The history of each split and task that has been evaluated, `without` some steps."""
+    return {part: _history(files) for part, files in _scored_files(folder, without).items()}
 
 
 def samples_file(folder: RunFolder, split: str) -> Path:
@@ -63,7 +63,7 @@ def evaluated_samples(
     return found if len(found) == len(wanted) else {}
 
 
-def _scored_files(folder: RunFolder) -> dict[Part, dict[int, Path]]:
+def _scored_files(folder: RunFolder, without: Collection[int]) -> dict[Part, dict[int, Path]]:
     """Each split and task's `scored.json` files, by step.
 
     The steps are those in the metrics: a run that resumed from an earlier checkpoint can still
@@ -73,7 +73,7 @@ def _scored_files(folder: RunFolder) -> dict[Part, dict[int, Path]]:
     found = {}
     for task, split in product(PREDICTION_TASKS, SPLITS):
         steps = [row.step for row in recorded if (row.split, row.task) == (split, task)]
-        files = {step: folder.scored(step, split, task) for step in steps}
+        files = {step: folder.scored(step, split, task) for step in steps if step not in without}
         if files := {step: path for step, path in files.items() if path.exists()}:
             found[split, task] = files
     return found

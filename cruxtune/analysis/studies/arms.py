@@ -20,6 +20,7 @@ from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.run_folder.study_index import read_index
+from cruxtune.core.run_folder.token_budget import settle_steps
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
@@ -45,7 +46,7 @@ class Member:
 
     @cached_property
     def histories(self) -> dict[Part, History]:
-        return read_histories(self.folder)
+        return read_histories(self.folder, without=_former_ends(self.folder))
 
     @cached_property
     def benchmark(self) -> str:
@@ -170,6 +171,14 @@ def _settings_but(member: Member, varied: tuple[str, ...]) -> str:
     return hash_value([fixed, member.benchmark, member.weights])
 
 
+def _former_ends(folder: RunFolder) -> set[int]:
+    """The steps that a run which was made longer has evaluated, and the other seeds may not."""
+    if not (extensions := read_provenance(folder).get("extensions")):
+        return set()
+    scheduled = settle_steps(load_config(folder.config), folder).evaluation_steps
+    return {extension["last_step"] for extension in extensions}.difference(scheduled)
+
+
 def _member(folder: RunFolder, values: dict[str, str]) -> Member:
     if not has_ended(folder.train):
         return Member(folder, values, "unfinished" if has_begun(folder.train) else "not begun")
@@ -178,7 +187,8 @@ def _member(folder: RunFolder, values: dict[str, str]) -> Member:
         if lost := [*missing_results(folder, ignored=(folder.samples,)), *lost_scores(folder)]:
             return Member(folder, values, "damaged", damage=" ".join(lost))
         restore_scores(folder)
-        curves = accuracy_curves(read_scores(folder))
+        extra = _former_ends(folder)
+        curves = accuracy_curves([m for m in read_scores(folder) if m.step not in extra])
     except InputError as error:
         return Member(folder, values, "damaged", damage=str(error))
     if not curves or curves[0].after.step < read_metrics(folder.metrics)[-1].step:
