@@ -61,9 +61,10 @@ def _of_arm(arm: Arm) -> Iterator[tuple[str, list[Member]]]:
 
 def _last_of(arm: Arm, curve: Curve) -> Curve:
     """One run's curve, cut down to the last score of the whole arm."""
-    if (curve.split, curve.task) not in arm.histories:
+    part = next((own for own in arm.histories if own == (curve.split, curve.task)), None)
+    if part is None:
         return curve
-    last = arm.last((curve.split, curve.task))
+    last = arm.last(part)
     point = replace(curve.after, value=last.value, low=last.low, high=last.high)
     return replace(curve, points=(point,))
 

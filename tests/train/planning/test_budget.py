@@ -79,7 +79,8 @@ def test_checkpoints_hold_up_training_unless_the_host_has_room_and_the_disk_keep
         (["train.checkpoint_every=500"], 12 + 12 + 2 + 2, 12 + 4),
         (["eval.mode=watch"], 12 + 12 + 8 * 4, 12 + 4),
         (["eval.mode=watch", "eval.every=50"], 12 + 12 + 8 * 4 + 10 * 2, 12 + 4),
-        (["reward.steps=300"], 12 + 12 + 4 + 4, 12 + 4 + 4),
+        (["reward.steps=300"], 12 + 12 + 4 + 4 + 4, 12 + 4 + 4 + 4),
+        (["train.schedule=wsd"], 12 + 12 + 12 + 4 + 4, 12 + 12 + 4 + 4),
     ],
 )
 def test_the_disk_holds_the_newest_the_best_and_what_waits(overrides, peak, final):

@@ -175,12 +175,13 @@ def test_a_folder_that_shadows_a_presets_model_is_read(tmp_path, monkeypatch):
         architecture.find_architecture(load_config("paper-34b").model)
 
 
-def test_the_reward_adds_its_steps_evaluations_and_a_kept_checkpoint():
+def test_the_reward_adds_its_steps_evaluations_and_kept_checkpoints():
     plain = plan("paper-34b", overrides=["train.max_steps=450"])
     more = plan("paper-34b", overrides=["train.max_steps=450", "reward.steps=70"])
     assert (plain.reward_steps, plain.reward_step_seconds) == (0, 0)
     assert (more.steps, more.reward_steps, more.evaluations) == (450, 70, 8)  # 500 and 520 too.
-    assert more.disk_gib == pytest.approx(plain.disk_gib + plain.checkpoint_gib / 3)
+    # The weights that it starts from, and those of the best step until then.
+    assert more.disk_gib == pytest.approx(plain.disk_gib + 2 * plain.checkpoint_gib / 3)
     sharded = plan("paper-34b", overrides=["reward.steps=70", "eval.gather=false"])
     # 128 tokens, for each of which the 67 GB of weights cross a link of 50 GB/s.
     assert sharded.rollout_seconds > 128 * 67 / 50 * 15 / 16 > 10 * more.rollout_seconds
