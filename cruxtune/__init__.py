@@ -11,6 +11,7 @@ from cruxtune.core.version import __version__ as __version__
 
 _HOMES = {
     "CruxtuneError": "core.errors",
+    "DecontamFilter": "decontam.row_filter",
     "EvalConfig": "core.config.evaluation",
     "EvaluationCallback": "eval_hooks.training.callback",
     "InputError": "core.errors",
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
     from cruxtune.data_prep.examples import export_examples as export_examples
     from cruxtune.data_prep.generate import generate as generate
     from cruxtune.data_prep.sources.importing import import_samples as import_samples
+    from cruxtune.decontam.row_filter import DecontamFilter as DecontamFilter
     from cruxtune.decontam.stage import decontaminate as decontaminate
     from cruxtune.eval_hooks.evaluate import evaluate as evaluate
     from cruxtune.eval_hooks.reward import execution_reward as execution_reward

@@ -11,7 +11,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import DATA_RESULTS, SUMMARY
-from cruxtune.core.run_folder.stages import claim, exclusive, run_stage
+from cruxtune.core.run_folder.stages import check_share, claim, exclusive, run_stage
 from cruxtune.data_prep.coverage import add_coverage, read_target
 from cruxtune.data_prep.sources.shards import usual_filters
 from cruxtune.data_prep.stage import build_data, build_shards, data_settings
@@ -107,8 +107,7 @@ def _check_combination(
         raise InputError("--shard and --difficulty are for the synthesiser. Drop them or --model.")
     if model and grammar != "basic":
         raise InputError("--grammar is for the synthesiser. Drop it or --model.")
-    if shard and not 0 <= shard[0] < shard[1]:
-        raise InputError(f"--shard is {shard[0]}/{shard[1]}. Give I/N with I from 0 to N - 1.")
+    check_share(shard)
 
 
 def _validated(**settings: object) -> DataConfig:

@@ -1,114 +1,125 @@
-"""Write each row of a file as kept, removed or rejected."""
+"""Write each row of a corpus as kept, removed or rejected, and the kept ones in their own shape."""
 
 import json
-from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
-from cruxtune.core.config.decontam import LEVELS, DecontamConfig
-from cruxtune.core.files import open_atomic
-from cruxtune.core.run_folder import layout
-from cruxtune.core.types import Sample
-from cruxtune.decontam.matches import FUNCTION, PAIR, Item, Match, deciding_matches
+from cruxtune.core.files import hash_value, make_folder, open_atomic, read_json, write_json
+from cruxtune.core.progress import progress
+from cruxtune.core.run_folder.layout import (
+    DONE,
+    KEPT,
+    KEPT_CORPUS,
+    MATCHES,
+    PARTS,
+    REJECTED,
+    REMOVED,
+)
+from cruxtune.core.types import Rejection
+from cruxtune.decontam.examiner import RowMatch
+from cruxtune.decontam.judge import Judge
+from cruxtune.decontam.processes import in_processes
 from cruxtune.decontam.scan import Scan
-from cruxtune.decontam.spool import REJECTED, Spool
-from cruxtune.decontam.text_levels import is_same_pair
-from cruxtune.io.samples import code_sample
+from cruxtune.io.corpus import DOCUMENT, Corpus, CorpusFile, Entry, Shard
+from cruxtune.io.file_types.records import Verdicts
+from cruxtune.io.row_samples import row_id
 
-Duplicates = Mapping[int, tuple[str, float]]
-"""By function: the id of the sample that stays in its place, and their similarity."""
-
-
-@dataclass
-class Tally:
-    """Counts of the rows as they were written. The lists are indexed by function."""
-
-    rows: list[int]
-    kept: list[int]
-    pairs: dict[int, int] = field(default_factory=lambda: defaultdict(int))
-    rejected: int = 0
-    ids: dict[int, str] = field(default_factory=dict)
-    """For each function that has a match, the least id among its rows."""
-    codes: dict[int, str] = field(default_factory=dict)
-
-
-class Judge:
-    """Applies a level and a threshold to the matches of a scan."""
-
-    def __init__(self, found: Scan, items: Sequence[Item], config: DecontamConfig) -> None:
-        self._items, self._level = items, LEVELS.index(config.level)
-        self._several = len({item.benchmark for item in items}) > 1
-        deciding = deciding_matches(found.matches, config.threshold)
-        self._matches = {fields[0]: Match(*fields) for fields in deciding.tolist()}
-        self._copies: dict[int, list[int]] = defaultdict(list)
-        for function, item, _, _ in found.matches[found.matches["level"] == FUNCTION].tolist():
-            self._copies[function].append(item)
-
-    def match(self, function: int, sample: Sample) -> Match | None:
-        """The match of this row at the lowest level, whether or not that level is in force."""
-        for item in self._copies.get(function, ()):
-            if is_same_pair(sample, self._items[item].sample):
-                return Match(function, item, PAIR, 1.0)
-        return self._matches.get(function)
-
-    def reason(self, match: Match | None) -> dict[str, Any] | None:
-        """The fields that `removed.jsonl` adds, if `match` removes its row."""
-        if match is None or match.level > self._level:
-            return None
-        item = self._items[match.item]
-        reason = {"level": LEVELS[match.level], "benchmark_id": item.sample.id}
-        named = {"benchmark": item.benchmark} if self._several else {}
-        return {**reason, "score": round(match.score, 4), **named}
+_FILES = (KEPT, REMOVED, REJECTED, MATCHES)
 
 
 def write_partition(
-    spool: Spool,
-    found: Scan,
+    corpus: Corpus, scan: Scan, judge: Judge, out: Path, workers: int, *, own_shape: bool
+) -> Counter[str]:
+    """Write each shard's part that is missing, then join the parts. Returns counts of the rows."""
+    shards = corpus.shards
+    settings = hash_value([scan.key, corpus.hash, judge.config.essentials(), own_shape])
+    parts = [out / PARTS / hash_value([settings, shard.hash])[:32] for shard in shards]
+    shaped = make_folder(out / KEPT_CORPUS) if own_shape else None
+    missing = [number for number, part in enumerate(parts) if not _is_written(part, out)]
+
+    def write(number: int, _: object) -> None:
+        _write_part(shards[number], scan, judge, parts[number], shaped)
+
+    with progress("Writing shards", len(shards), done=len(shards) - len(missing)) as advance:
+        for _ in in_processes(write, missing, workers):
+            advance(1)
+    counts = Counter[str]()
+    for part in parts:
+        counts.update(read_json(part / DONE)["counts"])
+    for name in _FILES:
+        _join([part / name for part in parts], out / name)
+    shutil.rmtree(out / PARTS)
+    return counts
+
+
+def entry_id(file: CorpusFile, entry: Entry, number: int) -> str:
+    """The row's own id, else one from its place. `number` counts the file's rows from 0."""
+    return row_id(entry.fields) or (
+        f"{file.name}:{entry.line}" if file.in_folder else f"row_{number}"
+    )
+
+
+def _is_written(part: Path, out: Path) -> bool:
+    return all((part / name).exists() for name in (*_FILES, DONE)) and all(
+        (out / KEPT_CORPUS / name).exists() for name in read_json(part / DONE)["copied"]
+    )
+
+
+def _write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None) -> None:
+    counts, copied, matches = Counter[str](), [], scan.matches(shard)
+    # A copy gets its own name only once it is whole.
+    unfinished = make_folder(part / "unfinished")
+    with ExitStack() as stack:
+        outputs = {name: stack.enter_context(open_atomic(part / name)) for name in _FILES}
+        for file in shard.files:
+            verdicts = _write_rows(file, matches, judge, outputs, counts)
+            copy = unfinished / file.path.name
+            if shaped:
+                copy.unlink(missing_ok=True)
+                file.copy(copy, verdicts)
+            for _ in verdicts:
+                pass
+            if shaped and copy.exists():
+                make_folder((shaped / file.name).parent)
+                copy.replace(shaped / file.name)
+                copied.append(file.name)
+        shard.check_unchanged()
+    write_json(part / DONE, {"counts": counts, "copied": copied})
+
+
+def _write_rows(
+    file: CorpusFile,
+    matches: Iterator[list[RowMatch]],
     judge: Judge,
-    duplicates: Duplicates,
-    shown: Collection[int],
-    out: Path,
-) -> Tally:
-    """Write the three files, and keep the code of the `shown` functions."""
-    tally = Tally([0] * len(found.functions), [0] * len(found.functions))
-    matched = set(found.matches["function"].tolist())
-    with (
-        open_atomic(out / layout.KEPT) as kept,
-        open_atomic(out / layout.REMOVED) as removed,
-        open_atomic(out / layout.REJECTED) as rejected,
-    ):
-        for number, (function, line) in enumerate(spool.lines()):
-            if function == REJECTED:
-                tally.rejected += 1
-                rejected.write(line)
-                continue
-            tally.rows[function] += 1
-            reason = None
-            if function in matched:
-                sample = code_sample(json.loads(line), number)
-                match = judge.match(function, sample)
-                reason = judge.reason(match)
-                tally.ids[function] = min(sample.id, tally.ids.get(function, sample.id))
-                if match and match.level == PAIR:
-                    tally.pairs[function] += 1
-                if function in shown:
-                    tally.codes[function] = sample.code
-            if reason := reason or _duplicate_reason(duplicates.get(function)):
-                removed.write(json.dumps(_with_reason(json.loads(line), reason)) + "\n")
-            else:
-                tally.kept[function] += 1
-                kept.write(line)
-    return tally
-
-
-def _duplicate_reason(duplicate: tuple[str, float] | None) -> dict[str, Any] | None:
-    if duplicate is None:
-        return None
-    original, similarity = duplicate
-    reason = {"level": "duplicate", "benchmark_id": None, "score": round(similarity, 4)}
-    return {**reason, "duplicate_of": original}
+    outputs: Mapping[str, TextIO],
+    counts: Counter[str],
+) -> Verdicts:
+    number = -1
+    for number, entry in enumerate(file.entries()):
+        if isinstance(entry, Rejection):
+            counts["rejected"] += 1
+            outputs[REJECTED].write(f"{json.dumps(entry.to_row())}\n")
+            yield entry.line, None
+            continue
+        if (found := next(matches, None)) is None:
+            raise file.changed_error()
+        reason = judge.reason(entry.content, found)
+        if found:
+            place = {"file": file.name, "line": entry.line, "id": entry_id(file, entry, number)}
+            record = place | {"removed": bool(reason)} | judge.describe(entry.content, found)
+            outputs[MATCHES].write(f"{json.dumps(record)}\n")
+        if reason:
+            counts.update(removed=1, duplicates=int(reason["level"] == "duplicate"))
+            outputs[REMOVED].write(f"{json.dumps(_with_reason(entry.fields, reason))}\n")
+        else:
+            counts["kept"] += 1
+            outputs[KEPT].write(entry.to_line())
+        yield entry.line, None if reason else entry.fields
+    counts["binary_files"] += number < 0 and file.kind == DOCUMENT
 
 
 def _with_reason(fields: Mapping[str, Any], reason: Mapping[str, Any]) -> dict[str, Any]:
@@ -119,3 +130,13 @@ def _with_reason(fields: Mapping[str, Any], reason: Mapping[str, Any]) -> dict[s
             free = f"original_{free}"
         row[free] = fields[name]
     return {**row, **reason}
+
+
+def _join(parts: list[Path], whole: Path) -> None:
+    if len(parts) == 1:
+        parts[0].replace(whole)
+        return
+    with open_atomic(whole) as file:
+        for part in parts:
+            with part.open("rb") as rows:
+                shutil.copyfileobj(rows, file.buffer)

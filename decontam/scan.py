@@ -1,189 +1,135 @@
-"""Find every match of every distinct function in a file, a block of functions at a time."""
+"""Find the matches of every row of a corpus, a block of rows at a time, and store them."""
 
+import hashlib
+import json
 import logging
-import re
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import lru_cache
-from hashlib import blake2b
-from itertools import chain, islice, tee
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple
 
-import numpy as np
-
+from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.files import hash_value
 from cruxtune.core.progress import progress
 from cruxtune.decontam.behaviour.item_inputs import inputs_hash
-from cruxtune.decontam.behaviour.level import BehaviourMatcher
-from cruxtune.decontam.matches import CANONICAL, FUNCTION, Item, Match, Matches, as_array
-from cruxtune.decontam.spool import Spool
-from cruxtune.decontam.store import MatchStore, block_name
-from cruxtune.decontam.text_levels import TextMatcher, fingerprint_all
+from cruxtune.decontam.examiner import Examined, Examiner, RowMatch
+from cruxtune.decontam.matches import BEHAVIOUR, list_items
+from cruxtune.decontam.pairs import Pairs, read_pairs
+from cruxtune.decontam.processes import in_processes
+from cruxtune.decontam.store import MatchStore, scan_key
+from cruxtune.io.corpus import Shard
 from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
 
-_Blocks = Iterator[tuple[int, list[str]]]
-_LONGEST_INPUT = 500
-_SHORTEST_PAIR = 12
-"""Characters. Any function may have a pair such as `[]` and `0`."""
-_KEYWORD = re.compile(r"^[^\W\d]\w*=")
-_DROP_SPACES_AND_QUOTES = str.maketrans("", "", " '\"")
+BLOCK_ROWS, BLOCK_CHARS = 4000, 1 << 20
+"""A block ends at whichever comes first."""
 
 
-class Functions:
-    """Numbers the distinct functions of a file, and holds only a hash of each."""
-
-    def __init__(self) -> None:
-        self._numbers: dict[bytes, int] = {}
-        self._last: tuple[str | None, int] = None, 0
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def number(self, code: str) -> int:
-        if code != self._last[0]:
-            digest = blake2b(code.encode(errors="surrogatepass"), digest_size=15).digest()
-            self._last = code, self._numbers.setdefault(digest, len(self._numbers))
-        return self._last[1]
-
-    def distinct(self, codes: Iterable[str]) -> Iterator[str]:
-        """Each code when it first appears."""
-        count = 0
-        for code in codes:
-            if self.number(code) == count:
-                count += 1
-                yield code
-
-    def ranks(self) -> Matches:
-        """An order that breaks ties between functions whatever order the rows came in."""
-        return np.array(list(self._numbers), "S15").argsort().argsort()
+class _Job(NamedTuple):
+    name: str
+    content_hash: str
+    lines: list[str]
+    pairs: Pairs
 
 
-@dataclass(frozen=True)
 class Scan:
-    functions: Functions
-    ranks: Matches
-    matches: Matches
-    unparsed: int
-    behaviour: dict[str, int] | None
-    """How much could be run, if the scan went as far as `behaviour`."""
+    """The stored matches of a corpus at all levels: those that read, or with `run` all."""
+
+    def __init__(
+        self, benchmarks: Sequence[Benchmark], fields: Sequence[str], out: Path, *, run: bool
+    ) -> None:
+        self.items, self.fields, self._run = list_items(benchmarks), fields, run
+        self.key = scan_key(benchmarks, fields)
+        self._store = MatchStore(out, self.key)
+        self._tests = inputs_hash(self.items) if run else ""
+
+    def complete(
+        self, shards: Sequence[Shard], workers: int, share: tuple[int, int] = (0, 1)
+    ) -> None:
+        """Scan what is missing of one `share` of N: every Nth shard, or of few every Nth block."""
+        part, parts = share
+        if len(shards) >= parts:
+            shards, part, parts = shards[part::parts], 0, 1
+        with progress("Scanning rows", None) as advance:
+            jobs = self._jobs(shards, lambda number: number % parts == part)
+            if (first := next(jobs, None)) is None:
+                return
+            if self._run:
+                log.info("Finding probes for %s benchmark items.", f"{len(self.items):,}")
+            with Sandbox(workers) as sandbox:
+                examiner = Examiner(self.items, self.fields, sandbox, run=self._run)
+
+            def work(job: _Job, sandbox: Sandbox) -> int:
+                rows = list(map(json.loads, job.lines))
+                self._keep(job, examiner.examine(rows, job.pairs, sandbox))
+                return len(rows)
+
+            for count in in_processes(work, chain([first], jobs), workers):
+                advance(count)
+
+    def blocks(self, shard: Shard) -> Iterator[Examined]:
+        for content_hash in self._store.read(_marker(shard)):
+            block = Examined(**self._store.read(self._name(shard, content_hash)))
+            matches = [(place, [RowMatch(*m) for m in row]) for place, row in block.matches]
+            yield replace(block, matches=matches)
+
+    def matches(self, shard: Shard) -> Iterator[list[RowMatch]]:
+        """For each of the shard's rows in turn."""
+        for block in self.blocks(shard):
+            found = dict(block.matches)
+            yield from (found.get(place, []) for place in range(block.rows))
+
+    def _jobs(self, shards: Sequence[Shard], is_mine: Callable[[int], bool]) -> Iterator[_Job]:
+        """The missing blocks. A shard's marker lists its blocks, and it is done once all exist."""
+        for number, shard in enumerate(shards):
+            if self._store.has(marker := _marker(shard)) and all(
+                self._store.has(self._name(shard, each)) for each in self._store.read(marker)
+            ):
+                continue
+            pairs, hashes = Pairs(), []
+            if self._run:
+                pairs = read_pairs((entry.content for entry in shard.rows()), self.items)
+                shard.check_unchanged()
+            for place, (lines, rows) in enumerate(_blocks(shard), start=number):
+                hashes.append(hashlib.sha256("".join(lines).encode()).hexdigest()[:32])
+                if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
+                    yield _Job(name, hashes[-1], lines, pairs.narrowed_to(rows))
+            shard.check_unchanged()
+            self._store.write(marker, hashes)
+
+    def _name(self, shard: Shard, content_hash: str) -> str:
+        if not self._run:
+            return _text_name(content_hash)
+        # Behaviour depends on a function's inputs and outputs too, in any row of the shard.
+        return f"behaviour-{hash_value([content_hash, shard.hash, self._tests])[:32]}.json"
+
+    def _keep(self, job: _Job, block: Examined) -> None:
+        if self._run:
+            read = [(n, [m for m in row if m.level != BEHAVIOUR]) for n, row in block.matches]
+            text_only = replace(block, matches=[each for each in read if each[1]], coverage=None)
+            self._store.write(_text_name(job.content_hash), vars(text_only))
+        self._store.write(job.name, vars(block))
 
 
-@dataclass(frozen=True)
-class _Pairs:
-    """What the `behaviour` level takes from the rows' inputs and outputs."""
-
-    inputs: list[str]
-    """The longest input of each function."""
-    shared: set[tuple[int, int]]
-    """(function, item), where a row of the function has the item's input and output."""
+def _marker(shard: Shard) -> str:
+    return f"shard-{shard.hash[:32]}.json"
 
 
-def scan(
-    spool: Spool, items: Sequence[Item], store: MatchStore, sandbox: Sandbox, *, run: bool
-) -> Scan:
-    """Compare the text of every function, and `run` it too if asked. Stored blocks are skipped."""
-    functions = Functions()
-    with progress("Comparing functions", None) as advance:
-        blocks = _blocks(spool.fill(functions.number), store.block, advance)
-        texts = _compare_texts(blocks, items, store, sandbox)
-    # Behaviour depends on the inputs and outputs too, which may be in any row.
-    rows_hash = hash_value([spool.hash(), inputs_hash(items)]) if run else ""
-    runs = [block_name("behaviour", number, rows_hash) for number in range(len(texts)) if run]
-    if not all(map(store.has, runs)):
-        log.info("Finding probes for %s benchmark items.", f"{len(items):,}")
-        matcher, pairs = BehaviourMatcher(items, sandbox), _read_pairs(spool, functions, items)
-        with progress("Running functions", len(functions)) as advance:
-            blocks = _blocks(spool.codes(), store.block, advance)
-            _compare_behaviour(blocks, texts, runs, matcher, pairs, store, sandbox)
-    parts, counts = [], Counter[str]()
-    for name in texts + runs:
-        block = store.read(name)
-        parts.append(as_array(block["matches"]))
-        counts.update(block["counts"])
-    behaviour = {**block["coverage"], "not_run": counts["not_run"]} if run else None
-    return Scan(functions, functions.ranks(), np.concatenate(parts), counts["unparsed"], behaviour)
+def _text_name(content_hash: str) -> str:
+    return f"text-{content_hash}.json"
 
 
-def _blocks(codes: Iterator[str], size: int, advance: Callable[[int], object]) -> _Blocks:
-    for number, block in enumerate(iter(lambda: list(islice(codes, size)), [])):
-        yield number, block
-        advance(len(block))
-
-
-def _compare_texts(
-    blocks: _Blocks, items: Sequence[Item], store: MatchStore, sandbox: Sandbox
-) -> list[str]:
-    """Store the blocks that are missing, and return the names of all."""
-    names: list[str] = []
-
-    def missing() -> _Blocks:
-        for number, codes in blocks:
-            names.append(block_name("text", number, hash_value(codes)))
-            if not store.has(names[number]):
-                yield number, codes
-
-    # The workers fingerprint later blocks while this process indexes the items or matches a block.
-    pending, ahead = tee(missing())
-    benchmark_codes = (item.sample.code for item in items)
-    training_codes = (code for _, codes in ahead for code in codes)
-    fingerprints = fingerprint_all(chain(benchmark_codes, training_codes), sandbox)
-    matcher = None
-    for number, codes in pending:
-        matcher = matcher or TextMatcher(items, islice(fingerprints, len(items)))
-        found = list(islice(fingerprints, len(codes)))
-        matches = matcher.match(number * store.block, codes, found)
-        counts = {"unparsed": sum(each[-1].name is None for each in found)}
-        store.write(names[number], {"matches": matches, "counts": counts})
-    return names
-
-
-def _compare_behaviour(
-    blocks: _Blocks,
-    texts: Sequence[str],
-    runs: Sequence[str],
-    matcher: BehaviourMatcher,
-    pairs: _Pairs,
-    store: MatchStore,
-    sandbox: Sandbox,
-) -> None:
-    for number, codes in blocks:
-        if store.has(runs[number]):
-            continue
-        known = [Match(*fields) for fields in store.read(texts[number])["matches"]]
-        # Every level that runs code removes these anyway.
-        settled = {match.function for match in known if match.level in (FUNCTION, CANONICAL)}
-        functions = {
-            function: (code, pairs.inputs[function])
-            for function, code in enumerate(codes, number * store.block)
-            if function not in settled
-        }
-        alike = {(match.function, match.item) for match in known}
-        matches, not_run = matcher.match(functions, alike, pairs.shared, sandbox)
-        block = {"matches": matches, "counts": {"not_run": not_run}, "coverage": matcher.coverage}
-        store.write(runs[number], block)
-
-
-def _read_pairs(spool: Spool, functions: Functions, items: Sequence[Item]) -> _Pairs:
-    by_output = defaultdict(list)
-    for index, item in enumerate(items):
-        output = item.sample.output.translate(_DROP_SPACES_AND_QUOTES)
-        if output and len(output + item.sample.input) >= _SHORTEST_PAIR:
-            by_output[output].append(index)
-    pairs = _Pairs([""] * len(functions), set())
-    for function, sample in spool.samples():
-        text = sample.input
-        if (len(known := pairs.inputs[function]), known) < (len(text), text):
-            pairs.inputs[function] = text if len(text) <= _LONGEST_INPUT else known
-        for index in by_output.get(sample.output.translate(_DROP_SPACES_AND_QUOTES), ()):
-            if _normalised_input(text) == _normalised_input(items[index].sample.input):
-                pairs.shared.add((function, index))
-    return pairs
-
-
-@lru_cache(maxsize=4096)
-def _normalised_input(text: str) -> list[str]:
-    """An input without its spacing, its quotes, and the names and order of its arguments."""
-    pieces = text.translate(_DROP_SPACES_AND_QUOTES).removesuffix(",").split(",")
-    return sorted(_KEYWORD.sub("", piece) for piece in pieces)
+def _blocks(shard: Shard) -> Iterator[tuple[list[str], list[dict[str, Any]]]]:
+    """What to examine of some rows: as lines of JSON, and as it is."""
+    lines, rows, size = [], [], 0
+    for entry in shard.rows():
+        lines.append(entry.text or json.dumps(entry.content))
+        rows.append(entry.content)
+        size += len(lines[-1])
+        if len(lines) >= BLOCK_ROWS or size >= BLOCK_CHARS:
+            yield lines, rows
+            lines, rows, size = [], [], 0
+    if lines:
+        yield lines, rows

@@ -1,4 +1,4 @@
-"""Keep the matches of each block of functions, so that no block is ever scanned twice."""
+"""Keep the matches of each block of rows, so that no block is ever scanned twice."""
 
 import json
 import os
@@ -10,31 +10,28 @@ from typing import Any
 
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.files import hash_value, read_json, write_text
+from cruxtune.core.run_folder.layout import SCAN
 from cruxtune.core.version import __version__
 
-BLOCK = 2000
-"""Functions to a block."""
-_METHOD = 4
+_METHOD = 5
 """Raised whenever a scan would find other matches than before."""
 
 
-def block_name(kind: str, number: int, content_hash: str) -> str:
-    return f"{kind}-{number:05}-{content_hash[:16]}.json"
+def scan_key(benchmarks: Sequence[Benchmark], fields: Sequence[str]) -> str:
+    """A hash of all that a row's matches depend on, which the level and the threshold are not."""
+    versions = [_METHOD, __version__, *sys.version_info[:2]]
+    return hash_value([versions, [b.hash for b in benchmarks], sorted(fields)])[:24]
 
 
 class MatchStore:
-    """The blocks in `out/matches`, and those of folders beside `out` that scanned the same data.
+    """The blocks in `out/matches`, and those of folders beside `out` with the same `scan_key`.
 
-    The folder is named by a hash of all that matches depend on, which the level and the threshold
-    are not. `runs/b/decontam` is taken to be beside `runs/a/decontam`. A block is named by what
-    was really read, since a file can change after it is hashed, and a hub data set keeps its id.
+    `runs/b/decontam` is taken to be beside `runs/a/decontam`. A block is named by what was really
+    read, since a file can change after it is hashed, and a hub data set keeps its id.
     """
 
-    def __init__(self, out: Path, samples_hash: str, benchmarks: Sequence[Benchmark]) -> None:
-        self.block = BLOCK
-        versions = [_METHOD, BLOCK, __version__, *sys.version_info[:2]]
-        key = hash_value([versions, samples_hash, [b.hash for b in benchmarks]])[:24]
-        out, inside = out.resolve(), Path("matches", key)
+    def __init__(self, out: Path, key: str) -> None:
+        out, inside = out.resolve(), Path(SCAN, key)
         self._own = out / inside
         places = [
             *(folder / inside for folder in _subfolders(out.parent)),

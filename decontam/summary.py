@@ -1,126 +1,131 @@
-"""`summary.json`: what each level and threshold would remove, and the nearest matches."""
+"""`summary.json`: what was scanned, what each level and threshold would remove, and examples."""
 
-from collections.abc import Mapping, Sequence
+from array import array
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
 from cruxtune.core.config.decontam import LEVELS, LOWEST_THRESHOLD, DecontamConfig
-from cruxtune.decontam.matches import (
-    BEHAVIOUR,
-    FUNCTION,
-    MINHASH,
-    Item,
-    Match,
-    Matches,
-    deciding_matches,
-    first_by,
-)
-from cruxtune.decontam.partition import Duplicates, Tally
+from cruxtune.decontam.blind_spots import blind_spots
+from cruxtune.decontam.examiner import Examined, RowMatch, deciding_match
+from cruxtune.decontam.judge import described_match
+from cruxtune.decontam.matches import BEHAVIOUR, MINHASH, PAIR
+from cruxtune.decontam.nearest import Nearest
 from cruxtune.decontam.scan import Scan
+from cruxtune.io.corpus import Corpus
 
-_EXAMPLES = 5
 _SWEEP = [percent / 100 for percent in range(round(100 * LOWEST_THRESHOLD), 101, 5)]
-
-
-def choose_examples(found: Scan, threshold: float) -> dict[str, list[Match]]:
-    """Some copies, the pairs nearest to the threshold on each side, and some that act alike."""
-    above = deciding_matches(found.matches, threshold)
-    below = deciding_matches(found.matches, LOWEST_THRESHOLD)
-    below = below[(below["level"] == MINHASH) & (below["score"] < threshold)]
-    alike, behaving = (above[above["level"] == level] for level in (MINHASH, BEHAVIOUR))
-    ordered = {
-        "copies": _by_score(above[above["level"] < MINHASH], found),
-        "above": _by_score(alike, found)[::-1],
-        "below": _by_score(below, found),
-        "behaviour": _by_score(behaving, found),
-    }
-    return {
-        side: [Match(*fields) for fields in first_by("item", matches)[:_EXAMPLES].tolist()]
-        for side, matches in ordered.items()
-    }
+_ROW_COUNTS = (
+    "samples",
+    "samples_with_input",
+    "rows_with_code",
+    "rows_without_text",
+    "rows_cut_short",
+)
+_MOST_FIELDS = 100
+"""Objects that are keyed by an id give a new field in every row."""
+_OTHER_FIELDS = "(other fields)"
 
 
 def summarise(
-    found: Scan,
-    items: Sequence[Item],
+    corpus: Corpus,
+    scan: Scan,
     config: DecontamConfig,
-    tally: Tally,
-    examples: Mapping[str, list[Match]],
-    duplicates: Duplicates,
+    written: Mapping[str, int],
+    matched_rows: Iterable[dict[str, Any]],
 ) -> dict[str, Any]:
-    rows, kept = np.array(tally.rows), np.array(tally.kept)
-    return {
+    """`written` are the partition's counts, and `matched_rows` the rows of `matches.jsonl`."""
+    scanned, removals = _Scanned(), _Removals(config.threshold)
+    nearest = Nearest(scan.items, config.threshold)
+    for shard in corpus.shards:
+        for block in scan.blocks(shard):
+            scanned.add(block)
+    for row in matched_rows:
+        matches = list(map(described_match, row["matches"]))
+        removals.add(matches)
+        nearest.add(row, matches)
+    counts, ran = scanned.counts, config.level == "behaviour"
+    summary = {
         "level": config.level,
         "threshold": config.threshold,
-        "benchmarks": list(dict.fromkeys(item.benchmark for item in items)),
-        "rows": int(rows.sum()) + tally.rejected,
-        "functions": len(rows),
-        "kept": int(kept.sum()),
-        "removed": int(rows.sum() - kept.sum()),
-        "rejected": tally.rejected,
-        "unparsed": found.unparsed,
-        "duplicates": sum(tally.rows[function] for function in duplicates),
-        "behaviour": found.behaviour,
-        "levels": _levels(found, rows, tally, config.threshold),
-        "sweep": [
-            {"threshold": threshold, **_removed(found.matches, rows, MINHASH, threshold)}
-            for threshold in _SWEEP
-        ],
-        "examples": {
-            side: [_example(match, items[match.item], tally) for match in matches]
-            for side, matches in examples.items()
+        "source": corpus.name,
+        "benchmarks": list(dict.fromkeys(item.benchmark for item in scan.items)),
+        "rows": written["kept"] + written["removed"] + written["rejected"],
+        "functions": _distinct(scanned.functions),
+        **{key: written[key] for key in ("kept", "removed", "rejected")},
+        "unparsed": _distinct(scanned.unparsed),
+        "duplicates": written["duplicates"],
+        "scanned": {
+            "files": len(corpus.files) - written["binary_files"],
+            "binary_files": written["binary_files"],
+            "files_left_out": len(corpus.left_out),
+            "fields": {
+                name: {"texts": scanned.texts[name], "characters": size}
+                for name, size in sorted(scanned.characters.items(), key=lambda f: (-f[1], f[0]))
+            },
+            **{key: counts[key] for key in _ROW_COUNTS},
         },
-        "items": _neighbours(found, items, tally),
+        "behaviour": scanned.behaviour() if ran else None,
+        "levels": dict.fromkeys(LEVELS)
+        | {LEVELS[level]: removals.at_level(level) for level in range(BEHAVIOUR + ran)},
+        "sweep": [{"threshold": each, **removals.at_threshold(each)} for each in _SWEEP],
+        **nearest.summary(),
     }
+    return summary | {"warnings": blind_spots(summary, config, corpus.left_out)}
 
 
-def _levels(found: Scan, rows: Matches, tally: Tally, threshold: float) -> dict[str, Any]:
-    counts: dict[str, Any] = dict.fromkeys(LEVELS)
-    counts["none"] = {"rows": 0, "functions": 0}
-    counts["pair"] = {"rows": sum(tally.pairs.values()), "functions": len(tally.pairs)}
-    for level in range(FUNCTION, (BEHAVIOUR if found.behaviour else MINHASH) + 1):
-        counts[LEVELS[level]] = _removed(found.matches, rows, level, threshold)
-    return counts
+class _Scanned:
+    """The sum of the blocks."""
+
+    def __init__(self) -> None:
+        self.counts, self.texts, self.characters = Counter[str](), Counter[str](), Counter[str]()
+        self.functions, self.unparsed = array("Q"), array("Q")
+        self._coverage: dict[str, Any] = {}
+
+    def add(self, block: Examined) -> None:
+        self.counts.update(block.counts)
+        for name, count in block.texts.items():
+            shown = name if name in self.texts or len(self.texts) < _MOST_FIELDS else _OTHER_FIELDS
+            self.texts[shown] += count
+            self.characters[shown] += block.characters[name]
+        self.functions.extend(block.functions)
+        self.unparsed.extend(block.unparsed)
+        self._coverage = block.coverage or {}
+
+    def behaviour(self) -> dict[str, Any]:
+        return self._coverage | {key: self.counts[key] for key in ("run", "not_run")}
 
 
-def _removed(matches: Matches, rows: Matches, level: int, threshold: float) -> dict[str, int]:
-    counted = (matches["level"] != MINHASH) | (matches["score"] >= threshold)
-    removed = np.zeros(len(rows), bool)
-    removed[matches["function"][counted & (matches["level"] <= level)]] = True
-    return {"rows": int(rows[removed].sum()), "functions": int(removed.sum())}
+class _Removals:
+    """For each row with a match: its function, the level that removes it, and its similarity."""
+
+    def __init__(self, threshold: float) -> None:
+        self._threshold = threshold
+        self._functions, self._levels, self._similarities = array("Q"), array("B"), array("d")
+
+    def add(self, matches: list[RowMatch]) -> None:
+        """The `matches` come strongest first."""
+        deciding, first = deciding_match(matches, self._threshold), matches[0]
+        self._functions.append((deciding or first).function)
+        self._levels.append(deciding.level if deciding else len(LEVELS))
+        is_copy = PAIR <= first.level < MINHASH
+        self._similarities.append(1 if is_copy else first.score * (first.level == MINHASH))
+
+    def at_level(self, level: int) -> dict[str, int]:
+        return self._count(np.asarray(self._levels) <= level)
+
+    def at_threshold(self, threshold: float) -> dict[str, int]:
+        return self._count(np.asarray(self._similarities) >= threshold)
+
+    def _count(self, removed: Any) -> dict[str, int]:
+        functions = np.asarray(self._functions)[removed]
+        return {"rows": len(functions), "functions": _distinct(functions)}
 
 
-def _by_score(matches: Matches, found: Scan) -> Matches:
-    ranks = found.ranks[matches["function"]]
-    return matches[np.lexsort((matches["item"], ranks, matches["level"], -matches["score"]))]
-
-
-def _neighbours(found: Scan, items: Sequence[Item], tally: Tally) -> list[dict[str, Any]]:
-    before = _by_score(found.matches, found)
-    after = before[np.array(tally.kept)[before["function"]] > 0]
-    nearest = {
-        moment: {
-            match[1]: _describe(Match(*match), tally) for match in first_by("item", m).tolist()
-        }
-        for moment, m in (("before", before), ("after", after))
-    }
-    return [
-        {"benchmark": item.benchmark, "benchmark_id": item.sample.id}
-        | {moment: known.get(index) for moment, known in nearest.items()}
-        for index, item in enumerate(items)
-    ]
-
-
-def _describe(match: Match, tally: Tally) -> dict[str, Any]:
-    level, score = LEVELS[match.level], round(match.score, 4)
-    return {"id": tally.ids[match.function], "level": level, "score": score}
-
-
-def _example(match: Match, item: Item, tally: Tally) -> dict[str, Any]:
-    return _describe(match, tally) | {
-        "code": tally.codes[match.function],
-        "benchmark": item.benchmark,
-        "benchmark_id": item.sample.id,
-        "benchmark_code": item.sample.code,
-    }
+def _distinct(digests: Any) -> int:
+    """Sorts `digests` where they are, as `np.unique` would need several times their memory."""
+    values = np.asarray(digests)
+    values.sort()
+    return len(values) - int(np.count_nonzero(values[1:] == values[:-1]))

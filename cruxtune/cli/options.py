@@ -1,6 +1,7 @@
 """Arguments that several commands take."""
 
 import json
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -45,6 +46,12 @@ Coverage = Annotated[
 Workers = Annotated[
     int | None, typer.Option("--workers", min=1, help="Processes to use. Default: all cores.")
 ]
+Share = Annotated[
+    str | None,
+    typer.Option(
+        "--shard", metavar="I/N", help="Do share I of N, from 0. Then run without it to merge."
+    ),
+]
 DropFields = Annotated[
     list[str] | None,
     typer.Option(
@@ -77,3 +84,11 @@ def with_benchmark(overrides: list[str] | None, benchmark: str | None) -> list[s
     """`--benchmark` as one more override, quoted so that any path stays text."""
     named = [f"benchmark={json.dumps(benchmark, ensure_ascii=False)}"] if benchmark else []
     return [*(overrides or []), *named]
+
+
+def parse_shard(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (match := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)):
+        raise typer.BadParameter("Give I/N, such as 0/8.", param_hint="--shard")
+    return int(match[1]), int(match[2])

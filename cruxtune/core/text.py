@@ -47,7 +47,7 @@ def not_utf8(path: Path, line: int) -> InputError:
     return InputError(f"{path}, line {line} is not UTF-8 text. Save it as UTF-8.")
 
 
-def text_stream(file: io.BufferedReader) -> TextIO:
+def text_stream(file: io.BufferedReader) -> io.TextIOWrapper:
     """Lines that end in a newline alone. Each piece that is read goes through `decode_piece`."""
     encoding = json.detect_encoding(file.peek(4))
     # In UTF-16 and UTF-32, one bad byte would put all that follows out of step.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from functools import lru_cache
 
 from cruxtune.core.errors import InputError, one_value_each, suggest
 
@@ -59,6 +60,11 @@ def find_columns(names: Iterable[str], mapping: Mapping[str, str]) -> dict[str, 
         if field not in mapping and (column := next(free, None)):
             found[field] = column
     return found
+
+
+@lru_cache(maxsize=64)
+def usual_columns(names: tuple[str, ...]) -> dict[str, str]:
+    return find_columns(names, {})
 
 
 def names_a_field(name: str, mapping: Mapping[str, str]) -> bool:

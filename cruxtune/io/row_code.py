@@ -33,11 +33,14 @@ def missing_field(field: str, fields: Mapping[str, Any]) -> RejectedError:
     )
 
 
-def _completed_prompt(fields: Mapping[str, Any]) -> str | None:
+def head_and_body(fields: Mapping[str, Any]) -> tuple[str, str] | None:
     """HumanEval and BigCodeBench keep a function's head and body in two columns."""
-    head = fields.get("complete_prompt") or fields.get("prompt")
-    body = fields.get("canonical_solution")
-    return head + body if isinstance(head, str) and isinstance(body, str) else None
+    names = "complete_prompt" if fields.get("complete_prompt") else "prompt", "canonical_solution"
+    return names if all(isinstance(fields.get(name), str) for name in names) else None
+
+
+def _completed_prompt(fields: Mapping[str, Any]) -> str:
+    return "".join(fields[name] for name in head_and_body(fields) or ())
 
 
 def _code(code: object, fields: Mapping[str, Any]) -> str:

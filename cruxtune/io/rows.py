@@ -3,8 +3,9 @@
 import logging
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -58,13 +59,13 @@ def read_rows(
     """
     if is_hub_id(source):
         return _as_rows(read_hub_rows(str(source), split))
-    path = _existing(source)
+    path, is_key = existing_path(source), partial(names_a_field, mapping=columns or {})
     if not path.is_dir():
-        return _as_rows(_read_file(path, columns or {}))
+        return _as_rows(read_file(path, is_key))
     return (
         row
         for file in _folder_files(path)
-        for row in _as_rows(_read_file(file, columns or {}), file.relative_to(path).as_posix())
+        for row in _as_rows(read_file(file, is_key), file.relative_to(path).as_posix())
     )
 
 
@@ -72,7 +73,7 @@ def hash_source(source: str | Path) -> str:
     """A hash of what `source` holds, wherever it lies. A hub data set is known by its id."""
     if is_hub_id(source):
         return hash_value(str(source))
-    path = _existing(source)
+    path = existing_path(source)
     try:
         if not path.is_dir():
             return _hash_checked(path)
@@ -106,11 +107,13 @@ def is_table(source: str | Path) -> bool:
     """Whether any of `source` is read as a delimited table, whose cells lose their outer spaces."""
     if is_hub_id(source):
         return False
-    path = _existing(source)
-    return any(_kind(file) == "CSV" for file in (_folder_files(path) if path.is_dir() else [path]))
+    path = existing_path(source)
+    return any(
+        file_kind(file) == "CSV" for file in (_folder_files(path) if path.is_dir() else [path])
+    )
 
 
-def _existing(source: str | Path) -> Path:
+def existing_path(source: str | Path) -> Path:
     path = Path(source).expanduser()
     try:
         if path.is_file() or path.is_dir():
@@ -123,29 +126,29 @@ def _existing(source: str | Path) -> Path:
     raise InputError(f"{path} does not exist. Check the path.")
 
 
-def _format(path: Path) -> str | None:
+def named_format(path: Path) -> str | None:
     name = Path(path.name.lower())
     return _FORMATS.get(
         (name.with_suffix("") if name.suffix in COMPRESSED_SUFFIXES else name).suffix
     )
 
 
-def _kind(path: Path) -> str:
+def file_kind(path: Path) -> str:
     """The format that the name gives, unless a table turns out to hold JSON."""
-    if (kind := _format(path)) and kind != "CSV":
+    if (kind := named_format(path)) and kind != "CSV":
         return kind
     return "JSON" if looks_like_json(path) else "CSV"
 
 
-def _read_file(path: Path, columns: Mapping[str, str]) -> Iterator[Record]:
-    kind = _kind(path)
+def read_file(path: Path, is_key_column: Callable[[str], bool]) -> Iterator[Record]:
+    kind = file_kind(path)
     if kind == "Parquet":
         return read_parquet_rows(path)
     if kind == "Python":
         return read_python_rows(path)
     if kind in ("JSONL", "JSON"):
         return read_json_rows(path, named_lines=kind == "JSONL")
-    return read_csv_rows(path, lambda name: names_a_field(name, columns))
+    return read_csv_rows(path, is_key_column)
 
 
 def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Rejection]:
@@ -156,17 +159,21 @@ def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Reject
             yield replace(record, fields={**record.fields, "file": file}) if file else record
 
 
-def _folder_files(folder: Path) -> list[Path]:
-    """The data files at any depth, or the Python files if there are more of those."""
+def walk_folder(folder: Path) -> Iterator[Path]:
+    """The files at any depth, but for hidden ones and the outputs of commands."""
     if _is_output_folder(folder):
         example = KEPT if (folder / KEPT).exists() else SAMPLES
         raise InputError(f"{folder} is a command's output. Name a file in it, such as {example}.")
-    files = []
     for parent, folders, names in os.walk(folder):
         folders[:] = [n for n in folders if n[0] != "." and not _is_output_folder(Path(parent, n))]
-        files += [Path(parent, name) for name in names if name[0] != "." and _format(Path(name))]
-    python = [file for file in files if _format(file) == "Python"]
-    data = [file for file in files if _format(file) != "Python"]
+        yield from (Path(parent, name) for name in names if name[0] != ".")
+
+
+def _folder_files(folder: Path) -> list[Path]:
+    """The data files, or the Python files if there are more of those."""
+    files = list(filter(named_format, walk_folder(folder)))
+    python = [file for file in files if named_format(file) == "Python"]
+    data = [file for file in files if named_format(file) != "Python"]
     chosen, others = (python, data) if len(python) > len(data) else (data, python)
     if not chosen:
         raise InputError(f"{folder} holds no {', '.join(_FORMATS)} file. Check the path.")

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Callable, Collection, Iterator, Mapping
-from functools import cache, lru_cache
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,7 @@ from cruxtune.core.filters import RejectedError
 from cruxtune.core.types import Rejection, Sample
 from cruxtune.io.arguments import spread_arguments
 from cruxtune.io.cases import AS_ONE_PAIR, has_parallel_lists, listed_cases, may_hold_cases
-from cruxtune.io.columns import check_mapping, find_columns
+from cruxtune.io.columns import check_mapping, find_columns, usual_columns
 from cruxtune.io.definitions import MAX_SOURCE_CHARS, entry_function, parameter_counts, statements
 from cruxtune.io.implied_imports import add_implied_imports
 from cruxtune.io.row_code import is_label, missing_field, row_code
@@ -118,7 +118,7 @@ def read_user_codes(source: str | Path) -> Iterator[tuple[Row, str] | Rejection]
                 yield row.rejected(error.reason, error.detail)
                 continue
             found_any = True
-            is_plain = "function_name" not in _usual_columns(tuple(row.fields))
+            is_plain = "function_name" not in usual_columns(tuple(row.fields))
             names = row.fields.keys() if is_plain and row.fields.get("code") == code else None
         yield row, code
     if not found_any:
@@ -127,7 +127,7 @@ def read_user_codes(source: str | Path) -> Iterator[tuple[Row, str] | Rejection]
 
 def code_sample(fields: dict[str, Any], number: int) -> Sample:
     """The sample that `read_user_samples` makes of row `number` with `code_only`."""
-    return _user_sample(fields, _usual_columns(tuple(fields)), (), f"row_{number}")
+    return _user_sample(fields, usual_columns(tuple(fields)), (), f"row_{number}")
 
 
 class UniqueIds:
@@ -241,11 +241,6 @@ def _user_sample(
         function_name=name,
         extra=extra,
     )
-
-
-@lru_cache(maxsize=64)
-def _usual_columns(names: tuple[str, ...]) -> dict[str, str]:
-    return find_columns(names, {})
 
 
 def _no_sample(source: str | Path, first_fault: Rejection | None) -> InputError:

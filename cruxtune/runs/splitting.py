@@ -28,7 +28,15 @@ def decontaminate_and_split(config: Config, folder: RunFolder, benchmark: Benchm
     planted = _plant(config, folder, benchmark)
     candidates = _join_planted(folder) if planted else folder.samples
     targets = decontam_targets(config, folder)
-    remove_matches(candidates, targets, config.decontam, folder.decontam, workers=config.workers)
+    # What else an imported row holds is never trained on.
+    remove_matches(
+        candidates,
+        targets,
+        config.decontam,
+        folder.decontam,
+        fields=["code"],
+        workers=config.workers,
+    )
     _write_splits(config, folder, benchmark, candidates, planted)
     if planted:
         candidates.unlink()

@@ -50,3 +50,8 @@ def write_rows(path, rows=ROWS):
 
 def removals(out):
     return {row["id"]: row for row in read_jsonl(out / "removed.jsonl")}
+
+
+def write_benchmark(path):
+    write_jsonl(path, (sample.to_row() for sample in BENCHMARK.samples))
+    return path

@@ -11,13 +11,12 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_jsonl
-from cruxtune.decontam import scan, store, text_levels
+from cruxtune.decontam import scan, text_levels
 from cruxtune.decontam.stage import decontaminate, remove_matches
-from cruxtune.io.rows import hash_source
 from cruxtune.io.samples import read_user_codes, read_user_samples
 from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
 from cruxtune.sandbox.pool import Limits, Sandbox
-from tests.decontam.corpus import BENCHMARK, ROWS, WEAVE, removals, write_rows
+from tests.decontam.corpus import BENCHMARK, ROWS, WEAVE, removals, write_benchmark, write_rows
 
 
 def run(samples, out, workers=1, benchmarks=(BENCHMARK,), **config):
@@ -31,8 +30,7 @@ def samples(tmp_path):
 
 @pytest.fixture
 def benchmark_file(tmp_path):
-    write_jsonl(tmp_path / "toy.jsonl", (sample.to_row() for sample in BENCHMARK.samples))
-    return tmp_path / "toy.jsonl"
+    return write_benchmark(tmp_path / "toy.jsonl")
 
 
 def test_each_level_removes_its_own_row_and_those_of_the_levels_below(samples, tmp_path):
@@ -137,6 +135,7 @@ def test_rows_pass_through_and_unreadable_ones_are_set_aside(tmp_path):
     assert list(read_jsonl(out / "kept.jsonl")) == [kept]
     assert [row["line"] for row in read_jsonl(out / "rejected.jsonl")] == [2]
     reason = {"level": "function", "benchmark_id": "weave", "score": 1.0}
+    reason |= {"field": "code", "span": [0, len(WEAVE)]}
     assert list(read_jsonl(out / "removed.jsonl")) == [
         {"code": WEAVE, "original_score": "mine", **reason}
     ]
@@ -177,8 +176,7 @@ def test_with_several_benchmarks_a_removal_names_its_own(samples, tmp_path):
 
 def test_a_folder_beside_an_earlier_one_scans_nothing_again(samples, tmp_path, monkeypatch):
     first = run(samples, tmp_path / "a" / "decontam", level="behaviour")
-    monkeypatch.setattr(scan, "TextMatcher", None)
-    monkeypatch.setattr(scan, "BehaviourMatcher", None)
+    monkeypatch.setattr(scan, "Examiner", None)
     assert run(samples, tmp_path / "b" / "decontam", level="behaviour") == first
     assert run(samples, tmp_path / "a" / "other", threshold=0.99)["removed"] == 4
 
@@ -193,9 +191,11 @@ def test_stored_matches_are_not_used_for_other_data(samples, tmp_path):
 
 
 def test_stored_matches_are_not_used_for_a_hub_data_set_that_has_changed(tmp_path, monkeypatch):
+    from datasets import Dataset
+
     def scan_version(folder, *names):
-        records = [(line, {"id": name, **ROWS[name]}) for line, name in enumerate(names, 1)]
-        monkeypatch.setattr("cruxtune.io.rows.read_hub_rows", lambda *_: iter(records))
+        rows = Dataset.from_list([{"id": name, "code": ROWS[name]["code"]} for name in names])
+        monkeypatch.setattr("datasets.load_dataset", lambda _: {"train": rows})
         run("someone/functions", tmp_path / folder, level="behaviour")
         return {name: row["level"] for name, row in removals(tmp_path / folder).items()}
 
@@ -204,37 +204,26 @@ def test_stored_matches_are_not_used_for_a_hub_data_set_that_has_changed(tmp_pat
     assert scan_version("b", "behaviour", "function", "unrelated") == expected
 
 
+@pytest.mark.parametrize("when", ["complete", "matches"])
 def test_a_file_that_changes_while_it_is_read_is_refused_and_spoils_no_later_scan(
-    samples, tmp_path, monkeypatch
+    samples, tmp_path, monkeypatch, when
 ):
-    monkeypatch.setattr(store, "BLOCK", 2)
-    monkeypatch.setattr(scan, "fingerprint_all", one_at_a_time)
-    before = hash_source(samples)
-    write_rows(samples, dict(reversed(ROWS.items())))
-    with pytest.raises(InputError, match="changed while it was read"):
-        remove_matches(samples, [BENCHMARK], DecontamConfig(), tmp_path / "a", samples_hash=before)
+    method = getattr(scan.Scan, when)
+
+    def change_first(self, shards, *others):
+        assert all(shard.hash for shard in (shards if others else [shards]))
+        write_rows(samples, dict(reversed(ROWS.items())))
+        return method(self, shards, *others)
+
+    monkeypatch.setattr(scan, "BLOCK_ROWS", 2)
+    with monkeypatch.context() as patch:
+        patch.setattr(scan.Scan, when, change_first)
+        with pytest.raises(InputError, match="changed while it was read"):
+            run(samples, tmp_path / "a")
     assert list((tmp_path / "a").glob("matches/*/*.json"))
     assert not (tmp_path / "a" / "kept.jsonl").exists()
     run(write_rows(samples), tmp_path / "b")
     assert list(removals(tmp_path / "b")) == ["pair", "function", "ngram", "canonical", "minhash"]
-
-
-def one_at_a_time(codes, sandbox):
-    """Without reading ahead, so that blocks are stored before a small file has ended."""
-    return (next(text_levels.fingerprint_all([code], sandbox)) for code in codes)
-
-
-def test_a_file_that_is_replaced_once_it_has_been_read_changes_nothing(
-    samples, tmp_path, monkeypatch
-):
-    def replace_file(*arguments):
-        write_rows(samples, {"new": {"code": "def f(a): return a[7]"}})
-        return matcher(*arguments)
-
-    matcher = scan.BehaviourMatcher
-    monkeypatch.setattr(scan, "BehaviourMatcher", replace_file)
-    run(samples, tmp_path / "out", level="behaviour", deduplicate=True)
-    assert list(removals(tmp_path / "out")) == list(ROWS)[:-1]
 
 
 def test_a_rejected_file_from_elsewhere_is_not_overwritten(samples, benchmark_file, tmp_path):
@@ -245,14 +234,14 @@ def test_a_rejected_file_from_elsewhere_is_not_overwritten(samples, benchmark_fi
 
 
 def test_an_interrupted_scan_redoes_only_its_missing_blocks(samples, tmp_path, monkeypatch):
-    monkeypatch.setattr(store, "BLOCK", 2)
+    monkeypatch.setattr(scan, "BLOCK_ROWS", 2)
     whole = run(samples, tmp_path / "out", level="behaviour")
-    blocks = sorted((tmp_path / "out").glob("matches/*/*.json"))
+    blocks = sorted((tmp_path / "out").glob("matches/*/behaviour-*.json"))
     for lost in blocks[1::3]:
         lost.unlink()
     written = blocks[0].stat().st_mtime_ns
     assert run(samples, tmp_path / "out", level="behaviour") == whole
-    assert (len(blocks), whole["removed"], blocks[0].stat().st_mtime_ns) == (6, 6, written)
+    assert (len(blocks), whole["removed"], blocks[0].stat().st_mtime_ns) == (4, 6, written)
 
 
 def test_a_folder_is_reused_with_its_own_settings_and_refused_with_others(

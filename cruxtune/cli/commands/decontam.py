@@ -1,16 +1,24 @@
 """`cruxtune decontam`."""
 
-from typing import Annotated
+import shlex
+from typing import Annotated, Any
 
 import typer
 
-from cruxtune.cli.options import Out, Workers
+from cruxtune.cli.options import Out, Share, Workers, parse_shard
 from cruxtune.cli.tables import print_table
-from cruxtune.core.run_folder.layout import KEPT
+from cruxtune.core.run_folder.layout import KEPT, KEPT_CORPUS, SUMMARY
+
+_FIELDS_SHOWN = 12
 
 
 def command(
-    file: Annotated[str, typer.Argument(metavar="FILE", help="Samples. A row needs only code.")],
+    file: Annotated[
+        str,
+        typer.Argument(
+            metavar="CORPUS", help="A file of rows, a folder of shards, a source tree or a hub id."
+        ),
+    ],
     out: Out,
     level: Annotated[
         str,
@@ -24,7 +32,7 @@ def command(
         float, typer.Option(help="The similarity, from 0.5 to 1, at which minhash removes.")
     ] = 0.7,
     deduplicate: Annotated[
-        bool, typer.Option("--deduplicate", help="Also remove near-duplicates within FILE.")
+        bool, typer.Option("--deduplicate", help="Also remove near-duplicates within CORPUS.")
     ] = False,
     benchmarks: Annotated[
         list[str] | None,
@@ -34,9 +42,18 @@ def command(
             help="Repeat for several. Default: CRUXTUNE_BENCHMARK, else the hub's CRUXEval.",
         ),
     ] = None,
+    fields: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--field",
+            metavar="NAME",
+            help="Examine only this field, such as messages.content. Repeatable. Default: all.",
+        ),
+    ] = None,
+    shard: Share = None,
     workers: Workers = None,
 ) -> None:
-    """Split samples by their similarity to the benchmark."""
+    """Remove the rows of a corpus that resemble a benchmark function."""
     from cruxtune.decontam.stage import decontaminate
 
     summary = decontaminate(
@@ -46,11 +63,41 @@ def command(
         threshold=threshold,
         deduplicate=deduplicate,
         benchmarks=benchmarks or (),
+        fields=fields or (),
+        shard=parse_shard(shard),
         workers=workers,
     )
+    if shard:
+        print(f"Share {shard} is done. Once all are, run the command without --shard to merge.")
+        return
+    if scanned := summary.get("scanned"):
+        _print_scanned(scanned, summary["rows"] - summary["rejected"])
+    _print_levels(summary)
+    print(f"\nKept {summary['kept']:,} of {summary['rows']:,} rows in {out / KEPT}.")
+    if scanned:
+        print(f"{out / KEPT_CORPUS} has them in the corpus's own files and formats.")
+    print(f"To compare the levels and read the matches: cruxtune report {shlex.quote(str(out))}")
+
+
+def _print_scanned(scanned: dict[str, Any], rows: int) -> None:
+    print(
+        f"Scanned {rows:,} row(s) in {scanned['files']:,} file(s), "
+        f"and found code in {scanned['rows_with_code']:,} of the rows.\n"
+    )
+    fields = [
+        (name, f"{counts['texts']:,}", f"{counts['characters']:,}")
+        for name, counts in scanned["fields"].items()
+    ]
+    print_table(("field", "texts", "characters"), fields[:_FIELDS_SHOWN])
+    print(f"... and the smaller fields that {SUMMARY} lists.\n" if fields[_FIELDS_SHOWN:] else "")
+
+
+def _print_levels(summary: dict[str, Any]) -> None:
+    from cruxtune.decontam.behaviour.coverage import coverage_sentence
+
     rows = [
         (
-            f"{name} (applied)" if name == level else name,
+            f"{name} (applied)" if name == summary["level"] else name,
             f"{counts['functions']:,}",
             f"{counts['rows']:,}",
             f"{counts['rows'] / summary['rows']:.2%}",
@@ -59,10 +106,9 @@ def command(
         if counts is not None
     ]
     print_table(("level", "functions", "rows removed", "of all rows"), rows)
-    print(f"\nKept {summary['kept']:,} of {summary['rows']:,} rows in {out / KEPT}.")
     if summary["duplicates"]:
         print(f"{summary['duplicates']:,} rows were near-duplicates of other rows.")
     if summary["unparsed"]:
         print(f"{summary['unparsed']:,} functions did not parse and were compared by their tokens.")
-    if not_run := (summary["behaviour"] or {}).get("not_run"):
-        print(f"{not_run:,} functions could not be run, so only their text was compared.")
+    if summary["behaviour"]:
+        print(coverage_sentence(summary["behaviour"]))

@@ -1,11 +1,10 @@
 """`cruxtune generate`."""
 
-import re
 from typing import Annotated, Any, Literal
 
 import typer
 
-from cruxtune.cli.options import AddFields, Coverage, DropFields, Out, Workers
+from cruxtune.cli.options import AddFields, Coverage, DropFields, Out, Share, Workers, parse_shard
 from cruxtune.core.filters import FilterSet
 from cruxtune.core.run_folder.layout import SAMPLES
 
@@ -45,10 +44,7 @@ def command(
     ] = None,
     drop_fields: DropFields = None,
     add_fields: AddFields = None,
-    shard: Annotated[
-        str | None,
-        typer.Option(metavar="I/N", help="Do share I of N, from 0. Then run without it to merge."),
-    ] = None,
+    shard: Share = None,
     benchmark: Annotated[
         str | None,
         typer.Option(
@@ -78,7 +74,7 @@ def command(
         endpoint=endpoint,
         drop_fields=drop_fields or (),
         add_fields=split_fields(add_fields or ()),
-        shard=None if shard is None else _parse_shard(shard),
+        shard=parse_shard(shard),
         benchmark=benchmark,
         coverage=coverage,
         workers=workers,
@@ -104,9 +100,3 @@ def _parse_difficulty(text: str) -> Any:
         advice = "Give each difficulty once with its share, as in drill=0.3,easy=0.7."
         raise typer.BadParameter(advice, param_hint="--difficulty")
     return shares
-
-
-def _parse_shard(text: str) -> tuple[int, int]:
-    if not (match := re.fullmatch(r"([0-9]{1,9})/([0-9]{1,9})", text)):
-        raise typer.BadParameter("Give I/N, such as 0/8.", param_hint="--shard")
-    return int(match[1]), int(match[2])

@@ -65,6 +65,12 @@ def run_stage(
         mark_done(folder, settings)
 
 
+def check_share(share: tuple[int, int] | None) -> None:
+    """Refuse a task that is not one of its job array's."""
+    if share and not 0 <= share[0] < share[1]:
+        raise InputError(f"--shard is {share[0]}/{share[1]}. Give I/N with I from 0 to N - 1.")
+
+
 def has_begun(folder: Path) -> bool:
     return (folder / SETTINGS).exists()
 

@@ -1,6 +1,8 @@
 """Rows in a delimited table, as spreadsheets and scripts save them."""
 
 import csv
+import math
+import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -10,21 +12,20 @@ from pathlib import Path
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Rejection
-from cruxtune.io.file_types.records import MAX_ROW_CHARS, Record, broken, too_long
-from cruxtune.io.file_types.text import read_lines
+from cruxtune.io.file_types.records import MAX_ROW_CHARS, Record, Verdicts, broken, too_long
+from cruxtune.io.file_types.text import line_copier, read_lines
 
 DELIMITERS = ",;\t|"
 HEADER_WITHIN_LINES = 30
 
 _NumberedLine = tuple[int, str] | Rejection
+_OPEN_CELL = re.compile(rf'(?:^|[{DELIMITERS}]) *"(?:[^"]|"")*+$')
+_NOT_A_NAME = re.compile(r"\w\(|=|^.{200}")
 
 
 def read_csv_rows(path: Path, is_key_column: Callable[[str], bool]) -> Iterator[Record]:
     """The header is the first line that names a key column; titles above it are passed over."""
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
-    with closing(read_lines(path)) as lines:
-        head = [line for line in islice(lines, HEADER_WITHIN_LINES) if isinstance(line, tuple)]
-    if not (found := _find_header(head, is_key_column)):
+    if not (found := find_header(path, is_key_column)):
         return
     header_line, delimiter, header = found
     named = [name for name in header if name]
@@ -37,9 +38,24 @@ def read_csv_rows(path: Path, is_key_column: Callable[[str], bool]) -> Iterator[
         yield record
 
 
-def _find_header(
-    head: list[tuple[int, str]], is_key_column: Callable[[str], bool]
+def copy_csv_rows(path: Path, target: Path, verdicts: Verdicts) -> None:
+    """Copy the header, and the lines from each kept row up to the next row."""
+    with line_copier(path, target) as (lines, copy):
+        keep, upcoming = True, next(verdicts, None)
+        for number, text in lines:
+            if upcoming and upcoming[0] == number:
+                keep, upcoming = upcoming[1] is not None, next(verdicts, None)
+            if keep:
+                copy.write(text)
+
+
+def find_header(
+    path: Path, is_key_column: Callable[[str], bool]
 ) -> tuple[int, str, list[str]] | None:
+    """The header's line, its delimiter and its cells."""
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARS))
+    with closing(read_lines(path)) as lines:
+        head = [line for line in islice(lines, HEADER_WITHIN_LINES) if isinstance(line, tuple)]
     candidates = [
         (line, delimiter, [cell.strip() for cell in cells])
         for line, text in head
@@ -48,6 +64,14 @@ def _find_header(
         if any(cells)
     ]
     keyed = [c for c in candidates if any(map(is_key_column, c[2]))]
+    # A line of code such as `return a, result` names a key column by chance.
+    body = min((line for line, text in head[1:] if _OPEN_CELL.search(text)), default=math.inf)
+    keyed = [
+        (line, delimiter, cells)
+        for line, delimiter, cells in keyed
+        if line < body
+        if sum(map(is_key_column, cells)) > 1 or not any(map(_NOT_A_NAME.search, cells))
+    ]
     # A note such as "Source,export" may name a key column too, but the header names more.
     ranked = keyed or [c for c in candidates if c[0] == candidates[0][0]]
     return max(ranked, key=lambda c: (sum(map(is_key_column, c[2])), len(c[2])), default=None)

@@ -12,7 +12,12 @@ class HubUnreachableError(InputError):
 
 
 def read_hub_rows(source: str, split: str) -> Iterator[Record]:
-    """Read `owner/name:split`, or of `owner/name` the given split or its only one."""
+    for number, row in enumerate(load_split(source, split), start=1):
+        yield typed_record(number, row)
+
+
+def load_split(source: str, split: str) -> Any:
+    """Load `owner/name:split`, or of `owner/name` the given split or its only one."""
     name, _, chosen = source.partition(":")
     splits = _load(name)
     if not chosen and len(splits) == 1:
@@ -21,8 +26,7 @@ def read_hub_rows(source: str, split: str) -> Iterator[Record]:
         raise InputError(
             f"{name} has no split '{chosen}'; name one as {name}:SPLIT. {suggest(chosen, splits)}"
         )
-    for number, row in enumerate(splits[chosen], start=1):
-        yield typed_record(number, row)
+    return splits[chosen]
 
 
 def _load(name: str) -> Any:

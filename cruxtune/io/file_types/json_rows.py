@@ -4,20 +4,24 @@ import json
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Rejection
+from cruxtune.io.file_types.json_tables import Table, find_table
 from cruxtune.io.file_types.records import (
     MAX_DEPTH,
     MAX_ROW_CHARS,
     Record,
+    Verdicts,
     broken,
     json_record,
     too_deep,
 )
-from cruxtune.io.file_types.text import decoded, open_text, read_lines
+from cruxtune.io.file_types.text import decoded, line_copier, open_text, read_lines, write_like
 
 MAX_DOCUMENT_CHARS = 500_000_000
 """A document is held in memory, where JSON Lines are streamed."""
@@ -39,13 +43,44 @@ def looks_like_json(path: Path) -> bool:
 
 def read_json_rows(path: Path, *, named_lines: bool) -> Iterator[Record]:
     """`named_lines` is whether the file's name promises JSON Lines, which settles doubts."""
+    return _read_json_lines(path) if _holds_lines(path, named_lines) else _read_document(path)
+
+
+def copy_json_rows(path: Path, target: Path, verdicts: Verdicts, *, named_lines: bool) -> None:
+    """Lines are copied byte for byte. A document is written anew, with the same structure."""
+    if _holds_lines(path, named_lines):
+        _copy_lines(path, target, verdicts)
+        return
+    kept = {place: row for place, (_, row) in enumerate(verdicts) if row is not None}
+    with open_text(path) as file:
+        text = file.read()
+    start = _skip_filler(text, 0)
+    if table := _wrapped_rows(text, start):
+        values = [table.rebuild(kept)]
+    else:
+        values = [list(kept.values())] if text.startswith("[", start) else list(kept.values())
+    indent = 2 if "\n" in text.strip() else None
+    with write_like(path, target, "utf-8", "backslashreplace") as copy:
+        for value in values:
+            copy.write(json.dumps(value, ensure_ascii=text.isascii(), indent=indent) + "\n")
+
+
+def _copy_lines(path: Path, target: Path, verdicts: Verdicts) -> None:
+    with line_copier(path, target) as (lines, copy):
+        for line, group in groupby(verdicts, itemgetter(0)):
+            text = next((text for number, text in lines if number == line), "")
+            rows = [row for _, row in group]
+            if None in rows:  # A line may hold several.
+                text = "".join(f"{json.dumps(row)}\n" for row in rows if row is not None)
+            copy.write(text)
+
+
+def _holds_lines(path: Path, named_lines: bool) -> bool:
     head = _head(path)
     first, _, rest = head.partition("\n")
-    if named_lines:
-        is_lines = not _DOCUMENT_START.match(head) or (_is_whole(first) and bool(rest.strip()))
-    else:
-        is_lines = _is_whole(first) and bool(rest.strip())
-    return _read_json_lines(path) if is_lines else _read_document(path)
+    if named_lines and not _DOCUMENT_START.match(head):
+        return True
+    return _is_whole(first) and bool(rest.strip())
 
 
 def _head(path: Path) -> str:
@@ -132,8 +167,8 @@ def _read_document(path: Path) -> Iterator[Record]:
             "Save it as JSON Lines, which may have any size."
         )
     start = _skip_filler(text, 0)
-    if rows := _wrapped_rows(text, start):
-        for number, row in enumerate(rows, start=1):
+    if table := _wrapped_rows(text, start):
+        for number, row in enumerate(table.rows, start=1):
             dumped = json.dumps(row, ensure_ascii=False)
             dumped = _HALF_A_PAIR.sub(lambda half: json.dumps(half[0])[1:-1], dumped)
             yield _document_record(path, number, dumped, row)
@@ -180,25 +215,12 @@ def _document_record(path: Path, line: int, text: str, value: object) -> Record:
     return json_record(line, value if clean == text else _decode(clean)[0], clean)
 
 
-def _wrapped_rows(text: str, start: int) -> list[Any] | None:
-    """The rows, if the document is one object that holds them and is not itself a row."""
+def _wrapped_rows(text: str, start: int) -> Table | None:
     if not text.startswith("{", start):
         return None
     try:
         document, end = _decode(text, start)
     except (ValueError, RecursionError):
         return None
-    values = list(document.values())
-    is_row = any(isinstance(value, str) and "def " in value for value in values)
-    if is_row or _skip_filler(text, end) < len(text):
-        return None
-    tables = [v for v in values if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(tables) == 1:  # {"data": [row, ...]}
-        return tables[0]
-    if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
-        return [dict(zip(document, cells, strict=True)) for cells in zip(*values, strict=True)]
-    if not all(isinstance(value, dict) for value in values):
-        return None
-    if all(key.isdecimal() for value in values for key in value):  # {column: {"0": cell}}: pandas
-        return [{name: column.get(key) for name, column in document.items()} for key in values[0]]
-    return [{"id": key, **row} for key, row in document.items()]
+    table = find_table(document) if _skip_filler(text, end) == len(text) else None
+    return table if table and table.rows else None

@@ -19,7 +19,7 @@ def read_python_rows(path: Path) -> Iterator[Record]:
 
     The calls stand at the top level or under `if __name__ == "__main__"`.
     """
-    source = _read_source(path)
+    source = read_source(path)
     if isinstance(source, Rejection):
         yield source
         return
@@ -45,13 +45,14 @@ def read_python_rows(path: Path) -> Iterator[Record]:
         yield line, {"id": name, "code": code, **pair}
 
 
-def _read_source(path: Path) -> str | Rejection:
+def read_source(path: Path) -> str | Rejection:
+    """The whole text of a file."""
     with open_text(path) as file:
         text = file.read(MAX_ROW_CHARS + 1)
     if len(text) > MAX_ROW_CHARS:
         return too_long(1, text)
     if "coding" in text[:200]:  # The file may declare its own encoding.
-        with suppress(SyntaxError, UnicodeDecodeError):
+        with suppress(SyntaxError, UnicodeDecodeError, LookupError):
             return decode_source(path.read_bytes())
     return decoded(path, 1, text)
 

@@ -1,6 +1,7 @@
 """What every format yields, and the limits that all of them keep."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from cruxtune.core.types import Rejection
@@ -16,6 +17,9 @@ Record = tuple[int, dict[str, Any]] | tuple[int, dict[str, Any], str] | Rejectio
 
 A row that was a line of faultless JSON in ASCII has that line too.
 """
+
+Verdicts = Iterator[tuple[int, dict[str, Any] | None]]
+"""For each record of a file in turn: its line, and its fields if it is to be kept."""
 
 _SCALARS = (str, int, float, bool, type(None))
 

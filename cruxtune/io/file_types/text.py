@@ -2,9 +2,10 @@
 
 import bz2
 import gzip
+import io
 import lzma
 import zlib
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TextIO
@@ -14,13 +15,11 @@ from cruxtune.core.text import decode_piece, text_stream
 from cruxtune.core.types import Rejection
 from cruxtune.io.file_types.records import MAX_ROW_CHARS, broken, too_long
 
-COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
+COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zst", ".zstd")
 
-_OPENERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _UNSUPPORTED = {
     b"PK\x03\x04": "a zip archive or a workbook",
     b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard",
     b"version https://git-lfs": "a Git LFS pointer, not the data",
 }
 
@@ -29,15 +28,27 @@ _UNSUPPORTED = {
 def open_text(path: Path) -> Iterator[TextIO]:
     """Lines end in a newline alone. What is not ASCII has yet to go through `decoded`."""
     try:
-        with path.open("rb") as raw:
-            start = raw.read(8)
-        opener = next((o for magic, o in _OPENERS.items() if start.startswith(magic)), open)
-        with opener(path, "rb") as file:
+        with _opener(path)(path, "rb") as file:
             _refuse_unsupported(path, file.peek(64))
             yield text_stream(file)
     except (OSError, EOFError, zlib.error, lzma.LZMAError, UnicodeDecodeError) as error:
         cause = getattr(error, "strerror", None) or f"it is damaged or cut short ({error})"
         raise InputError(f"Cannot read {path}: {cause}.") from None
+
+
+def write_like(path: Path, target: Path, encoding: str, errors: str) -> TextIO:
+    """Open `target` with the compression of `path`. Line ends are written as they are given."""
+    return io.TextIOWrapper(_opener(path)(target, "wb"), encoding, errors, newline="")
+
+
+@contextmanager
+def line_copier(path: Path, target: Path) -> Iterator[tuple[Iterator[tuple[int, str]], TextIO]]:
+    """The numbered lines of `path`, and a file that turns each back into the bytes that it was."""
+    with _opener(path)(path, "rb") as file:
+        lines = text_stream(file)
+        lines.reconfigure(newline="")
+        with write_like(path, target, lines.encoding, lines.errors or "strict") as copy:
+            yield enumerate(lines, start=1), copy
 
 
 def read_lines(path: Path) -> Generator[tuple[int, str] | Rejection, None, None]:
@@ -63,6 +74,26 @@ def decoded(path: Path, line: int, text: str) -> str | Rejection:
         return clean
     shown = text.encode(errors="surrogateescape").decode(errors="backslashreplace")
     return broken(line, "the text is not UTF-8; save the file as UTF-8", shown)
+
+
+def _opener(path: Path) -> Callable[[Path, str], Any]:
+    with path.open("rb") as raw:
+        start = raw.read(8)
+    openers: dict[bytes, Callable[[Path, str], Any]] = {
+        b"\x1f\x8b": lambda file, mode: gzip.GzipFile(file, mode, compresslevel=6, mtime=0),
+        b"BZh": bz2.open,
+        b"\xfd7zXZ": lzma.open,
+        b"\x28\xb5\x2f\xfd": _open_zstandard,
+    }
+    return next((opener for magic, opener in openers.items() if start.startswith(magic)), open)
+
+
+def _open_zstandard(path: Path, mode: str) -> Any:
+    import pyarrow
+
+    if mode == "rb":
+        return io.BufferedReader(pyarrow.CompressedInputStream(str(path), "zstd"))
+    return pyarrow.CompressedOutputStream(str(path), "zstd")
 
 
 def _refuse_unsupported(path: Path, start: bytes) -> None:

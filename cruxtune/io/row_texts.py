@@ -1,0 +1,83 @@
+"""The texts in a row of any shape, each named by its path, such as `messages[1].content`."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+from cruxtune.core.errors import InputError, suggest
+
+_INDEX = re.compile(r"\[\d*\]")
+_BODY = re.compile(r"[\r\n]*(?:\t|  )\s*\S")
+
+
+def row_texts(row: Mapping[str, Any], fields: Sequence[str] = ()) -> dict[str, str]:
+    """Every text of `row`, or only those at or under one of `fields`."""
+    texts: dict[str, str] = {}
+    for name, value in row.items():
+        _collect(name, value, texts)
+    if fields:
+        return {p: text for p, text in texts.items() if any(is_within(p, f) for f in fields)}
+    return texts
+
+
+def joined_texts(texts: Mapping[str, str]) -> dict[str, str]:
+    """Functions that begin in one field and go on in another, named as `prompt+completion`."""
+    joined = {}
+    head = None
+    for path, text in texts.items():
+        if text[:1].isspace() and _BODY.match(text):
+            if head := head or next((p for p, t in texts.items() if "def " in t), None):
+                gap = "" if texts[head].endswith("\n") or text[0] in "\r\n" else "\n"
+                joined[f"{head}+{path}"] = texts[head] + gap + text
+            break  # One is enough for a completion, and keeps the work linear.
+        head = path if "def " in text else head
+    return joined
+
+
+@lru_cache(maxsize=4096)
+def is_within(path: str, field: str) -> bool:
+    """`messages`, `messages.content` and `messages[].content` all cover `messages[1].content`."""
+    field = field.replace("[]", "")
+    return any(
+        name == field or name.startswith((f"{field}.", f"{field}["))
+        for name in (path, _INDEX.sub("", path))
+    )
+
+
+@lru_cache(maxsize=4096)
+def general_path(path: str) -> str:
+    """The same for all items of a list: `messages[].content`."""
+    return _INDEX.sub("[]", path)
+
+
+def missing_field_error(field: str, present: Iterable[str]) -> InputError:
+    return InputError(f"No row has text in the field '{field}'. {suggest(field, present)}")
+
+
+def _collect(path: str, value: object, texts: dict[str, str]) -> None:
+    if isinstance(value, str):
+        while path in texts:  # A key `a.b` beside an object `a` that holds `b`.
+            path += "'"
+        texts[path] = value
+    elif isinstance(value, dict):
+        for key, item in value.items():
+            _collect(f"{path}.{key}", item, texts)
+    elif isinstance(value, list | tuple):
+        if _are_lines(value):
+            _collect(path, "".join(value), texts)
+        else:
+            for index, item in enumerate(value):
+                if not isinstance(item, int | float):
+                    _collect(f"{path}[{index}]", item, texts)
+    elif isinstance(value, bytes):
+        _collect(path, value.decode(errors="replace"), texts)
+
+
+def _are_lines(items: Sequence[Any]) -> bool:
+    """Notebooks store a text as the list of its lines."""
+    return (
+        len(items) > 1
+        and all(isinstance(item, str) for item in items)
+        and all(item.find("\n") == len(item) - 1 >= 0 for item in items[:-1])
+    )
