@@ -98,7 +98,7 @@ class CorpusFile:
             for row in () if is_binary(self.path) else read_document(self.path, self.name):
                 yield row if isinstance(row, Rejection) else Entry(*row)
             return
-        for record in read_file(self.path, _is_key_column):
+        for record in read_file(self.path, self.kind, _is_key_column):
             if isinstance(record, Rejection):
                 yield record
             elif fault := blank_sample_fault(record[1]):

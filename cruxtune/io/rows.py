@@ -61,11 +61,13 @@ def read_rows(
         return _as_rows(read_hub_rows(str(source), split))
     path, is_key = existing_path(source), partial(names_a_field, mapping=columns or {})
     if not path.is_dir():
-        return _as_rows(read_file(path, is_key))
+        return _as_rows(read_file(path, file_kind(path), is_key))
     return (
         row
         for file in _folder_files(path)
-        for row in _as_rows(read_file(file, is_key), file.relative_to(path).as_posix())
+        for row in _as_rows(
+            read_file(file, file_kind(file), is_key), file.relative_to(path).as_posix()
+        )
     )
 
 
@@ -140,8 +142,7 @@ def file_kind(path: Path) -> str:
     return "JSON" if looks_like_json(path) else "CSV"
 
 
-def read_file(path: Path, is_key_column: Callable[[str], bool]) -> Iterator[Record]:
-    kind = file_kind(path)
+def read_file(path: Path, kind: str, is_key_column: Callable[[str], bool]) -> Iterator[Record]:
     if kind == "Parquet":
         return read_parquet_rows(path)
     if kind == "Python":

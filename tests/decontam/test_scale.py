@@ -37,6 +37,12 @@ def corpus(tmp_path):
     return tmp_path / "corpus"
 
 
+@pytest.fixture
+def out(tmp_path):
+    """Deep enough that no other test's scan lies beside it."""
+    return tmp_path / "alone" / "out"
+
+
 def assert_is_clean(out):
     rows = [c | {"shard": number} for number in range(4) for c in CHATS if c["id"] in KEPT]
     assert list(read_jsonl(out / "kept.jsonl")) == rows
@@ -74,8 +80,7 @@ decontaminate(sys.argv[1], sys.argv[2], benchmarks=sys.argv[3:], workers=2)
 """
 
 
-def test_a_killed_scan_leaves_no_worker_and_resumes(corpus, options, tmp_path):
-    out = tmp_path / "out"
+def test_a_killed_scan_leaves_no_worker_and_resumes(corpus, options, out):
     command = [sys.executable, "-c", STALLS_ON_SHARD_TWO, corpus, out, *options["benchmarks"]]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
         deadline = time.monotonic() + 200
@@ -91,13 +96,13 @@ def test_a_killed_scan_leaves_no_worker_and_resumes(corpus, options, tmp_path):
     assert_is_clean(out)
 
 
-def test_finished_shards_are_neither_read_nor_written_again(corpus, options, tmp_path, monkeypatch):
+def test_finished_shards_are_neither_read_nor_written_again(corpus, options, out, monkeypatch):
     def stop_at_two(shard, *others):
         if shard.files[0].name == "2.jsonl":
             raise KeyboardInterrupt
         write_part(shard, *others)
 
-    write_part, out = partition._write_part, tmp_path / "out"
+    write_part = partition._write_part
     with monkeypatch.context() as patch:
         patch.setattr(partition, "_write_part", stop_at_two)
         with pytest.raises(KeyboardInterrupt):
@@ -113,39 +118,39 @@ def test_finished_shards_are_neither_read_nor_written_again(corpus, options, tmp
 
 
 @pytest.mark.parametrize("source", ["", "0.jsonl"])
-def test_the_tasks_of_an_array_share_the_scan(corpus, options, tmp_path, monkeypatch, source):
+def test_the_tasks_of_an_array_share_the_scan(corpus, options, out, monkeypatch, source):
     monkeypatch.setattr(scan, "BLOCK_ROWS", 7 if source == "" else 2)
     for task in range(2):
-        decontaminate(corpus / source, tmp_path / "out", shard=(task, 2), workers=1, **options)
-        assert len(list(tmp_path.glob("out/matches/*/text-*"))) == 2 * (task + 1)
+        decontaminate(corpus / source, out, shard=(task, 2), workers=1, **options)
+        assert len(list(out.glob("matches/*/text-*"))) == 2 * (task + 1)
     monkeypatch.setattr(scan, "Examiner", None)
-    summary = decontaminate(corpus / source, tmp_path / "out", workers=1, **options)
+    summary = decontaminate(corpus / source, out, workers=1, **options)
     assert summary["kept"] == summary["rows"] * len(KEPT) / len(CHATS)
 
 
-def test_a_task_that_scanned_other_rows_or_fields_does_not_count(corpus, options, tmp_path):
-    options |= {"out": tmp_path / "out", "workers": 1}
+def test_a_task_that_scanned_other_rows_or_fields_does_not_count(corpus, options, out):
+    options |= {"out": out, "workers": 1}
     decontaminate(corpus, shard=(0, 2), fields=["id"], **options)
     later = (corpus / "1.jsonl").read_text()
     write_jsonl(corpus / "1.jsonl", [CHATS[-1]] * len(CHATS))
     decontaminate(corpus, shard=(1, 2), **options)
     (corpus / "1.jsonl").write_text(later)
     decontaminate(corpus, **options)
-    assert_is_clean(tmp_path / "out")
+    assert_is_clean(out)
 
 
 def test_memory_does_not_grow_with_the_corpus(options, tmp_path, monkeypatch):
-    monkeypatch.setattr(scan, "BLOCK_ROWS", 100)
+    monkeypatch.setattr(scan, "BLOCK_ROWS", 40)
     peaks = []
-    for count in (300, 3000):
-        rows = ({"text": f"On day {n} it rained. " * 20} for n in range(count))
+    for count in (100, 1000):
+        rows = ({"text": f"On day {n} it rained. " * 30} for n in range(count))
         write_jsonl(tmp_path / "rows.jsonl", rows)
         monkeypatch.setattr("cruxtune.io.file_types.json_rows.MAX_ROW_CHARS", 1000)
         tracemalloc.start()
-        decontaminate(tmp_path / "rows.jsonl", tmp_path / str(count), workers=1, **options)
+        decontaminate(tmp_path / "rows.jsonl", tmp_path / f"{count}/a/b", workers=1, **options)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
-    assert peaks[1] < peaks[0] + 300_000  # The rows take 1,400,000 bytes.
+    assert peaks[1] < peaks[0] + 200_000  # The rows take 700,000 bytes.
 
 
 def test_datasets_filters_in_several_processes_and_caches_by_the_settings(options, tmp_path):

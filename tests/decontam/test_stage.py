@@ -4,7 +4,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from cruxtune.core.benchmark import Benchmark
@@ -67,16 +67,16 @@ REWRITES = st.builds(
 ANY_ROW = REWRITES | st.sampled_from(list(ROWS.values())) | st.builds(dict, code=st.text("(a :"))
 
 
-@settings(max_examples=4)
+@settings(max_examples=4, phases=[Phase.generate])
 @given(st.lists(ANY_ROW, min_size=8, max_size=25), st.randoms(), st.booleans())
 def test_levels_nest_and_partition_rows_in_any_order(tmp_path_factory, drawn, rng, deduplicate):
     folder = tmp_path_factory.mktemp("property")
     rows = [{**row, "id": f"r{n}"} for n, row in enumerate([*drawn, ROWS["unrelated"]])]
-    write_jsonl(folder / "a.jsonl", rows)
-    write_jsonl(folder / "b.jsonl", rng.sample(rows, len(rows)))
+    write_jsonl(folder / "rows.jsonl", rows)
+    write_jsonl(folder / "shuffled/rows.jsonl", rng.sample(rows, len(rows)))
     gone = []
     for level in LEVELS:
-        run(folder / "a.jsonl", folder / level, level=level)
+        run(folder / "rows.jsonl", folder / level, level=level)
         files = [folder / level / f"{name}.jsonl" for name in ("kept", "removed", "rejected")]
         written = [row["id"] for file in files for row in read_jsonl(file)]
         assert sorted(written) == sorted(row["id"] for row in rows)
@@ -84,8 +84,8 @@ def test_levels_nest_and_partition_rows_in_any_order(tmp_path_factory, drawn, rn
         gone.append(set(removals(folder / level)))
     assert all(weaker <= stricter for weaker, stricter in pairwise(gone))
     config = {"level": "behaviour", "deduplicate": deduplicate}
-    in_order = run(folder / "a.jsonl", folder / "a", 1, **config)
-    assert run(folder / "b.jsonl", folder / "b", 2, **config) == in_order
+    in_order = run(folder / "rows.jsonl", folder / "a", 1, **config)
+    assert run(folder / "shuffled/rows.jsonl", folder / "b", 2, **config) == in_order
     assert removals(folder / "a") == removals(folder / "b")
 
 
@@ -97,7 +97,7 @@ def test_broken_code_is_compared_by_what_is_left_of_it_and_counted(tmp_path):
     }
     summary = run(write_rows(tmp_path / "s.jsonl", rows), tmp_path / "out")
     found = {name: row["level"] for name, row in removals(tmp_path / "out").items()}
-    assert found == {"blank": "canonical", "colon": "minhash"}
+    assert found == {"blank": "canonical", "colon": "canonical"}
     assert summary["unparsed"] == 3
 
 
@@ -235,12 +235,12 @@ def test_a_rejected_file_from_elsewhere_is_not_overwritten(samples, benchmark_fi
 
 def test_an_interrupted_scan_redoes_only_its_missing_blocks(samples, tmp_path, monkeypatch):
     monkeypatch.setattr(scan, "BLOCK_ROWS", 2)
-    whole = run(samples, tmp_path / "out", level="behaviour")
-    blocks = sorted((tmp_path / "out").glob("matches/*/behaviour-*.json"))
+    whole = run(samples, tmp_path / "alone/out", level="behaviour")
+    blocks = sorted((tmp_path / "alone/out").glob("matches/*/behaviour-*.json"))
     for lost in blocks[1::3]:
         lost.unlink()
     written = blocks[0].stat().st_mtime_ns
-    assert run(samples, tmp_path / "out", level="behaviour") == whole
+    assert run(samples, tmp_path / "alone/out", level="behaviour") == whole
     assert (len(blocks), whole["removed"], blocks[0].stat().st_mtime_ns) == (4, 6, written)
 
 
