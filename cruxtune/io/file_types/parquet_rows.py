@@ -30,7 +30,7 @@ def copy_parquet_rows(path: Path, target: Path, verdicts: Verdicts) -> None:
     import pyarrow
     from pyarrow.parquet import ParquetWriter
 
-    keeps = (fields is not None for _, fields in verdicts)
+    keeps: Iterator[bool] = (fields is not None for _, fields in verdicts)
     first = list(islice(keeps, 1))  # The reader has the message for a damaged file.
     keeps = chain(first, keeps)
     with _open(path) as file, ParquetWriter(target, file.schema_arrow, **_options(file)) as copy:
