@@ -14,6 +14,7 @@ from typing import Any, Literal, get_args
 
 from cruxtune.analysis.recovery import losses, restore_scores
 from cruxtune.analysis.report import report, report_is_current
+from cruxtune.core.config.data import is_weight
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
@@ -26,7 +27,7 @@ from cruxtune.core.run_folder.integrity import (
     drop_dangling_links,
     is_complete,
 )
-from cruxtune.core.run_folder.layout import DATA_RESULTS, DECONTAM_RESULTS, RunFolder
+from cruxtune.core.run_folder.layout import DATA_RESULTS, DECONTAM_RESULTS, REPLAY, TEXTS, RunFolder
 from cruxtune.core.run_folder.provenance import check_folder, record_hashes, record_launch
 from cruxtune.core.run_folder.stages import (
     Settings,
@@ -167,18 +168,19 @@ class _Pipeline:
             out,
             self.data_settings,
             lambda: build_data(config.data, out, benchmark=self.benchmark, workers=config.workers),
-            files=DATA_RESULTS,
+            files=(*DATA_RESULTS, *[TEXTS] * bool(config.data.mix)),
         )
         log_rejections(out)
         if target:
             add_coverage(out, target)
 
     def decontam(self) -> None:
+        mixed = bool(self.config.data.mix)
         run_stage(
             self.folder.decontam,
-            self._settings("decontam", self.folder.samples),
+            self._settings("decontam", self.folder.samples, *[self.folder.texts] * mixed),
             lambda: decontaminate_and_split(self.config, self.folder, self.benchmark),
-            files=DECONTAM_RESULTS,
+            files=(*DECONTAM_RESULTS, *[REPLAY] * mixed),
         )
 
     def encode(self) -> None:
@@ -208,7 +210,9 @@ class _Pipeline:
 
     @cached_property
     def train_settings(self) -> Settings:
-        settings = self._settings("train", self.folder.train_samples, self.folder.heldout_samples)
+        splits = (self.folder.train_samples, self.folder.heldout_samples)
+        replay = [self.folder.replay] if self.config.data.mix else []
+        settings = self._settings("train", *splits, *replay)
         if not self.config.model.from_scratch:
             model = find_model(self.config.model.name, self.config.model.revision)
             settings["model.revision" if model.commit else "model weights"] = model.fingerprint()
@@ -225,8 +229,13 @@ class _Pipeline:
 def own_settings(config: Config, stage: Stage) -> dict[str, Any]:
     """The settings that change the result of `stage`, given the files that it reads."""
     essentials = config.essentials().items()
-    own = {key: value for key, value in essentials if key.split(".")[0] in SECTIONS[stage]}
+    own = {key: value for key, value in essentials if _section(key) in SECTIONS[stage]}
     return own | eval_settings(config) if stage == "decontam" else own
+
+
+def _section(key: str) -> str:
+    """A mixture's weights are read in training, so runs that differ in them share their data."""
+    return "train" if is_weight(key) else key.split(".")[0]
 
 
 def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:

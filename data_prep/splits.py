@@ -2,12 +2,14 @@
 
 import hashlib
 import heapq
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from cruxtune.core.config.split import SplitConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
+from cruxtune.core.mixture import SOURCE, equal_parts
 from cruxtune.core.types import Sample
 from cruxtune.io.samples import sample_from_row
 
@@ -27,6 +29,24 @@ def choose_heldout(kept: Path, config: SplitConfig, barred: Collection[str] = ()
         )
     count = min(config.heldout_functions, max(1, len(functions) // 5))
     lowest = set(heapq.nsmallest(count, functions))
+    rows = zip(read_jsonl(kept), ranks, strict=True)
+    return [sample_from_row(row) for row, rank in rows if rank in lowest]
+
+
+def choose_mixed_heldout(kept: Path, config: SplitConfig) -> list[Sample]:
+    """As `choose_heldout`, in equal parts from a mixture's sources, and at most a fifth of each.
+
+    A function that one source holds out is held out with its samples from all the others.
+    """
+    ranks, functions = [], defaultdict(set)
+    for row in read_jsonl(kept):
+        ranks.append(_rank(row["code"], config.seed))
+        functions[row[SOURCE]].add(ranks[-1])
+    most = {name: max(1, len(own) // 5) for name, own in functions.items() if len(own) > 1}
+    if not most:
+        return choose_heldout(kept, config)
+    counts = equal_parts(config.heldout_functions, most)
+    lowest = {rank for name in most for rank in heapq.nsmallest(counts[name], functions[name])}
     rows = zip(read_jsonl(kept), ranks, strict=True)
     return [sample_from_row(row) for row, rank in rows if rank in lowest]
 

@@ -68,7 +68,8 @@ def _entry(key: str, schema: dict[str, Any], default: object, may_change: bool, 
 def _key_docstrings(section: type[Section]) -> dict[str, str]:
     """Python keeps no docstring of an attribute, and pydantic would read them at every import."""
     (definition,) = ast.parse(textwrap.dedent(inspect.getsource(section))).body
-    found = {}
+    (base,) = section.__bases__
+    found = {} if base is Section else _key_docstrings(base)
     for pair in pairwise(ast.iter_child_nodes(definition)):
         match pair:
             case ast.AnnAssign(target=ast.Name(name)), ast.Expr(ast.Constant(str(docstring))):

@@ -78,7 +78,8 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
     by_model = [run for run in need_data if _writes_with_a_local_model(run)]
     on_gpu = [run for run in by_model if unwritten(run.homes["data"], run.config.data.functions)]
     on_cpu = [run for run in need_data if not _writes_with_a_local_model(run)]
-    parts = cluster.data_jobs if any(r.config.data.source == "synthesis" for r in on_cpu) else 1
+    sources = (source for run in on_cpu for source in run.config.data.sources)
+    parts = cluster.data_jobs if any(source.source == "synthesis" for source in sources) else 1
     blocks = max((count_blocks(run.config.data.functions) for run in on_gpu), default=1)
     line = [
         Job("smoke", _briefly(training), {0: out} if smoke else {}),
@@ -132,7 +133,14 @@ def _one_for_each_unfinished(runs: Sequence[Run], stage: Stage) -> list[Run]:
 
 
 def _writes_with_a_local_model(run: Run) -> bool:
-    return run.config.data.source == "recipe" and not run.config.data.recipe.endpoint
+    data = run.config.data
+    for name in (name for name, entry in data.mix.items() if entry.needs_local_model):
+        raise InputError(
+            f"data.mix.{name} is written by a local model, and a mixture's data jobs have no GPU. "
+            f"Set data.mix.{name}.recipe.endpoint, or write the functions first with `cruxtune "
+            "generate --model` and import its samples.jsonl."
+        )
+    return data.needs_local_model and not data.mix
 
 
 def _awaits_evaluation(run: Run) -> bool:

@@ -1,7 +1,7 @@
 """Bring what a run reads from the hub onto the shared disk, since compute nodes may be offline."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,6 +13,7 @@ from cruxtune.core.types import Rejection
 from cruxtune.data_prep.coverage import read_target
 from cruxtune.inference.sources import Source, find_model
 from cruxtune.io.samples import read_user_samples
+from cruxtune.io.texts import read_texts
 
 log = logging.getLogger(__name__)
 
@@ -48,14 +49,19 @@ def fetch_model(config: ModelConfig) -> ModelConfig:
 
 
 def fetch_data_source(data: DataConfig) -> None:
-    if data.source == "recipe" and not data.recipe.endpoint:
-        _fetch(find_model(data.recipe.model))
     if data.coverage:
         read_target(data.coverage)
-    if data.file:
-        # Reading as far as one usable row downloads a hub data set, and shows up wrong columns.
-        rows = read_user_samples(data.file, data.columns, need_output=False)
-        next(row for row in rows if not isinstance(row, Rejection))
+    for source in data.sources:
+        if source.needs_local_model:
+            _fetch(find_model(source.recipe.model))
+        if source.file:
+            # Reading as far as one usable row downloads a hub data set, and shows up wrong columns.
+            read = read_texts if source.source == "text" else _read_functions
+            next(row for row in read(source.file, source.columns) if not isinstance(row, Rejection))
+
+
+def _read_functions(file: str, columns: Mapping[str, str]) -> Iterator[object]:
+    return read_user_samples(file, columns, need_output=False)
 
 
 def _fetch(source: Source) -> None:

@@ -1,13 +1,15 @@
 """Tie the evaluation hooks to a run: its items, its callback and the checkpoints they need."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from cruxtune.core.config.tree import Config
+from cruxtune.core.mixture import even_subset
 from cruxtune.core.run_folder.contamination import of_run
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.core.types import Sample
 from cruxtune.eval_hooks.tasks.code_writing.tracked import asked_problems, load_tracked
 from cruxtune.eval_hooks.training.benchmarks import read_copies
 from cruxtune.eval_hooks.training.best_step import (
@@ -30,9 +32,12 @@ if TYPE_CHECKING:
 def run_items(config: Config, folder: RunFolder) -> Items:
     """The same items in the trainer and in the watcher, and after every restart."""
     wanted = config.eval
+    heldout: Iterable[Sample] = read_samples(folder.heldout_samples) if wanted.heldout_items else ()
+    if config.data.mix:
+        heldout = even_subset(heldout, wanted.heldout_items, wanted.subset_seed)
     return choose_items(
         read_samples(folder.seen_samples) if wanted.train_items else (),
-        read_samples(folder.heldout_samples) if wanted.heldout_items else (),
+        heldout,
         None if wanted.test_items == 0 and not wanted.benchmarks else load_run_benchmark(folder),
         wanted,
         leaked=config.split.leak_rate > 0 or config.plant.share > 0 or bool(of_run(folder)),

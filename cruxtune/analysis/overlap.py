@@ -2,13 +2,14 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from cruxtune.analysis.plateau.history import History, Part, samples_file
 from cruxtune.core.files import read_json, read_jsonl
-from cruxtune.core.run_folder.layout import RunFolder
+from cruxtune.core.run_folder.layout import SUMMARY, RunFolder
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
 
@@ -30,10 +31,12 @@ def touched_items(folder: RunFolder) -> dict[str, str]:
     """By benchmark id, what the training data may hold of it. All other items are clean."""
     # A control draws its samples from all that there were, whatever the level removed.
     moment = "before" if read_provenance(folder)["settings"].get("split.control") else "after"
+    scans = {folder.text_decontam / SUMMARY: "after", folder.decontam_summary: moment}
     touched = {
         item["benchmark_id"]: f"a neighbour, {near['id']} ({near['level']}, {near['score']:.2f})"
-        for item in benchmark_neighbours(read_json(folder.decontam_summary))
-        if (near := item[moment])
+        for summary in filter(Path.exists, scans)
+        for item in benchmark_neighbours(read_json(summary))
+        if (near := item[scans[summary]])
     }
     split = read_json(folder.split_summary)
     if split["leaked"] or split.get("planted"):

@@ -10,18 +10,24 @@ from typing import Any
 from cruxtune.core.benchmark import Benchmark, subset
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import open_atomic, write_json, write_jsonl
+from cruxtune.core.files import open_atomic, read_json, write_json, write_jsonl
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
 from cruxtune.data_prep.leaks.leak import leak_samples
 from cruxtune.data_prep.leaks.planting import plant_copies
-from cruxtune.data_prep.splits import choose_heldout, draw_functions, draw_samples
+from cruxtune.data_prep.splits import (
+    choose_heldout,
+    choose_mixed_heldout,
+    draw_functions,
+    draw_samples,
+)
 from cruxtune.decontam.duplicates import resembling
 from cruxtune.decontam.stage import remove_matches
 from cruxtune.eval_hooks.tasks.code_writing import tracked
 from cruxtune.eval_hooks.training.benchmarks import read_copies
 from cruxtune.io.benchmarks import load_run_benchmark
 from cruxtune.io.samples import read_samples
+from cruxtune.runs.mixture import count_sources, decontaminate_replay
 
 
 def decontaminate_and_split(config: Config, folder: RunFolder, benchmark: Benchmark) -> None:
@@ -40,6 +46,10 @@ def decontaminate_and_split(config: Config, folder: RunFolder, benchmark: Benchm
     _write_splits(config, folder, benchmark, candidates, planted)
     if planted:
         candidates.unlink()
+    if config.data.mix:
+        decontaminate_replay(config, folder, targets)
+        sources = count_sources(config, folder)
+        write_json(folder.split_summary, read_json(folder.split_summary) | {"sources": sources})
 
 
 def decontam_targets(config: Config, folder: RunFolder) -> list[Benchmark]:
@@ -91,7 +101,10 @@ def _write_splits(
 ) -> None:
     """Hold functions out, drop their near-duplicates from training, then mix in any leak."""
     split = config.split
-    heldout = choose_heldout(folder.kept, split, barred={sample.code for sample in planted})
+    if config.data.mix:
+        heldout = choose_mixed_heldout(folder.kept, split)
+    else:
+        heldout = choose_heldout(folder.kept, split, barred={sample.code for sample in planted})
     heldout_code = {sample.code for sample in heldout}
 
     def others(path: Path) -> Iterator[Sample]:

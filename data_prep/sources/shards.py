@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cruxtune.core.benchmark import Benchmark
-from cruxtune.core.config.data import DataConfig
+from cruxtune.core.config.data import SourceConfig
 from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.files import open_atomic, read_json, read_jsonl, write_json, write_jsonl
 from cruxtune.core.filters import FilterSet
@@ -36,7 +36,7 @@ def usual_filters(grammar: str) -> FilterSet:
 
 @dataclass(frozen=True)
 class Shards:
-    config: DataConfig
+    config: SourceConfig
     out: Path
     workers: int | None = None
 
@@ -122,7 +122,7 @@ def write_synthesised(shards: Shards, benchmark: Benchmark | None) -> dict[str, 
     return summary
 
 
-def _lines(function: Synthesised, number: int, config: DataConfig) -> str:
+def _lines(function: Synthesised, number: int, config: SourceConfig) -> str:
     """A function's rows. `json.dumps` on each would keep a dozen workers waiting."""
     code = quote(function.code)
     label = "" if isinstance(config.difficulty, str) else f', "difficulty": "{function.difficulty}"'

@@ -33,6 +33,7 @@ data:
     add_fields: {}
     temperature: 1.0
     max_new_tokens: 320
+  mix: {}
 plant:
   share: 0.0
   kinds: [verbatim, renamed, restructured]

@@ -1,7 +1,8 @@
 """A run's examples, prepared once and mapped by every rank, and the batches that they make."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +10,8 @@ from datasets import Dataset
 
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import read_json, write_json, write_jsonl
+from cruxtune.core.files import count_rows, read_json, write_json, write_jsonl
+from cruxtune.core.mixture import even_subset
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.checksums import has_changed, record_checksums
 from cruxtune.core.run_folder.layout import RunFolder
@@ -18,8 +20,10 @@ from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.io.samples import read_samples
 from cruxtune.train.data.encoding import report_dropped, write_examples
+from cruxtune.train.data.mixed_schedule import MixedSchedule
 from cruxtune.train.data.packing import Encoded, separate_trees, shared_trees
 from cruxtune.train.data.schedule import BatchSchedule, Indices
+from cruxtune.train.data.sources import describe_sources, source_members
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +45,17 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
         total = sum(1 for _ in lines)
     if not total:
         raise InputError(f"{folder.train_samples} is empty. Give the run more functions.")
+    replay = folder.replay if config.data.mix else None
+    total += count_rows(replay)[0] if replay else 0
     with progress("Encoding samples", total) as advance:
-        counts = write_examples(folder.train_samples, config, folder.examples, advance)
+        counts = write_examples(folder.train_samples, config, folder.examples, advance, replay)
     report_dropped(counts, config.train)
     summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
     if counts["dropped_leaks"]:
         summary["dropped_leaks"] = counts["dropped_leaks"]
     summary |= trained_format(config.train).summary(counts)
+    if config.data.mix:
+        summary["sources"] = describe_sources(load_examples(folder), counts, config, folder)
     if counted := _count_steps(config, folder):
         config = with_steps(config, counted["steps"])
         summary |= counted
@@ -105,16 +113,24 @@ def load_examples(folder: RunFolder) -> Dataset:
 
 def read_batch(examples: Dataset, indices: Indices) -> list[Encoded]:
     rows = examples[indices.tolist()]
-    return list(
-        map(Encoded, rows["id"], rows["function"], rows["input_ids"], rows["prompt_length"])
+    # The first release wrote no `masked`.
+    masks = rows.get("masked", [None] * len(indices))
+    columns = zip(
+        rows["id"], rows["function"], rows["input_ids"], rows["prompt_length"], strict=True
     )
+    return [Encoded(*row, masked=mask or ()) for row, mask in zip(columns, masks, strict=True)]
 
 
-def schedule_batches(examples: Dataset, config: Config) -> BatchSchedule:
+def schedule_batches(examples: Dataset, config: Config) -> BatchSchedule | MixedSchedule:
     """A sample's formats always stay together, so that one seen in either is seen in both."""
     train = config.train
-    return BatchSchedule(
-        examples.data["function" if train.shared_prefix else "sample"].to_numpy(),
+    groups = examples.data["function" if train.shared_prefix else "sample"].to_numpy()
+    schedule: Callable[..., BatchSchedule | MixedSchedule] = BatchSchedule
+    if config.data.mix:
+        groups = np.where(groups < 0, -1 - examples.data["function"].to_numpy(), groups)
+        schedule = partial(MixedSchedule, source_members(examples, config), config.data.weights)
+    return schedule(
+        groups,
         train.batch_size,
         config.seed,
         difficulties=examples.data["difficulty"].to_numpy() if train.curriculum else None,
@@ -129,9 +145,12 @@ def _seen_samples(config: Config, folder: RunFolder) -> Iterator[Sample]:
     evaluated = folder.eval_steps().keys() - {0}
     first_evaluation = min(config.eval.every, config.train.max_steps, *evaluated)
     seen = schedule_batches(examples, config).seen_by(first_evaluation)
-    numbers, formats = np.unique(examples.data["sample"].to_numpy()[seen], return_counts=True)
+    trained = examples.data["sample"].to_numpy()[seen]
+    numbers, formats = np.unique(trained[trained >= 0], return_counts=True)
     # The last batch may end between a sample's formats, and one format may have been overlong.
-    in_all_formats = numbers[formats == formats.max()]
+    in_all_formats = numbers[formats == formats.max(initial=0)]
     drawn = np.random.RandomState(config.seed).permutation(in_all_formats)
-    chosen = set(drawn[: config.eval.train_items].tolist())
-    return (s for number, s in enumerate(read_samples(folder.train_samples)) if number in chosen)
+    wanted, mixed = config.eval.train_items, bool(config.data.mix)
+    chosen = set((drawn if mixed else drawn[:wanted]).tolist())
+    samples = (s for number, s in enumerate(read_samples(folder.train_samples)) if number in chosen)
+    return iter(even_subset(samples, wanted, config.seed)) if mixed else samples

@@ -1,4 +1,4 @@
-"""Render and tokenize samples into an Arrow file, counting those that are dropped."""
+"""Render and tokenize samples, and any replay, into an Arrow file, counting what is dropped."""
 
 import logging
 import os
@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 from transformers import PreTrainedTokenizerBase
@@ -16,6 +17,7 @@ from cruxtune.core.config.train import TrainConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import CruxtuneError, InputError
 from cruxtune.core.files import line_starts, make_folder, read_jsonl
+from cruxtune.core.mixture import SOURCE
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.models import load_tokenizer
@@ -23,6 +25,7 @@ from cruxtune.io.samples import sample_from_row
 from cruxtune.sandbox.pool import Sandbox, available_cores
 from cruxtune.train.checkpoint.checkpoints import flush_to_disk
 from cruxtune.train.data.packing import Encoded
+from cruxtune.train.data.replay import encode_replay
 from cruxtune.train.data.workers import in_workers
 
 log = logging.getLogger(__name__)
@@ -39,9 +42,14 @@ SCHEMA = pa.schema(
         "input_ids": pa.list_(pa.int32()),
         "prompt_length": pa.int32(),
         "difficulty": pa.int64(),
+        "source": pa.string(),
+        "masked": pa.list_(pa.int32()),
     }
 )
-"""`sample` and `function` number the samples and the distinct codes in the order of the file."""
+"""`sample` and `function` number the samples and the distinct codes in the order of the file.
+
+An example of replay has the `sample` -1, and a `function` of its own.
+"""
 
 
 @dataclass(frozen=True)
@@ -53,28 +61,33 @@ class _Chunk:
 
 
 def write_examples(
-    source: Path, config: Config, path: Path, advance: Callable[[int], object]
+    source: Path,
+    config: Config,
+    path: Path,
+    advance: Callable[[int], object],
+    replay: Path | None = None,
 ) -> Counter[str]:
-    """Encode the samples in `source`. The result does not depend on the number of workers."""
+    """Encode the samples in `source`, and then the texts in `replay`, alike for any workers."""
     counts: Counter[str] = Counter()
     functions: dict[str, int] = {}
     partial = make_folder(path.parent) / f".{path.name}.partial"
     with pa.OSFile(str(partial), "wb") as file, pa.ipc.new_stream(file, SCHEMA) as writer:
-        for chunk in _encoded_chunks(source, config):
+        for chunk in _encoded_chunks(source, replay, config):
             numbers = [functions.setdefault(code, len(functions)) for code in chunk.codes]
             column = pa.array(numbers, pa.int64()).take(chunk.examples["function"])
             place = SCHEMA.get_field_index("function")
             writer.write_batch(chunk.examples.set_column(place, "function", column))
             counts.update(chunk.counts)
-            advance(chunk.counts["samples"])
+            advance(chunk.counts["samples"] + chunk.counts["texts"])
     flush_to_disk(partial)
     partial.replace(path)
     return counts
 
 
-def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
+def _encoded_chunks(source: Path, replay: Path | None, config: Config) -> Iterator[_Chunk]:
     tokenizer, cores = load_tokenizer(config.model), config.workers or available_cores()
-    starts = line_starts(source, SAMPLES_AT_ONCE)
+    files = [source, replay] if replay else [source]
+    starts = [(file, start) for file in files for start in line_starts(file, SAMPLES_AT_ONCE)]
     useful = min(cores, len(starts) // CHUNKS_PER_WORKER)
     workers = useful if useful > 1 else 0
 
@@ -82,7 +95,9 @@ def _encoded_chunks(source: Path, config: Config) -> Iterator[_Chunk]:
         if workers:
             os.environ["TOKENIZERS_PARALLELISM"] = "false"
         try:
-            rows = islice(read_jsonl(source, starts[number]), SAMPLES_AT_ONCE)
+            rows = list(islice(read_jsonl(*starts[number]), SAMPLES_AT_ONCE))
+            if starts[number][0] == replay:
+                return _encode_texts(rows, config.train, tokenizer)
             samples = list(map(sample_from_row, rows))
             with Sandbox(1 if workers else cores) as sandbox:
                 return _encode(samples, number * SAMPLES_AT_ONCE, config.train, tokenizer, sandbox)
@@ -126,6 +141,7 @@ def _encode(
             "input_ids": prompt + answer,
             "prompt_length": len(prompt),
             "difficulty": _difficulty(samples[place]),
+            "source": str(samples[place].extra.get(SOURCE, "")),
         }
         for (place, _), (prompt, answer) in zip(pairs, encoded, strict=True)
         if len(prompt) + len(answer) <= train.max_length
@@ -144,6 +160,28 @@ def _encode(
         supervised_tokens=tokens - int(batch["prompt_length"].to_numpy().sum()),
     )
     return _Chunk(batch, list(codes), counts)
+
+
+def _encode_texts(
+    texts: Sequence[dict[str, Any]], train: TrainConfig, tokenizer: PreTrainedTokenizerBase
+) -> _Chunk:
+    """What became of a source's rows is counted under keys such as `replay/divided`."""
+    counts = Counter(texts=len(texts))
+    rows: list[dict[str, Any]] = []
+    for text, encoded in zip(texts, encode_replay(texts, train, tokenizer), strict=True):
+        counts.update(f"{text[SOURCE]}/{outcome}" for outcome in encoded.outcomes)
+        for example in encoded.examples:
+            tokens, masked = example.input_ids, example.masked
+            supervised = len(tokens) - example.prompt_length - len(masked)
+            counts.update(examples=1, tokens=len(tokens), supervised_tokens=supervised)
+            rows.append(
+                {"id": example.id, "sample": -1, "function": len(rows), "difficulty": 0}
+                | {"input_ids": tokens, "prompt_length": example.prompt_length}
+                | {"source": text[SOURCE], "masked": masked}
+            )
+    # Ids are unique, and no code opens with a null character.
+    codes = [f"\0{row['function']} {row['id']}" for row in rows]
+    return _Chunk(pa.RecordBatch.from_pylist(rows, SCHEMA), codes, counts)
 
 
 def _difficulty(sample: Sample) -> int:

@@ -1,16 +1,19 @@
 """Cut examples into the tokens that the model is given, to show which of them are supervised."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
 from transformers import PreTrainedTokenizerBase
 
 from cruxtune.core.config.tree import Config
+from cruxtune.core.mixture import OUTCOMES
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.lookup import trained_format
 from cruxtune.inference.tokens import decode_continuation
 from cruxtune.sandbox.pool import Sandbox
+from cruxtune.train.data.replay import encode_replay
 
 log = logging.getLogger(__name__)
 
@@ -20,10 +23,14 @@ class MarkedExample:
     """An example token by token, as text. The loss falls on `supervised`."""
 
     id: str
-    task: PredictionTask
+    task: PredictionTask | Literal["text", "chat"]
     prompt: tuple[str, ...]
     supervised: tuple[str, ...]
     overlong: bool
+    masked: frozenset[int] = frozenset()
+    """The places in `supervised` that get no loss after all: a chat's later questions."""
+    source: str = ""
+    """Its entry in `data.mix`."""
 
 
 def mark_examples(
@@ -43,6 +50,24 @@ def mark_examples(
             prompt, answer = (_texts(tokenizer, part) for part in parts)
             overlong = len(prompt) + len(answer) > config.train.max_length
             marked.append(MarkedExample(sample.id, task, prompt, answer, overlong))
+    return marked
+
+
+def mark_replay(
+    config: Config, rows: Sequence[Mapping[str, Any]], tokenizer: PreTrainedTokenizerBase
+) -> list[MarkedExample]:
+    """The first example of each text or chat."""
+    marked = []
+    for row, encoded in zip(rows, encode_replay(rows, config.train, tokenizer), strict=True):
+        for outcome in encoded.outcomes:
+            log.warning("%s: %s.", OUTCOMES[outcome], row["id"])
+        for example in encoded.examples[:1]:
+            texts, first = _texts(tokenizer, example.input_ids), example.prompt_length
+            masked = frozenset(place - first for place in example.masked)
+            kind: Literal["text", "chat"] = "text" if "text" in row else "chat"
+            marked.append(
+                MarkedExample(row["id"], kind, texts[:first], texts[first:], False, masked)
+            )
     return marked
 
 

@@ -19,6 +19,8 @@ class Encoded:
     prompt_length: int
     advantage: float | None = None
     """Of a sampled answer: how much better it did than the others to its prompt."""
+    masked: Sequence[int] = ()
+    """Later places that are not supervised either: the user's turns in a chat."""
 
 
 @dataclass
@@ -74,10 +76,13 @@ def _grow(examples: Iterable[Encoded], max_nodes: int) -> list[Tree]:
         for node in path[:shared]:
             tree.ends[node] = size
         first = example.prompt_length
-        tree.targets += zip(path[first - 1 :], example.input_ids[first:], strict=True)
+        targets = [*zip(path[first - 1 :], example.input_ids[first:], strict=True)]
+        if masked := set(example.masked):
+            targets = [one for place, one in enumerate(targets, first) if place not in masked]
+        tree.targets += targets
         tree.ids.append(example.id)
         if example.advantage is not None:
-            tree.advantages += [example.advantage] * (len(example.input_ids) - first)
+            tree.advantages += [example.advantage] * len(targets)
     return trees
 
 

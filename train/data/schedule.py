@@ -39,13 +39,14 @@ class BatchSchedule:
 
     def batch(self, step: int) -> Indices:
         """The examples of the update that follows `step` earlier ones."""
-        return self._stream(step * self._batch_size, (step + 1) * self._batch_size)
+        return self.stream(step * self._batch_size, (step + 1) * self._batch_size)
 
     def seen_by(self, step: int) -> Indices:
         """Each example that the first `step` updates use, once."""
-        return self._stream(0, min(step * self._batch_size, len(self._groups)))
+        return self.stream(0, min(step * self._batch_size, len(self._groups)))
 
-    def _stream(self, start: int, stop: int) -> Indices:
+    def stream(self, start: int, stop: int) -> Indices:
+        """The examples from place `start` up to `stop`, counted over all epochs."""
         size = len(self._groups)
         epochs = range(start // size, math.ceil(stop / size))
         return np.concatenate(

@@ -9,6 +9,7 @@ from cruxtune.train.planning.epochs import epochs_warning
 from cruxtune.train.planning.hardware import GIB
 from cruxtune.train.planning.inference_jobs import RECIPE_REPLY_TOKENS, InferenceJob
 from cruxtune.train.planning.memory import RUNTIME_BYTES
+from cruxtune.train.planning.mixture import mixture_assumptions, mixture_warnings
 from cruxtune.train.planning.saving import estimate_disk
 from cruxtune.train.planning.speeds import speed_assumption
 from cruxtune.train.planning.workload import BENCHMARK_ITEMS
@@ -21,6 +22,7 @@ def warnings(budget: Budget, recipe: InferenceJob | None, samples: int | None) -
     config, hardware = budget.work.config, budget.work.hardware
     if samples and (sentence := epochs_warning(config, samples)):
         yield sentence
+    yield from mixture_warnings(config)
     if recipe is None:
         yield (
             f"{config.data.recipe.model}, which writes the data, is not at hand, so its memory and "
@@ -54,7 +56,9 @@ def assumptions(budget: Budget, recipe: InferenceJob | None, samples: int | None
         f"{work.lengths.prompt} and {work.lengths.answer} for its answer, as synthesised "
         "functions do."
     )
-    if samples:
+    if config.data.mix:
+        yield from mixture_assumptions(config)
+    elif samples:
         yield f"The train split has {samples:,} samples, before any are filtered out or removed."
     else:
         yield f"The epochs are unknown, since {config.data.file} cannot be read here."

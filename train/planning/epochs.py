@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
-from cruxtune.core.config.data import DataConfig
+from cruxtune.core.config.data import SourceConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Rejection
@@ -18,14 +18,14 @@ SAMPLES_READ = 2000
 
 
 @dataclass(frozen=True)
-class _Size:
+class Size:
     functions: float
     samples: float
 
 
 def training_samples(config: Config) -> int | None:
     """At most, since filters and decontamination remove some. None if that cannot be known."""
-    if (size := _data_size(config.data)) is None:
+    if config.data.mix or (size := data_size(config.data)) is None:
         return None
     split = config.split
     left = max(size.functions - min(split.heldout_functions, max(size.functions // 5, 1)), 1)
@@ -54,9 +54,9 @@ def epochs_warning(config: Config, samples: int) -> str | None:
     )
 
 
-def _data_size(data: DataConfig) -> _Size | None:
+def data_size(data: SourceConfig) -> Size | None:
     if not data.file:
-        return _Size(data.functions, data.functions * data.inputs)
+        return Size(data.functions, data.functions * data.inputs)
     if is_hub_id(data.file):
         return None
     try:
@@ -66,7 +66,7 @@ def _data_size(data: DataConfig) -> _Size | None:
 
 
 @lru_cache(maxsize=8)
-def _imported_size(file: str, columns: tuple[tuple[str, str], ...], _hash: str) -> _Size | None:
+def _imported_size(file: str, columns: tuple[tuple[str, str], ...], _hash: str) -> Size | None:
     """Cached by content, since all runs of a study ask. A row can hold several samples."""
     head = list(islice(read_user_samples(file, dict(columns), need_output=False), SAMPLES_READ))
     if not (read := [entry for entry in head if not isinstance(entry, Rejection)]):
@@ -79,4 +79,4 @@ def _imported_size(file: str, columns: tuple[tuple[str, str], ...], _hash: str) 
             for row in read_rows(file, columns=dict(columns))
         ]
         scale = len(rows) / (rows.index(True) + 1)
-    return _Size(scale * len({sample.code for _, sample in read}), scale * len(read))
+    return Size(scale * len({sample.code for _, sample in read}), scale * len(read))

@@ -64,7 +64,7 @@ def plan_watch(work: Workload) -> InferenceJob:
 def plan_recipe(work: Workload) -> InferenceJob | None:
     """None if the data is written by a local model whose size cannot be found out."""
     data = work.config.data
-    if data.source != "recipe" or data.recipe.endpoint:
+    if data.mix or not data.needs_local_model:
         return InferenceJob()
     try:
         model = find_architecture(ModelConfig(name=data.recipe.model))

@@ -20,6 +20,7 @@ from cruxtune.train.planning.epochs import count_epochs, training_samples
 from cruxtune.train.planning.hardware import GIB, Hardware, described_hardware, present_hardware
 from cruxtune.train.planning.inference_jobs import InferenceJob, plan_recipe, plan_watch
 from cruxtune.train.planning.memory_advice import is_hopeless, remedies, shortfalls
+from cruxtune.train.planning.mixture import replay_tokens, source_epochs
 from cruxtune.train.planning.saving import estimate_disk
 from cruxtune.train.planning.study import StudyPlan, add_up
 from cruxtune.train.planning.time_advice import savings
@@ -138,7 +139,7 @@ def _plan_run(config: Config) -> Plan:
         reward_steps=config.reward.steps,
         evaluations=len(config.evaluation_steps),
         checkpoints=checkpoints,
-        epochs=count_epochs(config, samples) if samples else None,
+        epochs=count_epochs(config, samples) if samples else _most_epochs(config),
         step_seconds=duration.step,
         reward_step_seconds=duration.reward_step,
         rollout_seconds=duration.rollout,
@@ -160,6 +161,12 @@ def _plan_run(config: Config) -> Plan:
         advice=tuple(advice if problems else savings(budget)),
         assumptions=tuple(assumptions(budget, recipe, samples)),
     )
+
+
+def _most_epochs(config: Config) -> float | None:
+    """Of any source of a mixture."""
+    each = list(source_epochs(config).values())
+    return None if None in each else max(filter(None, each), default=None)
 
 
 def check_plan(config: Config) -> None:
@@ -215,5 +222,7 @@ def _workload(config: Config, hardware: Hardware) -> Workload:
     else:
         bf16 = precision == "bf16"
     model = find_architecture(config.model)
-    work = Workload(config, model, hardware, bf16, count_benchmark_items(config))
+    work = Workload(
+        config, model, hardware, bf16, count_benchmark_items(config), replay_tokens(config)
+    )
     return replace(work, config=with_steps(config, work.fine_tuning_steps))

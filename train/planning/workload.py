@@ -29,6 +29,8 @@ class Workload:
     bf16: bool
     benchmark_sizes: Mapping[str, int] = field(default_factory=dict, hash=False)
     """The items in each of `eval.benchmarks` that can be read here."""
+    replay_tokens: Mapping[str, float] = field(default_factory=dict, hash=False)
+    """In an example of each of a mixture's sources of text."""
 
     def changed(self, settings: Mapping[str, Any]) -> Self:
         """With other values, unchecked, for keys such as `train.zero_stage`."""
@@ -93,7 +95,9 @@ class Workload:
     @property
     def example_tokens(self) -> int:
         mean = self.lengths
-        return mean.shared if self.config.train.shared_prefix else mean.prompt + mean.answer
+        tokens = mean.shared if self.config.train.shared_prefix else mean.prompt + mean.answer
+        shares = self.config.data.shares
+        return tokens + round(sum(shares[n] * (t - tokens) for n, t in self.replay_tokens.items()))
 
     @property
     def fine_tuning_steps(self) -> int:

@@ -16,6 +16,7 @@ from cruxtune.analysis.run_report.accuracy import accuracy_section, training_sec
 from cruxtune.analysis.run_report.audit import audit_section, overlap_section, removal_sentence
 from cruxtune.analysis.run_report.data_card import data_section
 from cruxtune.analysis.run_report.items import items_section
+from cruxtune.analysis.run_report.mixture import mixture_caveats, mixture_section
 from cruxtune.analysis.run_report.time_spent import time_section
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
@@ -40,6 +41,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
     sections = [
         accuracy_section(curves, scores, _reward_begins(folder, provenance)),
         *analysis,
+        mixture_section(folder, histories),
         traces.section(folder),
         transfer.section(folder),
         items_section(folder, histories, touched),
@@ -60,6 +62,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
             *caveats(curves, provenance),
             *([FROM_SCRATCH] if curves and config["model"].get("from_scratch") else []),
             *train_caveats(folder, histories),
+            *mixture_caveats(folder, histories),
             *floor_caveats(curves),
             *traces.caveats(folder),
         ],

@@ -91,7 +91,9 @@ def _dropped(config: Config, folder: RunFolder) -> Iterator[str]:
     if "traces" not in summary:
         return
     wanted = summary["samples"] * len(config.train.formats)
-    if dropped := wanted - summary["examples"]:
+    texts = [name for name, entry in config.data.mix.items() if entry.source == "text"]
+    replay = sum(summary["sources"][name]["examples"] for name in texts)
+    if dropped := wanted - (summary["examples"] - replay):
         yield (
             f"{dropped:,} of {wanted:,} training examples were dropped, for a trace that was too "
             "long or could not be made. The train split has none of their kind, while the heldout "

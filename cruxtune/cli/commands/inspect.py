@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from cruxtune.cli.options import ConfigName, Overrides
+from cruxtune.core.types import PREDICTION_TASKS
 
 
 def command(
@@ -16,11 +17,16 @@ def command(
     from cruxtune.runs.inspection import inspect_examples
 
     for example in inspect_examples(config, overrides=overrides or (), count=count):
-        supervised = len(example.supervised)
+        name = f"{example.id} of {example.source}" if example.source else example.id
+        kind = example.task + " prediction" * (example.task in PREDICTION_TASKS)
         heading = (
-            f"# {example.id}, {example.task} prediction: {len(example.prompt) + supervised} "
-            f"tokens, {supervised} supervised{', dropped as overlong' * example.overlong}"
+            f"# {name}, {kind}: {len(example.prompt) + len(example.supervised)} tokens, "
+            f"{len(example.supervised) - len(example.masked)} supervised"
+            f"{', dropped as overlong' * example.overlong}"
         )
-        marked = "".join(f"⟦{token}⟧" for token in example.supervised)
+        marked = "".join(
+            token if place in example.masked else typer.style(f"⟦{token}⟧", fg="green")
+            for place, token in enumerate(example.supervised)
+        )
         typer.secho(heading, dim=True)
-        typer.echo("".join(example.prompt) + typer.style(marked, fg="green") + "\n")
+        typer.echo("".join(example.prompt) + marked + "\n")

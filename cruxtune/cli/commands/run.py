@@ -47,6 +47,22 @@ def command(
         _print_outcome(out, until)
 
 
+def _print_mixture(out: Path) -> None:
+    from cruxtune.analysis.mixture import mixed_config, mixture_table
+    from cruxtune.analysis.page.tables import shown_rows
+    from cruxtune.analysis.plateau.history import read_histories
+    from cruxtune.core.run_folder.layout import RunFolder
+
+    folder = RunFolder(out)
+    if mixed_config(folder) and (table := mixture_table(folder, read_histories(folder))):
+        print(table.caption)
+        rows = (
+            [f"{cell.text} ({cell.bounds})" if cell.bounds else cell.text for cell in row]
+            for row in shown_rows(table)
+        )
+        print_table(table.header, rows)
+
+
 def _print_outcome(out: Path, until: str) -> None:
     from cruxtune.analysis.curves import (
         accuracy_curves,
@@ -79,6 +95,7 @@ def _print_outcome(out: Path, until: str) -> None:
     if curves:
         print(f"pass@1 (%) at steps {curves[0].before.step} and {curves[0].after.step}")
         print_table(*results_table(curves), labels=2)
+    _print_mixture(out)
     for transfer in read_transfers(folder):
         print(transfer_sentence(transfer))
     for caveat in (

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import yaml
 
+from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.load import AXIS, Setting, entries, flatten, read_settings, validate
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
@@ -56,6 +57,7 @@ def load_grid(
         chosen = {key: setting for _, own in choice for key, setting in own.items()}
         points.append(Point(values, validate((settings | chosen).values())))
     _refuse_idle_keys([point.config for point in points], source)
+    _refuse_unused_defaults([point.config.data for point in points], source)
     return _without_repeats(points, source)
 
 
@@ -119,6 +121,19 @@ def _refuse_idle_keys(configs: list[Config], source: str | Path) -> None:
             raise InputError(
                 f"The grid of {source} varies {key}, which has no effect when {reason}. "
                 "Give a grid that leaves it alone."
+            )
+
+
+def _refuse_unused_defaults(configs: list[DataConfig], source: str | Path) -> None:
+    """A key beside `data.mix` has its effect only through the entries that take it."""
+    mixtures = [data for data in configs if data.mix]
+    for key in ("functions", "inputs", "seed", "grammar", "difficulty"):
+        given = {str(getattr(data, key)) for data in mixtures}
+        taken = {str([getattr(e, key) for e in data.sources if not e.file]) for data in mixtures}
+        if len(given) > len(taken):
+            raise InputError(
+                f"The grid of {source} varies data.{key}, which no source of data.mix takes from "
+                f"there. Vary data.mix.NAME.{key}."
             )
 
 

@@ -4,8 +4,9 @@ import os
 import reprlib
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, get_origin
+from typing import Any, get_args, get_origin
 
 import yaml
 from pydantic import ValidationError
@@ -142,7 +143,10 @@ def entries(node: yaml.Node, path: Path | None) -> Iterator[tuple[str, yaml.Node
 
 def flatten(key: str, node: yaml.Node, path: Path | None) -> Iterator[Setting]:
     origin = _origin(node, path)
-    if _section_at(key, origin) is None:
+    kind = _kind_at(key, origin)
+    if _entry_kind(kind) and (not node.value or node.value == "null"):
+        yield Setting(key, None, origin, path)
+    elif not (_is_section(kind) or _entry_kind(kind)):
         try:
             yield Setting(key, TextLoader("").construct_document(node), origin, path)
         except (yaml.YAMLError, ValueError, KeyError, AttributeError):  # as `!!int x` raises
@@ -151,7 +155,8 @@ def flatten(key: str, node: yaml.Node, path: Path | None) -> Iterator[Setting]:
         for name, child in entries(node, path):
             yield from flatten(f"{key}.{name}", child, path)
     elif node.value != "":
-        example = next(name for name in _all_keys(Config) if name.startswith(f"{key}."))
+        entry = _entry_kind(kind)
+        example = f"{key}.{'NAME.' if entry else ''}{next(_all_keys(entry or kind))}"
         raise InputError(f"{origin}: '{key}' is a section. Set one of its keys, such as {example}.")
 
 
@@ -159,17 +164,24 @@ def _origin(node: yaml.Node, path: Path | None) -> str:
     return f"{path}, line {node.start_mark.line + 1}" if path else "Override"
 
 
-def _section_at(key: str, origin: str) -> type[Section] | None:
-    """The section that `key` names, or None if it names a value. An unknown key is refused."""
+def _kind_at(key: str, origin: str) -> Any:
+    """The type of what `key` names. An unknown key is refused."""
     kind: Any = Config
-    for name in key.split("."):
+    names, nearest = key.split("."), partial(_nearest_key, key)
+    for depth, name in enumerate(names, start=1):
         if get_origin(kind) is dict:
-            kind = None
+            if kind := _entry_kind(kind):
+                nearest = partial(suggest, ".".join(names[depth:]), list(_all_keys(kind)))
         elif _is_section(kind) and name in kind.model_fields:
             kind = kind.model_fields[name].annotation
         else:
-            raise InputError(f"{origin}: unknown key '{key}'. {_nearest_key(key)}")
-    return kind if _is_section(kind) else None
+            raise InputError(f"{origin}: unknown key '{key}'. {nearest()}")
+    return kind
+
+
+def _entry_kind(kind: object) -> Any:
+    """The section that a mapping such as `data.mix` holds under each name, or else None."""
+    return next(filter(_is_section, get_args(kind)), None) if get_origin(kind) is dict else None
 
 
 def _nearest_key(key: str) -> str:

@@ -38,6 +38,13 @@ class Section(BaseModel):
                 continue
             if isinstance(value, Section):
                 found |= {f"{name}.{k}": v for k, v in value._differences(default).items()}
+            elif isinstance(value, dict) and _are_sections(value):
+                for entry, section in value.items():
+                    found |= {f"{name}.{entry}.{k}": v for k, v in section.essentials().items()}
             else:
                 found[name] = values[name]
         return found
+
+
+def _are_sections(entries: dict[str, Any]) -> bool:
+    return bool(entries) and all(isinstance(entry, Section) for entry in entries.values())

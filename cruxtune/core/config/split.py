@@ -13,7 +13,8 @@ class SplitConfig(Section):
     heldout_functions: PositiveInt = 500
     """How many functions to keep out of training, with all their samples.
 
-    At most a fifth of the functions are held out, whatever this says.
+    At most a fifth of the functions are held out, whatever this says. The sources of `data.mix`
+    give equal parts.
     """
     train_functions: PositiveInt | None = None
     """Train on only this many of the remaining functions. `null` trains on all of them.

@@ -76,6 +76,16 @@ class Config(Section):
         return self
 
     @model_validator(mode="after")
+    def _leaks_need_one_source(self) -> Self:
+        if self.data.mix and (self.plant.share or self.split.leak_rate):
+            key = "plant.share" if self.plant.share else "split.leak_rate"
+            raise ValueError(
+                f"{key} adds samples that belong to no source of data.mix, and so have no weight. "
+                f"Set {key}=0, or data.mix=null for an experiment on leaks."
+            )
+        return self
+
+    @model_validator(mode="after")
     def _random_weights_are_all_trained(self) -> Self:
         if self.model.from_scratch and self.train.lora_rank:
             raise ValueError(

@@ -23,16 +23,21 @@ RESULTS = {"data": DATA_RESULTS, "decontam": DECONTAM_RESULTS}
 
 def is_complete(folder: Path, stage: str) -> bool:
     """Whether the stage has ended, and none of its results has been deleted since."""
-    return has_ended(folder) and all((folder / name).exists() for name in RESULTS.get(stage, ()))
+    return has_ended(folder) and all((folder / name).exists() for name in _results(folder, stage))
+
+
+def _results(folder: Path, stage: str) -> list[str]:
+    """The checksums name those that only a mixture has."""
+    return [*dict.fromkeys([*RESULTS[stage], *read_checksums(folder)])] if stage in RESULTS else []
 
 
 def check_results(folder: RunFolder, *, ignored: tuple[Path, ...] = ()) -> None:
     """Refuse a run in which a finished stage's file differs from what was recorded of it."""
     files = [
         folder.root / stage / name
-        for stage, names in RESULTS.items()
+        for stage in RESULTS
         if has_ended(folder.root / stage)
-        for name in names
+        for name in _results(folder.root / stage, stage)
     ]
     if folder.train_summary.exists():
         files.append(folder.seen_samples)

@@ -26,6 +26,8 @@ PARTS = "parts"
 TRAIN = "train.jsonl"
 HELDOUT = "heldout.jsonl"
 SPLIT = "split.json"
+TEXTS = "texts.jsonl"
+REPLAY = "replay.jsonl"
 
 # That of an evaluation.
 SCORED = "scored.json"
@@ -96,6 +98,11 @@ class RunFolder:
         return self.data / SAMPLES
 
     @property
+    def texts(self) -> Path:
+        """The rows of a mixture's `text` sources."""
+        return self.data / TEXTS
+
+    @property
     def data_summary(self) -> Path:
         return self.data / SUMMARY
 
@@ -132,6 +139,21 @@ class RunFolder:
     @property
     def heldout_samples(self) -> Path:
         return self.decontam / HELDOUT
+
+    @property
+    def text_decontam(self) -> Path:
+        """The scan of a mixture's texts for the benchmarks' functions."""
+        return self.decontam / "text"
+
+    @property
+    def text_near_heldout(self) -> Path:
+        """The scan of those that it kept for the heldout functions."""
+        return self.decontam / "text-near-heldout"
+
+    @property
+    def replay(self) -> Path:
+        """The texts that both scans kept."""
+        return self.decontam / REPLAY
 
     @property
     def split_summary(self) -> Path:
@@ -282,6 +304,11 @@ class StudyFolder:
     @property
     def report(self) -> Path:
         return self.root / REPORT
+
+
+def source_folder(data: Path, name: str) -> Path:
+    """That of one source of a mixture, within the data stage's."""
+    return data / "sources" / name
 
 
 def evaluation_name(split: str, task: str) -> str:

@@ -27,5 +27,16 @@ def forget_steps(folder: RunFolder) -> None:
         write_json(folder.train_summary, kept)
 
 
+def epochs_per_step(config: Config, folder: RunFolder) -> float:
+    """Of a mixture, those of the source of functions that is repeated most."""
+    summary, data = read_json(folder.train_summary), config.data
+    shares = [
+        share / summary["sources"][name]["examples"]
+        for name, share in data.shares.items()
+        if share and data.mix[name].source != "text"
+    ]
+    return float(config.train.batch_size * max(shares, default=1 / summary["examples"]))
+
+
 def with_steps(config: Config, steps: int) -> Config:
     return config.model_copy(update={"train": config.train.model_copy(update={"max_steps": steps})})
