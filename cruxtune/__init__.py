@@ -22,7 +22,7 @@ _HOMES = {
     "decontaminate": "decontam.stage",
     "evaluate": "eval_hooks.evaluate",
     "execution_reward": "eval_hooks.reward",
-    "export": "train.checkpoint.export",
+    "export": "runs.export",
     "export_examples": "data_prep.examples",
     "generate": "data_prep.generate",
     "import_samples": "data_prep.sources.importing",
@@ -54,11 +54,11 @@ if TYPE_CHECKING:
     from cruxtune.eval_hooks.score import score as score
     from cruxtune.eval_hooks.training.callback import EvaluationCallback as EvaluationCallback
     from cruxtune.pipeline import run as run
+    from cruxtune.runs.export import export as export
     from cruxtune.runs.study import run_study as run_study
     from cruxtune.slurm.status import cancel as cancel
     from cruxtune.slurm.status import status as status
     from cruxtune.slurm.submit import submit as submit
-    from cruxtune.train.checkpoint.export import export as export
     from cruxtune.train.planning.plan import plan as plan
     from cruxtune.train.watch import watch as watch
 else:

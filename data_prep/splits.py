@@ -51,11 +51,11 @@ def choose_mixed_heldout(kept: Path, config: SplitConfig) -> list[Sample]:
     return [sample_from_row(row) for row, rank in rows if rank in lowest]
 
 
-def draw_functions(samples: Iterable[Sample], count: int, seed: int) -> set[str]:
-    """The ids of all samples of `count` random functions. A larger draw holds a smaller one."""
-    ranks = {sample.id: _rank(sample.code, f"size {seed}") for sample in samples}
+def draw_functions(samples: Iterable[Sample], config: SplitConfig) -> set[str]:
+    """The ids of all samples of some random functions. A larger draw holds a smaller one."""
+    ranks = {sample.id: _rank(sample.code, f"size {config.seed}") for sample in samples}
     functions = set(ranks.values())
-    if len(functions) < count:
+    if len(functions) < (count := config.functions_to_train(len(functions))):
         raise InputError(
             f"split.train_functions is {count:,}, but decontamination and the heldout split leave "
             f"{len(functions):,}. Lower it or give more functions, with another --out."

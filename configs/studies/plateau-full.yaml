@@ -16,4 +16,9 @@ grid:
     medium-8750: {data.difficulty: medium, split.train_functions: 8750}
     easy-140000: {data.difficulty: easy, split.train_functions: 140000}
     hard-140000: {data.difficulty: hard, split.train_functions: 140000}
+  # Imported functions have no difficulty, and there may be fewer than 140,000 of them.
+  arm_if_imported:
+    whole: {split.train_functions: 140000, split.train_share: 1}
+    quarter: {split.train_functions: 140000, split.train_share: 0.25}
+    sixteenth: {split.train_functions: 140000, split.train_share: 0.0625}
   seed: [0]

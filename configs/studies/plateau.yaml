@@ -39,4 +39,9 @@ grid:
     medium-24: {data.difficulty: medium, split.train_functions: 24}
     easy-384: {data.difficulty: easy, split.train_functions: 384}
     hard-384: {data.difficulty: hard, split.train_functions: 384}
+  # Imported functions have no difficulty, and there may be fewer than 384 of them.
+  arm_if_imported:
+    whole: {split.train_functions: 384, split.train_share: 1}
+    quarter: {split.train_functions: 384, split.train_share: 0.25}
+    sixteenth: {split.train_functions: 384, split.train_share: 0.0625}
   seed: [0]

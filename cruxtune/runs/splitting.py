@@ -122,8 +122,8 @@ def _write_splits(
             f"Nothing is left to train on: see {folder.decontam_summary}. Give more "
             "functions or a weaker decontam.level, with another --out."
         )
-    if split.train_functions:
-        chosen = draw_functions(usable(source), split.train_functions, split.seed)
+    if split.train_functions or split.train_share:
+        chosen = draw_functions(usable(source), split)
     elif split.control:
         # `pair` removes single samples and the other levels whole functions. So do their controls.
         whole = config.decontam.level != "pair"

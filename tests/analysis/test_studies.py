@@ -131,6 +131,8 @@ def test_with_nothing_planted_the_datas_own_matches_are_the_touched_items(tmp_pa
     settings = {
         "data": {"source": "import", "file": str(tmp_path / "own.jsonl")},
         "decontam.threshold": 1,
+        "train.max_steps": 2,
+        "train.batch_size": 1,
         "grid": {"decontam.level": ["function", "none"]},
     }
 
@@ -142,6 +144,7 @@ def test_with_nothing_planted_the_datas_own_matches_are_the_touched_items(tmp_pa
     assert (none["inflation, touched"].n, none["inflation, clean"].n) == (1, 23)
     assert strictest["inflation, all"] is None
     assert "against the run at level function" in page.finding
+    assert "Training covered only " in page.finding
 
 
 def test_sizes_are_set_against_accuracy_as_the_mean_over_seeds(tmp_path, sandbox):
@@ -196,7 +199,11 @@ def test_a_level_is_not_cleared_while_copies_get_through_and_no_planted_run_is_t
     settings = {"plant": plant, "train.formats": ["output"], "eval.tasks": ["output"]}
     study, _ = scripted_study(tmp_path, sandbox, script, settings | {"grid": {"arm": arms}})
     page = study_page(study, 3)
-    assert [s.title for s in page.sections] == ["How strict must decontamination be?", "Runs"]
+    assert [s.title for s in page.sections] == [
+        "How strict must decontamination be?",
+        "Which arm is best?",
+        "Runs",
+    ]
     assert page.finding.endswith("though 12 of the 24 copies get through.")
 
 

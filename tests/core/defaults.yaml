@@ -46,6 +46,7 @@ decontam:
 split:
   heldout_functions: 500
   train_functions: null
+  train_share: null
   control: false
   leak_rate: 0.0
   leak_inputs: 10

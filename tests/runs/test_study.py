@@ -9,12 +9,19 @@ from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.config.grid import load_grid
 from cruxtune.core.config.load import STUDIES, load_config, preset_names
 from cruxtune.core.errors import CruxtuneError, InputError
-from cruxtune.core.files import read_json, write_text
+from cruxtune.core.files import hash_file, read_json, write_text
+from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.metrics import read_metrics
+from cruxtune.core.types import Sample
+from cruxtune.data_prep.splits import draw_functions
 from cruxtune.pipeline import run
+from cruxtune.runs.export import export, winning_run
 from cruxtune.runs.reuse import reuse_first_answers
 from cruxtune.runs.study import lay_out, place_runs, run_study
 from tests.tiny_run import write_tiny_config
+
+IMPORT = ["data.source=import", "data.file=a.jsonl"]
+BY_DIFFICULTY = "{a: {data.difficulty: easy}, b: {data.difficulty: hard}}"
 
 
 def write(folder, text):
@@ -96,7 +103,7 @@ def test_turning_planting_off_leaves_each_level_and_its_control(name):
 @pytest.mark.parametrize(
     ("name", "overrides", "message"),
     [
-        ("plateau", ["data.source=import", "data.file=a.jsonl"], "varies data.difficulty, which"),
+        ("plateau", [*IMPORT, f"grid.arm={BY_DIFFICULTY}"], "varies data.difficulty, which"),
         ("traces", ["grid.train.max_steps=[1, 2]"], "train.max_steps would be ignored"),
         ("traces", ["train.max_steps=2"], "train.max_steps would be ignored"),
     ],
@@ -104,6 +111,34 @@ def test_turning_planting_off_leaves_each_level_and_its_control(name):
 def test_a_setting_that_would_change_nothing_is_refused(name, overrides, message):
     with pytest.raises(InputError, match=message):
         load_grid(name, overrides)
+
+
+def test_arms_are_picked_by_name_from_those_last_defined(tmp_path):
+    def arms(source, *overrides):
+        return [point.values["arm"] for point in load_grid(source, overrides)]
+
+    every = {point.values["arm"]: point for point in load_grid("strictness")}
+    picked = load_grid("strictness", ["grid.arm=[minhash, none]"])
+    assert picked == [every["none"], every["minhash"]]
+    path = write(tmp_path, "extends: strictness\ngrid: {arm: [none, pair]}")
+    assert (arms(path), arms(path, "grid.arm=ngram")) == (["none", "pair"], ["ngram"])
+    assert arms("plateau", *IMPORT, "grid.arm=[quarter]") == ["quarter"]
+    with pytest.raises(InputError, match=r"no arm 'minhsh'\. Did you mean 'minhash'"):
+        arms("strictness", "grid.arm=[none, minhsh]")
+    with pytest.raises(InputError, match=r"no arm 'easy-384' for imported data\. Choose from"):
+        arms("plateau", *IMPORT, "grid.arm=[easy-384]")
+    for wrong in ("[]", "[[none]]"):
+        with pytest.raises(InputError, match="list the arms by name"):
+            arms("strictness", f"grid.arm={wrong}")
+
+
+@pytest.mark.parametrize(("left", "sizes"), [(50_000, [384, 96, 24]), (64, [64, 16, 4])])
+def test_plateau_shrinks_imported_data_of_any_size_by_four_and_sixteen(left, sizes):
+    splits = [point.config.split for point in load_grid("plateau", IMPORT)]
+    samples = [Sample(str(n), f"def f(): return {n}", "", str(n)) for n in range(min(left, 500))]
+    drawn = [draw_functions(samples, split) for split in splits]
+    assert list(map(len, drawn)) == [split.functions_to_train(left) for split in splits] == sizes
+    assert drawn[0] > drawn[1] > drawn[2]
 
 
 def test_a_grid_of_steps_under_a_budget_of_tokens_is_refused(tmp_path):
@@ -203,6 +238,10 @@ def test_runs_share_stages_resume_and_match_runs_made_alone(tiny_model, tmp_path
     page = (tmp_path / "moved" / "report.html").read_text()
     assert "4 of 4 runs have finished" in page
     assert 'href="runs/seed%3D1%2Csplit.train_functions%3D9/report.html"' in page
+
+    exported = export(moved, tmp_path / "winner")
+    [winner] = winning_run(StudyFolder(moved)).glob("train/checkpoints/step-2/*.safetensors")
+    assert read_json(exported.folder / "settings.json")["weights"] == hash_file(winner)
 
     with pytest.raises(InputError, match=r"train\.max_steps was 2 and is now 3"):
         run_study(tmp_path / "tiny.yaml", moved, overrides=["train.max_steps=3"])

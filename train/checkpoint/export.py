@@ -55,12 +55,7 @@ def export(
     adapter: bool = False,
     fp32: bool = False,
 ) -> Exported:
-    """Write the checkpoint of `step` to `out`, without the optimiser's state.
-
-    `run` is a run folder or one of its checkpoints. The best step is that of the highest accuracy
-    on the split of `eval.best_by`. A LoRA run is merged into its base model unless `adapter` is
-    set. A model has the dtype that it ran in during training, unless `fp32` is set.
-    """
+    """`cruxtune.export`, for a run folder or one of its checkpoints."""
     run, out = Path(run), Path(out)
     if (run / RECORD).is_file():
         if step != "last":

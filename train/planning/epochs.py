@@ -29,7 +29,7 @@ def training_samples(config: Config) -> int | None:
         return None
     split = config.split
     left = max(size.functions - min(split.heldout_functions, max(size.functions // 5, 1)), 1)
-    functions = min(left, split.train_functions or left)
+    functions = min(left, split.functions_to_train(round(left)))
     return round(functions * size.samples / size.functions / (1 - split.leak_rate))
 
 

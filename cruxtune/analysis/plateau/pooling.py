@@ -29,6 +29,20 @@ def average(histories: Sequence[History]) -> History:
     return History(runs[0].steps, tuple(functions), tuple(functions.values()), means)
 
 
+def join_tasks(by_task: Mapping[str, History]) -> History:
+    """The items of several tasks as one set, whose score is the mean over the tasks."""
+    tasks = _aligned(list(by_task.values()))
+    items = (f"{task} {item}" for task, own in by_task.items() for item in own.items)
+    seeds = [seed for seed in tasks[0].seeds if all(seed in own.seeds for own in tasks)]
+    return History(
+        tasks[0].steps,
+        tuple(items),
+        tuple(function for own in tasks for function in own.functions),
+        np.vstack([own.scores for own in tasks]),
+        {s: join_tasks({task: own.seeds[s] for task, own in by_task.items()}) for s in seeds},
+    )
+
+
 def score_at(history: History, step: int) -> Estimate:
     over_functions = estimate_mean(history.at(step), history.functions)
     return cover_seeds(over_functions, [score_spread(history, step)], SCORE)

@@ -77,6 +77,11 @@ class Arm:
     def name(self) -> str:
         return spell({k: v for k, v in self.members[0].values.items() if k != "seed"})
 
+    @property
+    def label(self) -> str:
+        """A grid of seeds alone has one arm, with no name."""
+        return self.name or "all runs"
+
     @cached_property
     def histories(self) -> dict[Part, History]:
         """Each item's scores, as the mean over the seeds."""
@@ -90,6 +95,15 @@ class Arm:
     def samples(self) -> str:
         """The hash of its training data."""
         return hash_file(self.folder.train_samples)
+
+    @cached_property
+    def steps(self) -> int:
+        """Of fine-tuning. Those of a reward come after them, and count towards no epoch."""
+        return max(settle_steps(run.config, run.folder).train.max_steps for run in self.members)
+
+    @cached_property
+    def epochs_per_step(self) -> float:
+        return self.config.train.batch_size / int(read_json(self.folder.train_summary)["examples"])
 
     @property
     def tested(self) -> list[PredictionTask]:

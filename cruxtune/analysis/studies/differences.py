@@ -19,8 +19,7 @@ def last_difference(
 ) -> Estimate | None:
     """`arm` minus `other` at their last steps, on those of `items` that all runs were asked."""
     ours, theirs = arm.histories[part], other.histories[part]
-    paired = len(arm.seeds) > 1 and _same_batches(arm, other)
-    return history_difference(ours, theirs, items, pair_seeds=paired)
+    return history_difference(ours, theirs, items, pair_seeds=pairs_seeds(arm, other))
 
 
 def history_difference(
@@ -56,9 +55,10 @@ def same_items(arms: Sequence[Arm], part: Part) -> bool:
     return len({frozenset(_asked(arm.histories[part])) for arm in arms}) == 1
 
 
-def _same_batches(arm: Arm, other: Arm) -> bool:
-    """Otherwise a seed means little in common, and to pair by it halves the degrees of freedom."""
-    return bool(families([arm, other], _SAME_START)) and arm.samples == other.samples
+def pairs_seeds(arm: Arm, other: Arm) -> bool:
+    """Only where a seed gives both the same batches, as pairing halves the degrees of freedom."""
+    alike = len(arm.seeds) > 1 and bool(families([arm, other], _SAME_START))
+    return alike and arm.samples == other.samples
 
 
 def _asked(history: History) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from cruxtune.analysis.studies.compute import compute_terms
 from cruxtune.analysis.studies.differences import last_difference, same_items, unpaired_difference
 from cruxtune.core.statistics import Estimate
 
-_SIZE = ("data.functions", "data.inputs", "split.train_functions")
+_SIZE = ("data.functions", "data.inputs", "split.train_functions", "split.train_share")
 _BUDGET = (
     "train.max_steps", "train.max_tokens", "train.batch_size", "train.warmup_steps",
     "train.max_length", "train.trace_tokens", "eval.every", "eval.max_new_tokens",

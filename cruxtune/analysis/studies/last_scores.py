@@ -13,7 +13,7 @@ def last_scores(arms: Sequence[Arm]) -> Iterator[Figure]:
     scores, floors = {}, {}
     rows: list[list[Cell]] = []
     for task in PREDICTION_TASKS:
-        if tested := {arm.name or "all runs": arm for arm in arms if task in arm.tested}:
+        if tested := {arm.label: arm for arm in arms if task in arm.tested}:
             title = f"{task.capitalize()} prediction"
             last = {name: arm.last(("test", task)) for name, arm in tested.items()}
             scores[title] = {"pass@1": last}

@@ -6,14 +6,17 @@ from pathlib import Path
 
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
-from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, read_members, spell
+from cruxtune.analysis.studies.arms import Arm, Member, read_members, spell
 from cruxtune.analysis.studies.caveats import study_caveats
 from cruxtune.analysis.studies.last_scores import last_scores
 from cruxtune.analysis.studies.methods import methods_answers
+from cruxtune.analysis.studies.ranking import rank_arms
 from cruxtune.analysis.studies.replication import paper_arms, replication_answers
 from cruxtune.analysis.studies.scaling import scaling_answers
 from cruxtune.analysis.studies.strictness import strictness_answers
+from cruxtune.analysis.studies.sweep import sweep_section
 from cruxtune.analysis.studies.training_data import data_answers, data_families
+from cruxtune.analysis.studies.winner import verdict
 from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS
@@ -27,7 +30,8 @@ def study_report(study: StudyFolder, margin: float) -> Path:
 
 def study_page(study: StudyFolder, margin: float) -> Page:
     members = read_members(study)
-    arms = finished_arms(members)
+    ranking = rank_arms(members)
+    arms = ranking.arms
     # The paper's runs vary the level too, and their own section covers that.
     answers = [*replication_answers(arms), *strictness_answers(arms, paper_arms(arms))]
     answers += scaling_answers(arms, margin, list(data_families(arms)))
@@ -38,25 +42,29 @@ def study_page(study: StudyFolder, margin: float) -> Page:
         finding if len(answers) == 1 else f"{section.title} {finding}"
         for finding, section in answers
     ]
+    # A study that answers a question opens with that answer, and any other with its winner.
+    outcome = verdict(ranking)
+    sweep = [sweep_section(ranking, outcome if answers else ())] if arms else []
     left_out = [f"({spell(m.values)}) is left out. {m.damage}" for m in members if m.damage]
     for sentence in left_out:
         log.warning(sentence)
     return Page(
         study.root.resolve().name,
-        "\n".join(findings) or progress,
+        "\n".join(findings or outcome) or progress,
         [
             *(section for _, section in answers),
+            *sweep,
             Section("Runs", [_runs_table(study, members), *last_scores(arms)]),
         ],
         [*left_out, *study_caveats(arms)],
-        subtitle=f"{_subject(arms)} {progress}" if answers else _subject(arms),
+        subtitle=f"{_subject(arms)} {progress}" if arms else "",
     )
 
 
 def _subject(arms: Sequence[Arm]) -> str:
     models = dict.fromkeys(arm.config.model.title for arm in arms)
     benchmarks = dict.fromkeys(read_provenance(arm.folder)["benchmark"]["name"] for arm in arms)
-    return f"{', '.join(models)}, tested on {', '.join(benchmarks)}." if arms else ""
+    return f"{', '.join(models)}, tested on {', '.join(benchmarks)}."
 
 
 def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:

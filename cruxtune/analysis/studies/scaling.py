@@ -23,24 +23,25 @@ from cruxtune.analysis.studies.arms import Arm, families, group, points, title_o
 from cruxtune.analysis.studies.differences import last_difference
 from cruxtune.analysis.studies.drawing import draw_band, draw_whiskers
 from cruxtune.core.config.data import DIFFICULTIES
-from cruxtune.core.files import read_json, read_jsonl
-from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.core.files import read_jsonl
 from cruxtune.core.types import SPLITS, PredictionTask
 
-VARIED = ("split.train_functions", "data.functions", "data.difficulty", "train.max_steps")
+VARIED = (
+    "split.train_functions", "split.train_share", "data.functions", "data.difficulty",
+    "train.max_steps",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
 class _Sized:
     arm: Arm
     functions: int
-    steps: int
-    """Of fine-tuning. Those of a reward come after them, and count towards no epoch."""
-    epochs_per_step: float
     summary: Summary
 
     @property
     def difficulty(self) -> str:
+        if self.arm.config.data.source == "import":
+            return "imported"
         given = self.arm.config.data.difficulty
         return given if isinstance(given, str) else " + ".join(f"{given[n]:g} {n}" for n in given)
 
@@ -51,7 +52,7 @@ class _Sized:
 
     def epochs(self, task: PredictionTask) -> list[float]:
         evaluated = self.arm.histories["test", task].steps
-        return [min(step, self.steps) * self.epochs_per_step for step in evaluated]
+        return [min(step, self.arm.steps) * self.arm.epochs_per_step for step in evaluated]
 
 
 def scaling_answers(
@@ -88,26 +89,23 @@ def scaling_answers(
 
 def _measure(arm: Arm, margin: float) -> _Sized:
     functions = len({row["code"] for row in read_jsonl(arm.folder.train_samples)})
-    examples = read_json(arm.folder.train_summary)["examples"]
-    per_step = arm.config.train.batch_size / examples
-    steps = max(settle_steps(run.config, run.folder).train.max_steps for run in arm.members)
-    return _Sized(arm, functions, steps, per_step, summarise(arm.histories, margin))
+    return _Sized(arm, functions, summarise(arm.histories, margin))
 
 
 def _by_size(sized: Sequence[_Sized]) -> list[_Sized]:
     """The arms of the difficulty that has the most, from the least data and steps up."""
     commonest = max(group(sized, lambda one: one.difficulty), key=len)
-    return sorted(commonest, key=lambda s: (s.functions, s.steps))
+    return sorted(commonest, key=lambda s: (s.functions, s.arm.steps))
 
 
 def _by_difficulty(sized: Sequence[_Sized]) -> list[_Sized]:
     """The most arms that differ in difficulty alone, the largest if there is a choice."""
 
-    def asked_for(one: _Sized) -> tuple[int | None, ...]:
+    def asked_for(one: _Sized) -> tuple[object, ...]:
         config = one.arm.config
-        return config.data.functions, config.split.train_functions, config.train.max_steps
+        return config.data.functions, config.split, config.train.max_steps
 
-    alike = max(group(sized, asked_for), key=lambda s: (len(s), s[0].functions, s[0].steps))
+    alike = max(group(sized, asked_for), key=lambda s: (len(s), s[0].functions, s[0].arm.steps))
     return sorted(alike, key=lambda one: one.mean_level)
 
 
@@ -132,32 +130,34 @@ def _finding(sized: Sequence[_Sized], task: PredictionTask) -> str:
 
 
 def _factors_figure(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Figure:
-    figure, panels = new_figure(3, len(tasks), height=0.4 + 2.9 * len(tasks), sharey=True)
+    across = 2 if sized[0].difficulty == "imported" else 3
+    figure, panels = new_figure(across, len(tasks), height=0.4 + 2.9 * len(tasks), sharey=True)
     sizes, levels = _by_size(sized), _by_difficulty(sized)
     for row, task in enumerate(tasks):
-        size, repeats, difficulty = panels[3 * row : 3 * row + 3]
+        size, repeats, *rest = panels[across * row : across * (row + 1)]
         _draw_last_scores(size, sizes, _size_labels(sizes), task)
         size.set(xlabel=f"functions ({sizes[0].difficulty})", ylabel=f"{task} pass@1 (%)")
         for split in (split for split in SPLITS if (split, task) in sizes[0].arm.histories):
             curve = sizes[0].arm.curve((split, task))
             draw_band(repeats, sizes[0].epochs(task), curve, label=split)
         repeats.set_xlabel(f"epochs over {sizes[0].functions:,} functions")
-        _draw_last_scores(difficulty, levels, [s.difficulty for s in levels], task)
-        difficulty.set_xlabel("difficulty")
+        for difficulty in rest:
+            _draw_last_scores(difficulty, levels, [s.difficulty for s in levels], task)
+            difficulty.set_xlabel("difficulty")
         if (floor := sizes[0].arm.floor(("test", task))) is not None:
-            for panel in (size, repeats, difficulty):
+            for panel in (size, repeats, *rest):
                 draw_floor(panel, floor, COLOURS["test"])
-    for panel, title in zip(panels, ("data size", "repeats", "difficulty"), strict=False):
+    for panel, title in zip(panels[:across], ("data size", "repeats", "difficulty"), strict=False):
         panel.set_title(title)
     add_legend(figure)
-    caption = "Accuracy at the last step, and in the middle along the way. The floor is the test's."
+    caption = "Accuracy at the last step, and under repeats along the way. The floor is the test's."
     return Figure("size-repeats-difficulty", caption, figure)
 
 
 def _size_labels(sizes: Sequence[_Sized]) -> list[str]:
     if len({one.arm.config.train.max_steps for one in sizes}) == 1:
         return [f"{one.functions:,}" for one in sizes]
-    return [f"{one.functions:,}\n{one.steps:,} steps" for one in sizes]
+    return [f"{one.functions:,}\n{one.arm.steps:,} steps" for one in sizes]
 
 
 def _draw_last_scores(

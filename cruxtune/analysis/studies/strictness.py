@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product, takewhile
+from math import ceil
 
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Section, Table
 from cruxtune.analysis.page.style import COLOURS, GREY, add_legend, new_figure
@@ -13,6 +14,7 @@ from cruxtune.core.files import read_json
 from cruxtune.core.types import PredictionTask
 
 _GROUPS = ("touched", "clean")
+_NEARLY_ALL = 0.9
 
 
 def strictness_answers(arms: Sequence[Arm], shown: Sequence[Arm]) -> Iterator[tuple[str, Section]]:
@@ -31,7 +33,18 @@ def strictness_answers(arms: Sequence[Arm], shown: Sequence[Arm]) -> Iterator[tu
         if ladder.planted:
             blocks.append(_kinds_table(ladder))
         finding = " ".join(_finding(ladder, task) for task in ladder.reference.tested)
-        yield finding, Section(title, blocks)
+        yield finding + _unseen(ladder.rungs[0].arm), Section(title, blocks)
+
+
+def _unseen(weakest: Arm) -> str:
+    """A preset's steps suit its own data, and imported data may be far larger."""
+    if (epochs := weakest.steps * weakest.epochs_per_step) >= _NEARLY_ALL:
+        return ""
+    return (
+        f" Training covered only {100 * epochs:.2g}% of the data, so it missed many of the leaked "
+        f"samples, and inflation is understated. One epoch is "
+        f"{ceil(1 / weakest.epochs_per_step):,} steps."
+    )
 
 
 def _baseline(ladder: Ladder) -> str:

@@ -9,7 +9,12 @@ from cruxtune.cli.options import Out
 
 
 def command(
-    run: Annotated[Path, typer.Argument(metavar="DIR", help="A run, or one of its checkpoints.")],
+    run: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DIR", help="A run, one of its checkpoints, or a study for its winner."
+        ),
+    ],
     out: Out,
     step: Annotated[
         str, typer.Option(metavar="last|best|N", help="The best is chosen by eval.best_by.")
@@ -22,7 +27,7 @@ def command(
     ] = False,
 ) -> None:
     """Write a run's checkpoint as a model that plain transformers loads."""
-    from cruxtune.train.checkpoint.export import export
+    from cruxtune.runs.export import export
 
     exported = export(run, out, step=_parse_step(step), adapter=adapter, fp32=fp32)
     print(f"Wrote the {exported.kind} of step {exported.step:,} to {exported.folder}")

@@ -1,7 +1,10 @@
 """`cruxtune study`."""
 
+from pathlib import Path
+
 from cruxtune.cli.options import BenchmarkSource, Out, Overrides, StudyName, with_benchmark
-from cruxtune.core.run_folder.layout import REPORT
+from cruxtune.cli.tables import print_table
+from cruxtune.core.run_folder.layout import REPORT, StudyFolder
 
 
 def command(
@@ -11,4 +14,23 @@ def command(
     from cruxtune.runs.study import run_study
 
     folder = run_study(config, out, overrides=with_benchmark(overrides, benchmark))
+    print_ranking(folder)
     print(f"Report: {folder / REPORT}")
+
+
+def print_ranking(folder: Path) -> None:
+    from cruxtune.analysis.page.tables import shown_rows
+    from cruxtune.analysis.studies.arms import read_members
+    from cruxtune.analysis.studies.ranking import rank_arms
+    from cruxtune.analysis.studies.winner import ranking_table, verdict
+
+    ranking = rank_arms(read_members(StudyFolder(folder)))
+    if table := ranking_table(ranking):
+        rows = (
+            [f"{cell.text} ({cell.bounds})" if cell.bounds else cell.text for cell in row]
+            for row in shown_rows(table)
+        )
+        print_table(table.header, rows)
+        print(table.caption)
+    for sentence in verdict(ranking):
+        print(sentence)

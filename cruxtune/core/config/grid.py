@@ -13,7 +13,7 @@ import yaml
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.load import AXIS, Setting, entries, flatten, read_settings, validate
 from cruxtune.core.config.tree import Config
-from cruxtune.core.errors import InputError
+from cruxtune.core.errors import InputError, suggest
 
 log = logging.getLogger(__name__)
 
@@ -21,6 +21,8 @@ MAX_RUNS = 1000
 """The largest job array that SLURM takes by default."""
 ARM = "arm"
 """The axis whose values are named groups of settings."""
+IMPORT_ARM = "arm_if_imported"
+"""Arms that take the place of those in the same file when `data.source` is `import`."""
 _SHARED = ("benchmark", "cluster")
 _IDLE: dict[str, tuple[str, Callable[[Config], bool]]] = {
     "data.difficulty": ("data.source is not synthesis", lambda c: c.data.source != "synthesis"),
@@ -46,8 +48,15 @@ def load_grid(
 ) -> list[Point]:
     """Every combination, with the last key varying fastest. No grid gives one point, no values."""
     settings = read_settings(source, overrides, profile)
+    spare = settings.pop(AXIS + IMPORT_ARM, None)
+    is_import = "data.source" in settings and settings["data.source"].value == "import"
     lines = [settings.pop(key) for key in list(settings) if key.startswith(AXIS)]
-    axes = {line.key.removeprefix(AXIS): _read_axis(line) for line in lines}
+    axes = {
+        line.key.removeprefix(AXIS): _read_axis(line, spare if is_import else None)
+        for line in lines
+    }
+    if spare and ARM not in axes:
+        raise InputError(f"{spare.origin}: `{IMPORT_ARM}` stands in for `{ARM}`. Add that too.")
     if (runs := prod(map(len, axes.values()))) > MAX_RUNS:
         raise InputError(f"{source}: the grid has {runs:,} runs. Keep it to {MAX_RUNS:,}.")
     _refuse_conflicts(axes, settings)
@@ -61,10 +70,10 @@ def load_grid(
     return _without_repeats(points, source)
 
 
-def _read_axis(line: Setting) -> _Axis:
+def _read_axis(line: Setting, import_arms: Setting | None) -> _Axis:
     key, node = line.key.removeprefix(AXIS), line.value
     if key == ARM:
-        axis = _read_arms(line)
+        axis = _choose_arms(line, import_arms)
     elif not isinstance(node, yaml.SequenceNode) or not node.value:
         raise InputError(
             f"{line.origin}: the grid needs a list of values, as in `seed: [0, 1, 2]`. "
@@ -81,6 +90,26 @@ def _read_axis(line: Setting) -> _Axis:
                 f"{line.origin}: all runs of a study share {varied}. Set it outside the grid."
             )
     return axis
+
+
+def _choose_arms(line: Setting, import_arms: Setting | None) -> _Axis:
+    """A name, or a list of names, picks from the arms that were last defined."""
+    defined = line
+    while not isinstance(defined.value, yaml.MappingNode) and defined.replaces:
+        defined = defined.replaces
+    stand_in = import_arms if import_arms and import_arms.file == defined.file else None
+    arms = _read_arms(stand_in or defined)
+    if defined is line:
+        return arms
+    nodes = line.value.value if isinstance(line.value, yaml.SequenceNode) else [line.value]
+    known = [name for name, _ in arms]
+    if not nodes or not all(isinstance(node, yaml.ScalarNode) for node in nodes):
+        raise InputError(f"{line.origin}: list the arms by name, as in `[{known[0]}]`.")
+    names = [node.value for node in nodes]
+    for name in (name for name in names if name not in known):
+        which = " for imported data" if stand_in else ""
+        raise InputError(f"{line.origin}: there is no arm '{name}'{which}. {suggest(name, known)}")
+    return [(name, own) for name, own in arms if name in names]
 
 
 def _read_arms(line: Setting) -> _Axis:

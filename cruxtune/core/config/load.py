@@ -3,7 +3,7 @@
 import os
 import reprlib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, get_args, get_origin
@@ -32,6 +32,8 @@ class Setting:
     """Where the user wrote it, for error messages."""
     file: Path | None
     """None for an override."""
+    replaces: "Setting | None" = None
+    """The earlier setting of this key."""
 
 
 def load_config(source: str | Path = "quickstart", overrides: Iterable[str] = ()) -> Config:
@@ -56,7 +58,9 @@ def read_settings(
     settings += (setting for setting in from_files if not _is_preset(setting.file))
     for override in overrides:
         settings += read_override(override)
-    found = {setting.key: setting for setting in settings}
+    found: dict[str, Setting] = {}
+    for setting in settings:
+        found[setting.key] = replace(setting, replaces=found.get(setting.key))
     # A preset's size of GPU says nothing about the kind of GPU that the user names.
     kind, size = found.get("cluster.gpu_type"), found.get("cluster.gpu_memory_gib")
     if kind and size and _is_preset(size.file) and find_gpu(str(kind.value)):

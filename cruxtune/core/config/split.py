@@ -21,11 +21,17 @@ class SplitConfig(Section):
 
     A larger number includes the functions of a smaller one, and the heldout split stays the same.
     """
+    train_share: Annotated[float, Field(gt=0, le=1)] | None = None
+    """Train on only this share of the remaining functions, for data whose size is not known.
+
+    `split.train_functions` is then a ceiling: the share is of that many, or of all if there are
+    fewer. `null` takes no share.
+    """
     control: bool = False
     """Drop as many samples as `decontam.level` would remove, but choose them at random.
 
     Such a control run separates the effect of removing leaks from that of having less data. It
-    cannot be combined with `split.train_functions`.
+    cannot be combined with `split.train_functions` or `split.train_share`.
     """
     leak_rate: Annotated[float, Field(ge=0, lt=1)] = 0.0
     """The share of training samples that are benchmark functions with new inputs.
@@ -40,11 +46,17 @@ class SplitConfig(Section):
     seed: NonNegativeInt = 0
     """Seeds the choice of heldout functions, of training functions and of leaked inputs."""
 
+    def functions_to_train(self, left: int) -> int:
+        """Of those `left` after the heldout split. Without a share, it may ask for too many."""
+        if self.train_share is None:
+            return self.train_functions or left
+        return max(round(self.train_share * min(self.train_functions or left, left)), 1)
+
     @model_validator(mode="after")
     def _one_way_to_shrink(self) -> Self:
-        if self.control and self.train_functions:
+        if self.control and (self.train_functions or self.train_share):
+            key = "train_functions" if self.train_functions else "train_share"
             raise ValueError(
-                "split.control matches a level's size, and split.train_functions sets another. "
-                "Leave one out"
+                f"split.control matches a level's size, and split.{key} sets another. Leave one out"
             )
         return self
