@@ -1,12 +1,17 @@
 """The sections of a study's page that set formats or kinds of data against each other."""
 
 from cruxtune.analysis.run_report.assembly import run_page
-from cruxtune.analysis.studies.arms import finished_arms, read_members
+from cruxtune.analysis.studies.arms import Arm, finished_arms, read_members
 from cruxtune.analysis.studies.differences import last_difference
+from cruxtune.analysis.studies.head_to_head import settings_table
 from cruxtune.analysis.studies.report import study_page
+from cruxtune.core.config.grid import load_grid
+from cruxtune.core.files import write_jsonl
+from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.metrics import Metric, record_metrics
 from cruxtune.formats.trace.metrics import CAPPED
-from tests.analysis.test_studies import scripted_study, table, values
+from cruxtune.runs.study import lay_out, place_runs
+from tests.analysis.test_studies import ITEMS, scripted_study, table, values
 
 LAB = {
     "model.from_scratch": True,
@@ -39,7 +44,7 @@ def test_formats_are_compared_across_batch_sizes_amounts_of_data_and_seeds(tmp_p
         record_metrics(member.folder.metrics, [Metric(10, "test", "output", CAPPED, share)])
     page = study_page(study, 3)
 
-    assert [section.title for section in page.sections] == ["Do traces help?", "Runs"]
+    assert page.sections[0].title == "Do traces help?"
     test, heldout = page.finding.splitlines()
     assert test.startswith("At equal compute, on the test split, direct scores 12.5 on output")
     # Over functions alone, this lead would be beyond doubt.
@@ -72,13 +77,26 @@ def test_kinds_of_data_are_compared_on_the_test_split_alone(tmp_path, sandbox):
     study, _ = scripted_study(tmp_path, sandbox, script, LAB | {"grid": {"arm": arms}})
     page = study_page(study, 3)
 
-    assert [section.title for section in page.sections] == ["Which training data is best?", "Runs"]
+    assert [section.title for section in page.sections] == [
+        "Which training data is best?",
+        "Which arm is best?",
+        "Runs",
+    ]
     assert "basic scores 12.5 on output prediction. Against that, wide scores +50.0" in page.finding
     assert "heldout" not in page.finding
     rows = table(page, "data-differences")
     assert {row["split"] for row in rows} == {"test"}
     assert values(rows, "difference") == [50, 12.5, 0, -37.5, -50, -12.5]
     assert table(page, "data-settings")[2]["data.difficulty"] == "1 drill + 3 medium"
+
+
+def test_arms_may_share_settings_that_lie_in_mappings(tmp_path):
+    write_jsonl(items := tmp_path / "items.jsonl", ITEMS)
+    shared = [f"benchmark={items}", f"eval.benchmarks.dev={items}", "data.mix.made.weight=1"]
+    points = load_grid("quickstart", [*shared, "grid.train.prompt=[assertion, trace]"])
+    lay_out(place_runs(points, tmp_path / "out"), tmp_path / "out")
+    arms = [Arm([member]) for member in read_members(StudyFolder(tmp_path / "out"))]
+    assert settings_table("settings", arms).header == ["arm", "seeds", "train.prompt"]
 
 
 def test_seeds_are_paired_only_between_arms_that_see_the_same_batches(tmp_path, sandbox):

@@ -69,7 +69,8 @@ def _sample_examples(config: Config) -> dict[str, float]:
     fifths = {name: int(size.functions // 5) for name, size in sizes.items()}
     heldout = equal_parts(split.heldout_functions, fifths)
     left = {name: size.functions - heldout[name] for name, size in sizes.items()}
-    drawn = min((split.train_functions or float("inf")) / max(sum(left.values()), 1), 1)
+    total = max(round(sum(left.values())), 1)
+    drawn = min(split.functions_to_train(total) / total, 1)
     tasks = len(config.train.formats)
     return {n: drawn * left[n] * size.samples / size.functions * tasks for n, size in sizes.items()}
 

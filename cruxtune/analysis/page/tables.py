@@ -31,6 +31,14 @@ def shown_rows(table: Table) -> list[list[Shown]]:
     return [[_show(*pair) for pair in zip(row, formats, strict=True)] for row in table.rows]
 
 
+def plain_rows(table: Table) -> list[list[str]]:
+    """For the terminal, with each interval in brackets."""
+    return [
+        [f"{cell.text} ({cell.bounds})" if cell.bounds else cell.text for cell in row]
+        for row in shown_rows(table)
+    ]
+
+
 def numeric_columns(table: Table) -> list[bool]:
     return [any(map(_is_number, column)) for column in _columns(table)]
 

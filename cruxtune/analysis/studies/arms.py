@@ -20,7 +20,7 @@ from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 from cruxtune.core.run_folder.study_index import read_index
-from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.core.run_folder.token_budget import epochs_per_step, settle_steps
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
@@ -93,8 +93,9 @@ class Arm:
 
     @cached_property
     def samples(self) -> str:
-        """The hash of its training data."""
-        return hash_file(self.folder.train_samples)
+        """The hash of its training data, with any replay."""
+        replay = [self.folder.replay] if self.config.data.mix else []
+        return " ".join(map(hash_file, [self.folder.train_samples, *replay]))
 
     @cached_property
     def steps(self) -> int:
@@ -103,7 +104,7 @@ class Arm:
 
     @cached_property
     def epochs_per_step(self) -> float:
-        return self.config.train.batch_size / int(read_json(self.folder.train_summary)["examples"])
+        return epochs_per_step(self.config, self.folder)
 
     @property
     def tested(self) -> list[PredictionTask]:

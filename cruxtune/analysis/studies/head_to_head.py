@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import reduce
 from itertools import combinations, product
 
 from cruxtune.analysis.models.charts import forest
@@ -59,10 +58,10 @@ def finding(family: Sequence[Arm], parts: Sequence[Part]) -> str:
 
 def settings_table(name: str, family: Sequence[Arm]) -> Table:
     changed = dict.fromkeys(key for arm in family for key in arm.config.essentials())
-    shown = {key: [_spelt(_setting(arm, key)) for arm in family] for key in changed}
-    keys = [key for key, own in shown.items() if key != "seed" and len(set(own)) > 1]
+    given = {key: [_setting(arm, key) for arm in family] for key in changed if key != "seed"}
+    keys = [key for key, own in given.items() if any(one != own[0] for one in own)]
     rows: list[list[Cell]] = [
-        [arm.name, len(arm.seeds), *(shown[key][row] for key in keys)]
+        [arm.name, len(arm.seeds), *(_spelt(given[key][row]) for key in keys)]
         for row, arm in enumerate(family)
     ]
     caption = "All the settings in which the arms differ. Any of them can cause a difference."
@@ -100,7 +99,11 @@ def _source(arm: Arm) -> dict[str, object]:
 
 
 def _setting(arm: Arm, key: str) -> object:
-    return reduce(getattr, key.split("."), arm.config)
+    """A key may lead through a mapping, as `data.mix.made.weight` does."""
+    found: object = arm.config
+    for name in key.split("."):
+        found = found[name] if isinstance(found, dict) else getattr(found, name)
+    return found
 
 
 def _spelt(value: object) -> str:

@@ -40,6 +40,8 @@ class _Sized:
 
     @property
     def difficulty(self) -> str:
+        if self.arm.config.data.mix:
+            return "mixed"
         if self.arm.config.data.source == "import":
             return "imported"
         given = self.arm.config.data.difficulty
@@ -130,7 +132,7 @@ def _finding(sized: Sequence[_Sized], task: PredictionTask) -> str:
 
 
 def _factors_figure(sized: Sequence[_Sized], tasks: Sequence[PredictionTask]) -> Figure:
-    across = 2 if sized[0].difficulty == "imported" else 3
+    across = 2 if sized[0].difficulty in ("imported", "mixed") else 3
     figure, panels = new_figure(across, len(tasks), height=0.4 + 2.9 * len(tasks), sharey=True)
     sizes, levels = _by_size(sized), _by_difficulty(sized)
     for row, task in enumerate(tasks):

@@ -49,18 +49,14 @@ def command(
 
 def _print_mixture(out: Path) -> None:
     from cruxtune.analysis.mixture import mixed_config, mixture_table
-    from cruxtune.analysis.page.tables import shown_rows
+    from cruxtune.analysis.page.tables import plain_rows
     from cruxtune.analysis.plateau.history import read_histories
     from cruxtune.core.run_folder.layout import RunFolder
 
     folder = RunFolder(out)
     if mixed_config(folder) and (table := mixture_table(folder, read_histories(folder))):
         print(table.caption)
-        rows = (
-            [f"{cell.text} ({cell.bounds})" if cell.bounds else cell.text for cell in row]
-            for row in shown_rows(table)
-        )
-        print_table(table.header, rows)
+        print_table(table.header, plain_rows(table))
 
 
 def _print_outcome(out: Path, until: str) -> None:

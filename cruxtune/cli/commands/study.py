@@ -19,18 +19,14 @@ def command(
 
 
 def print_ranking(folder: Path) -> None:
-    from cruxtune.analysis.page.tables import shown_rows
+    from cruxtune.analysis.page.tables import plain_rows
     from cruxtune.analysis.studies.arms import read_members
     from cruxtune.analysis.studies.ranking import rank_arms
     from cruxtune.analysis.studies.winner import ranking_table, verdict
 
     ranking = rank_arms(read_members(StudyFolder(folder)))
     if table := ranking_table(ranking):
-        rows = (
-            [f"{cell.text} ({cell.bounds})" if cell.bounds else cell.text for cell in row]
-            for row in shown_rows(table)
-        )
-        print_table(table.header, rows)
+        print_table(table.header, plain_rows(table))
         print(table.caption)
     for sentence in verdict(ranking):
         print(sentence)
