@@ -126,6 +126,8 @@ class Page:
     caveats: Sequence[str] = ()
     """What a reader must know before quoting a number."""
     subtitle: str = ""
+    diagnosis: Sequence[Block] = ()
+    """What holds the result back and what to try next, under a first line that names it."""
 
 
 def p_value(p: float) -> str:

@@ -2,18 +2,20 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 from cruxtune.analysis.breakdown import Groups, group_items
-from cruxtune.analysis.plateau.failures import Kind, count_kinds
+from cruxtune.analysis.plateau.failures import Kind, count_kinds, cut_off_share
 from cruxtune.analysis.plateau.finding import state_finding
 from cruxtune.analysis.plateau.history import History, Part, evaluated_samples, read_histories
 from cruxtune.analysis.plateau.item_outcomes import ITEM_OUTCOMES, ItemOutcome, item_outcomes
 from cruxtune.analysis.plateau.summary import Summary, summarise
+from cruxtune.analysis.plateau.verdict import Plateau
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.statistics import Estimate, estimate_gain, estimate_mean
 from cruxtune.core.types import SPLITS
+from cruxtune.eval_hooks.scoring.doubts import MANY
 from cruxtune.sandbox.pool import Sandbox
 
 FORMAT = 1
@@ -41,10 +43,12 @@ class Analysis:
     """By step, the number of answers of each kind."""
     schedule: str
     """Of the learning rate. One that decays shapes the curves."""
+    cut_off: Mapping[Part, float]
+    """Where many of the last step's answers were cut off and failed, their share in percent."""
 
     @property
     def finding(self) -> str:
-        return state_finding(self.summary, self.schedule)
+        return state_finding(self.summary, self.schedule, self.cut_off)
 
     def to_json(self) -> dict[str, Any]:
         def row(part: Part, **fields: Any) -> dict[str, Any]:
@@ -68,7 +72,8 @@ class Analysis:
 
 def analyse_run(folder: RunFolder, margin: float, schedule: str) -> Analysis:
     histories = read_histories(folder)
-    summary = summarise(histories, margin)
+    cut_off = _often_cut_off(folder, histories)
+    summary = _doubt_plateaus(summarise(histories, margin), cut_off)
     trained = {part: history for part, history in histories.items() if len(history.steps) > 1}
     samples = {
         split: own for split in SPLITS if (own := evaluated_samples(folder, split, histories))
@@ -79,21 +84,42 @@ def analyse_run(folder: RunFolder, margin: float, schedule: str) -> Analysis:
             for split, own in samples.items()
             if any(part[0] == split for part in trained)
         }
+    failures = {
+        part: {
+            step: count_kinds(folder.scored(step, *part), samples[part[0]])
+            for step in history.steps
+        }
+        for part, history in histories.items()
+        if part[0] in samples
+    }
     return Analysis(
         histories,
         summary,
         {part: _count_outcomes(history) for part, history in trained.items()},
         {part: _by_group(h, groups[part[0]]) for part, h in trained.items() if part[0] in groups},
-        {
-            part: {
-                step: count_kinds(folder.scored(step, *part), samples[part[0]])
-                for step in history.steps
-            }
-            for part, history in histories.items()
-            if part[0] in samples
-        },
+        failures,
         schedule,
+        cut_off,
     )
+
+
+def _often_cut_off(folder: RunFolder, histories: Mapping[Part, History]) -> dict[Part, float]:
+    shares = {
+        part: cut_off_share(folder.scored(h.steps[-1], *part)) for part, h in histories.items()
+    }
+    return {part: share for part, share in shares.items() if share >= 100 * MANY}
+
+
+def _doubt_plateaus(summary: Summary, cut_off: Mapping[Part, float]) -> Summary:
+    """A curve of answers that are cut off is level whatever the model learns."""
+    doubted = {
+        part: Plateau(
+            "undetermined", f"At the last step, {share:.0f}% of the answers were cut off."
+        )
+        for part, share in cut_off.items()
+        if summary.plateaus[part].verdict == "plateau"
+    }
+    return replace(summary, plateaus={**summary.plateaus, **doubted})
 
 
 def _count_outcomes(history: History) -> dict[ItemOutcome, int]:

@@ -11,7 +11,9 @@ from cruxtune.core.run_folder.layout import EvalFolder
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.eval_hooks.scoring.rules import Verdict
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.eval_hooks.tasks.replies_file import read_replies
+from cruxtune.formats.question import Reply
 from cruxtune.programs.expressions import NOT_LITERAL, literal_value, parse_expression
 
 Kind = Literal[
@@ -41,16 +43,36 @@ _BY_VERDICT: Mapping[Verdict, Kind] = {
 
 def count_kinds(path: Path, samples: Mapping[str, Sample]) -> dict[Kind, int]:
     """How many answers in a `scored.json` are of each kind, under the strict rules."""
-    scored, replies = read_scored(path), read_replies(EvalFolder(path.parent).replies)
+    scored = read_scored(path)
+    cut = cut_off_failures(scored, path.parent)
     counts: Counter[Kind] = Counter()
     for item, verdicts in scored.verdicts["strict"].items():
-        cut = {at for at, reply in enumerate(replies.get(item, ())) if reply.ending != "stop"}
         for at, (answer, verdict) in enumerate(zip(scored.answers[item], verdicts, strict=True)):
-            if at in cut and verdict != "passed":
+            if at in cut[item]:
                 counts["cut off"] += 1
             else:
                 counts[answer_kind(answer, verdict, samples[item], scored.task)] += 1
     return {kind: counts[kind] for kind in KINDS}
+
+
+def cut_off_failures(scored: Scored, folder: Path) -> dict[str, dict[int, Reply]]:
+    """For each item, its replies in `folder` that were cut off and failed, by their number."""
+    replies = read_replies(EvalFolder(folder).replies)
+    return {
+        item: {
+            at: reply
+            for at, reply in enumerate(replies.get(item, [])[: len(verdicts)])
+            if reply.ending != "stop" and verdicts[at] != "passed"
+        }
+        for item, verdicts in scored.verdicts["strict"].items()
+    }
+
+
+def cut_off_share(path: Path) -> float:
+    """Of the answers in a `scored.json`, in percent."""
+    scored = read_scored(path)
+    cut = sum(map(len, cut_off_failures(scored, path.parent).values()))
+    return 100 * cut / sum(map(len, scored.verdicts["strict"].values()))
 
 
 # Most answers come again, within a step and at the next.

@@ -1,29 +1,37 @@
 """Put what a run comes to into a sentence for each task."""
 
+from collections.abc import Mapping
+
+from cruxtune.analysis.plateau.history import Part
 from cruxtune.analysis.plateau.summary import Summary
 from cruxtune.analysis.plateau.verdict import Plateau, schedule_caveats
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import SPLITS, PredictionTask, Split
 
 
-def state_finding(summary: Summary, schedule: str) -> str:
+def state_finding(summary: Summary, schedule: str, cut_off: Mapping[Part, float]) -> str:
+    """`cut_off` has the share of the last answers that were cut off, where they are many."""
     if not summary.plateaus:
         return "Nothing has been evaluated yet."
     if not summary.gaps:
         return "No gain can be given without step 0 and a later evaluation."
-    outcomes = [_outcome(summary, task, schedule) for task in summary.gaps]
+    outcomes = [_outcome(summary, task, schedule, cut_off) for task in summary.gaps]
     causes = [_causes(summary, task) for task in summary.gaps]
     if len(causes) == 2 and causes[0] and causes[0] == causes[1]:
         return ". ".join([*outcomes, f"On both, {causes[0]}."])
     return " ".join(f"{o}; {c}." if c else f"{o}." for o, c in zip(outcomes, causes, strict=True))
 
 
-def _outcome(summary: Summary, task: PredictionTask, schedule: str) -> str:
+def _outcome(
+    summary: Summary, task: PredictionTask, schedule: str, cut_off: Mapping[Part, float]
+) -> str:
     gains = summary.gaps[task].gains
     split: Split = next(split for split in reversed(SPLITS) if split in gains)
     plateau = summary.plateaus[split, task]
     course = _course(plateau)
-    if schedule_caveats([plateau], schedule):
+    if share := cut_off.get((split, task)):
+        course = f", but {share:.0f}% of the last answers were cut off"
+    elif schedule_caveats([plateau], schedule):
         course += " under a decaying learning rate"
     return f"On {task} prediction, {split} accuracy {_change(gains[split])}{course}"
 

@@ -17,11 +17,13 @@ from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.types import SPLITS
 
 
-def plateau_report(folder: RunFolder, margin: float = MARGIN) -> tuple[str, list[Section]]:
-    """Write `analysis.json`, and return the run's finding and the sections that bear it out."""
+def plateau_report(
+    folder: RunFolder, margin: float = MARGIN, **more: Any
+) -> tuple[str, list[Section]]:
+    """Write `analysis.json` with `more` in it, and return the finding and its sections."""
     config = read_provenance(folder)["launches"][-1]["config"]
     analysis = analyse_run(folder, margin, config["train"]["schedule"])
-    write_json(folder.analysis, analysis.to_json())
+    write_json(folder.analysis, analysis.to_json() | more)
     parts = {
         "Plateau": _plateaus(analysis, config),
         "Memorisation and transfer": _gaps(analysis),

@@ -47,8 +47,7 @@ def find_plateau(history: History, margin: float = MARGIN) -> Plateau:
             f"{'is one' if count == 1 else f'are {count}'}.",
         )
     trend, last, items = fit_trend(history), history.steps[-1], len(history.items)
-    # The rule of three: if none of n functions changes, 3 in n of all functions still may.
-    functions, needed = len(set(history.functions)), ceil(min(300 / margin, 1e9))
+    functions, needed = len(set(history.functions)), functions_needed(margin)
     if functions >= needed and (step := _first_level_step(trend, margin)) is not None:
         return _levelled(trend, step, last, items)
 
@@ -66,6 +65,11 @@ def find_plateau(history: History, margin: float = MARGIN) -> Plateau:
         f"The second half of the run gained {_points(late)}: neither a plateau nor a lasting rise "
         "is certain.",
     )
+
+
+def functions_needed(margin: float) -> int:
+    """The rule of three: if none of n functions changes, 3 in n of all functions still may."""
+    return ceil(min(300 / margin, 1e9))
 
 
 def schedule_caveats(plateaus: Iterable[Plateau], schedule: str) -> list[str]:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from cruxtune.analysis.curves import Curve, accuracy_curves, caveats, floor_caveats, read_scores
+from cruxtune.analysis.diagnosis.diagnose import diagnose
+from cruxtune.analysis.diagnosis.sections import opening, others_section
 from cruxtune.analysis.overlap import touched_items, train_caveats
 from cruxtune.analysis.page.parts import Code, Page, Section, Table
 from cruxtune.analysis.plateau.gaps import FROM_SCRATCH
@@ -37,9 +39,15 @@ def run_page(folder: RunFolder, margin: float) -> Page:
     metrics, scores = read_metrics(folder.metrics), read_scores(folder)
     curves, histories = accuracy_curves(scores), read_histories(folder)
     touched = touched_items(folder) if has_ended(folder.decontam) else {}
-    finding, analysis = plateau_report(folder, margin) if curves else (_so_far(folder, control), [])
+    diagnosis = diagnose(folder, margin)
+    finding, analysis = (
+        plateau_report(folder, margin, diagnosis=diagnosis and diagnosis.to_json())
+        if curves
+        else (_so_far(folder, control), [])
+    )
     sections = [
         accuracy_section(curves, scores, _reward_begins(folder, provenance)),
+        others_section(diagnosis),
         *analysis,
         mixture_section(folder, histories),
         traces.section(folder),
@@ -56,6 +64,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
         title=folder.root.resolve().name,
         subtitle=_subtitle(curves, config, provenance),
         finding=re.sub(r"(?<=\.) (?=On )", "\n", finding),
+        diagnosis=opening(diagnosis),
         caveats=[
             *losses(folder),
             *_progress(folder, curves, metrics),

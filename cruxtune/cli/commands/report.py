@@ -17,6 +17,12 @@ def command(
     ] = MARGIN,
 ) -> None:
     """Draw a run, a study or a decontam folder in DIR/report.html."""
+    from cruxtune.analysis.diagnosis.diagnose import diagnose
     from cruxtune.analysis.report import report
+    from cruxtune.core.run_folder.layout import RunFolder
 
-    print(report(run, margin=margin))
+    page = report(run, margin=margin)
+    # Scripts read the path from stdout, so nothing else goes there.
+    if diagnosis := diagnose(RunFolder(run), margin):
+        typer.echo(f"{diagnosis}\n", err=True)
+    print(page)

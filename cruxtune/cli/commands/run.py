@@ -67,6 +67,7 @@ def _print_outcome(out: Path, until: str) -> None:
         read_scores,
         results_table,
     )
+    from cruxtune.analysis.diagnosis.diagnose import diagnose
     from cruxtune.analysis.recovery import losses
     from cruxtune.analysis.run_report import traces
     from cruxtune.analysis.run_report.transfer import read_transfers, transfer_sentence
@@ -107,4 +108,6 @@ def _print_outcome(out: Path, until: str) -> None:
         and unevaluated_steps(config, folder)
     ):
         print(f"Some steps await evaluation. Run `cruxtune watch {out}`, then this command again.")
+    if diagnosis := diagnose(folder):
+        print(f"\n{diagnosis}\n")
     print(f"Report: {folder.report}" if until == "report" else f"Done up to {out / until}")

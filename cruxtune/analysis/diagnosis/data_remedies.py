@@ -1,0 +1,105 @@
+"""The remedies that change a run's data, which depend on where that data comes from."""
+
+from math import ceil
+
+from cruxtune.analysis.diagnosis import commands
+from cruxtune.analysis.diagnosis.limit import Remedy
+from cruxtune.analysis.diagnosis.record import Record
+from cruxtune.analysis.diagnosis.remedies import length
+from cruxtune.core.config.data import DIFFICULTIES, DataConfig
+from cruxtune.core.files import read_json
+from cruxtune.core.run_folder.provenance import read_provenance
+from cruxtune.core.types import Split
+
+_LEAST_GROWTH, _MOST_GROWTH = 2, 10
+_MOST_FUNCTIONS = 20_000_000
+"""That a source may be asked for."""
+_ITEMS_PER_FUNCTION = 5
+_FUNCTIONS_PER_HELDOUT = 6
+"""A fifth of the functions may be held out, of those that decontamination leaves."""
+
+
+def less_repetition(record: Record) -> Remedy:
+    """Enough functions for about one epoch, or else fewer epochs of those that there are."""
+    if record.config.split.train_functions:
+        command = commands.rerun(record, {"split.train_functions": None}, "more-data")
+        return Remedy("Run it again on all the training functions:", command)
+    growth = min(max(ceil(record.epochs or 0), _LEAST_GROWTH), _MOST_GROWTH)
+    if changes := _more_functions(record, growth):
+        command = commands.rerun(record, changes, "more-data")
+        return Remedy(f"Run it again on {growth} times as many functions:", command)
+    losses = {step: loss.mean for step, loss in record.heldout_losses.items()}
+    best = min(losses, key=losses.__getitem__, default=0)
+    share = best / record.tuning_steps if 0 < best < record.tuning_steps else 0.5
+    return Remedy(
+        "Add functions to your data if you can. Otherwise run it again for fewer epochs:",
+        commands.rerun(record, length(record, share), "shorter"),
+    )
+
+
+def wider_data(record: Record) -> Remedy:
+    """No remedy is drawn from the benchmark's own functions, which would tune on the test set."""
+    sources = _sources(record)
+    made = {key: source for key, source in sources.items() if source.source == "synthesis"}
+    changes: dict[str, object] = {}
+    for key, source in made.items():
+        hardest = max(source.difficulty_shares, key=DIFFICULTIES.index)
+        if source.grammar != "wide":
+            changes[f"{key}.grammar"] = "wide"
+        if hardest == "drill" or (source.grammar == "wide" and hardest != DIFFICULTIES[-1]):
+            harder = DIFFICULTIES[DIFFICULTIES.index(hardest) + 1]
+            changes[f"{key}.difficulty"] = {hardest: 1, harder: 1}
+    if changes:
+        advice = "Run it again on more varied functions:"
+    elif made:
+        advice = "Run it again on more functions. Importing real code as well may do more:"
+        changes = _more_functions(record, _LEAST_GROWTH)
+    else:
+        advice = "Run it again on varied, generated functions:"
+        changes = {"data.source": "synthesis", "data.file": None, "data.grammar": "wide"}
+        changes["data.functions"] = max(_functions(record), 1000)
+    return Remedy(advice, commands.rerun(record, changes, "wider"))
+
+
+def more_items(record: Record, small: list[Split], needed: int) -> Remedy:
+    config, items = record.config, _ITEMS_PER_FUNCTION * needed
+    changes: dict[str, object] = {}
+    first = []
+    if "test" in small:
+        if config.eval.test_items:
+            changes["eval.test_items"] = None
+        if read_provenance(record.folder)["benchmark"]["items"] < needed:
+            first.append("add items to the benchmark")
+    if "train" in small or "heldout" in small:
+        if config.eval.heldout_items < items:
+            changes["eval.heldout_items"] = items
+        if config.split.heldout_functions < 2 * needed:
+            changes["split.heldout_functions"] = 2 * needed
+        if (growth := _FUNCTIONS_PER_HELDOUT * needed / _functions(record)) > 1:
+            changes |= (more := _more_functions(record, ceil(growth)))
+            if not more and _functions(record) < 5 * needed:
+                first.append(f"bring your data to {5 * needed:,} functions")
+    if 0 < config.eval.train_items < needed:
+        changes["eval.train_items"] = items
+    advice = "run it again with more items:"
+    advice = f"First {' and '.join(first)}. Then {advice}" if first else advice.capitalize()
+    return Remedy(advice, commands.rerun(record, changes, "more-items"))
+
+
+def _sources(record: Record) -> dict[str, DataConfig]:
+    """By the dotted key of their settings."""
+    return {"data": record.config.data}
+
+
+def _more_functions(record: Record, growth: int) -> dict[str, object]:
+    """Nothing if no source generates its functions."""
+    return {
+        f"{key}.functions": min(growth * source.functions, _MOST_FUNCTIONS)
+        for key, source in _sources(record).items()
+        if source.source in ("synthesis", "recipe")
+    }
+
+
+def _functions(record: Record) -> int:
+    summary = record.folder.data_summary
+    return read_json(summary)["functions"] if summary.exists() else record.config.data.functions
