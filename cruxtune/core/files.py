@@ -2,6 +2,7 @@
 
 import fcntl
 import hashlib
+import itertools
 import json
 import os
 import time
@@ -13,6 +14,13 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from cruxtune.core.errors import InputError
+
+
+def free_name(path: Path, suffix: str) -> Path:
+    """The first of `PATH-suffix`, `PATH-suffix-2` and so on that nothing has taken."""
+    endings = (f"-{number}" if number > 1 else "" for number in itertools.count(1))
+    names = (path.with_name(f"{path.name}-{suffix}{ending}") for ending in endings)
+    return next(name for name in names if not os.path.lexists(name))
 
 
 def make_folder(path: Path) -> Path:

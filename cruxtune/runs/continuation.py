@@ -1,14 +1,14 @@
 """The command that trains on from a run's checkpoint as a new run, with a schedule of its own."""
 
-import json
 import shlex
 from collections.abc import Iterator
-from itertools import chain, count
 from pathlib import Path
 
 from cruxtune.core.config.load import load_config
 from cruxtune.core.config.section import Section
 from cruxtune.core.config.tree import Config
+from cruxtune.core.config.yaml_text import spell_override
+from cruxtune.core.files import free_name
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.formats.lookup import DEFAULT_FORMAT
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
@@ -32,11 +32,11 @@ def continuing_command(
     if not saved:
         return None
     step = max(saved)
-    model, out = saved[step].absolute(), _free_name(folder.root, "continued")
+    model, out = saved[step].absolute(), free_name(folder.root.resolve(), "continued")
     commands = []
     # An adapter cannot be merged into sharded or quantised weights as they are loaded.
     if before.train.lora_rank and (config.train.zero_stage == 3 or config.train.is_quantized):
-        merged = _free_name(folder.root, "merged")
+        merged = free_name(folder.root.resolve(), "merged")
         commands.append(["export", str(model), "--out", str(merged)])
         model = merged
     overrides = _overrides(load_config(folder.config), _continued(config, before, step, model))
@@ -77,18 +77,4 @@ def _overrides(base: Section, wanted: Section, prefix: str = "") -> Iterator[str
         if isinstance(value, Section):
             yield from _overrides(getattr(base, name), value, f"{prefix}{name}.")
         elif value != getattr(base, name):
-            yield f"{prefix}{name}={_spelt(values[name])}"
-
-
-def _spelt(value: object) -> str:
-    """As an override reads it back. Text needs quotes only where it could pass for YAML."""
-    if isinstance(value, str) and value == value.strip() and value not in ("", "~", "null"):
-        return json.dumps(value, ensure_ascii=False) if value[0] in "[{\"'" else value
-    return json.dumps(value, ensure_ascii=False)
-
-
-def _free_name(root: Path, suffix: str) -> Path:
-    root = root.resolve()
-    endings = chain([""], (f"-{number}" for number in count(2)))
-    names = (root.with_name(f"{root.name}-{suffix}{ending}") for ending in endings)
-    return next(path for path in names if not path.exists())
+            yield spell_override(prefix + name, values[name])

@@ -1,13 +1,13 @@
 """Write the commands that a diagnosis proposes, ready for a shell."""
 
-import json
 import os
 import shlex
 from collections.abc import Iterable, Mapping
-from itertools import count
 from pathlib import Path
 
 from cruxtune.analysis.diagnosis.record import Record
+from cruxtune.core.config.yaml_text import spell_override
+from cruxtune.core.files import free_name
 from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 
 Changes = Mapping[str, object]
@@ -32,8 +32,7 @@ def new_folder(folder: RunFolder, suffix: str) -> Path:
     root = absolute(folder.root)
     if in_study(folder):
         root = root.parents[1].with_name(f"{root.parents[1].name}-{root.name}")
-    names = (f"{root.name}-{suffix}{f'-{n}' if n > 1 else ''}" for n in count(1))
-    return next(path for name in names if not os.path.lexists(path := root.with_name(name)))
+    return free_name(root, suffix)
 
 
 def in_study(folder: RunFolder) -> bool:
@@ -51,12 +50,5 @@ def _launch(record: Record, changes: Changes, out: Path) -> str:
     root = absolute(record.folder.root)
     home = root.parents[1] if in_study(record.folder) else root
     verb = "submit" if (home / "slurm").is_dir() else "run"
-    overrides = (f"{key}={_yaml(value)}" for key, value in changes.items())
+    overrides = (spell_override(key, value) for key, value in changes.items())
     return shell_line([verb, root, *overrides, "--out", out])
-
-
-def _yaml(value: object) -> str:
-    """JSON is YAML, and a word such as `constant` needs no quotes."""
-    if isinstance(value, str) and value.isalpha():
-        return value
-    return f"{value:.3g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)

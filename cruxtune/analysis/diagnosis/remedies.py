@@ -49,7 +49,7 @@ def higher_cap(record: Record, split: Split) -> Remedy:
 def more_steps(record: Record) -> Remedy:
     reward = record.config.reward.steps
     changes: dict[str, object] = {"reward.steps": 2 * reward} if reward else length(record, 2)
-    if record.stopped_early:
+    if record.config.eval.patience:
         changes |= {"eval.patience": None}
     if _can_extend(record):
         return Remedy("Make this run twice as long:", commands.extend(record, changes))
@@ -57,7 +57,17 @@ def more_steps(record: Record) -> Remedy:
 
 
 def _can_extend(record: Record) -> bool:
-    return False
+    """A run of a study must stay as long as the others."""
+    train, saved = record.config.train, record.folder.checkpoint_folders()
+    if not saved or commands.in_study(record.folder):
+        return False
+    if record.config.reward.steps:
+        return record.tuning_steps in saved
+    if train.schedule == "wsd":
+        # It goes on from before the decay, where an earlier release may have kept no checkpoint.
+        after_warmup = record.tuning_steps - train.warmup_steps
+        return min(saved) <= record.tuning_steps - train.decay_share * after_warmup + 1
+    return train.is_extendable
 
 
 def length(record: Record, factor: float) -> dict[str, object]:
@@ -86,7 +96,11 @@ def scaled_rate(record: Record, factor: float) -> Remedy:
     keys = ["learning_rate"]
     if train.optimizer == "muon":
         keys += ["muon_learning_rate", "embedding_learning_rate"]
-    changes = {f"train.{key}": factor * rate for key in keys if (rate := getattr(train, key))}
+    changes = {
+        f"train.{key}": float(f"{factor * rate:.6g}")
+        for key in keys
+        if (rate := getattr(train, key))
+    }
     return Remedy(
         f"Run it again with a {way} learning rate:", commands.rerun(record, changes, f"{way}-rate")
     )

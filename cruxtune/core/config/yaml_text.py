@@ -3,6 +3,7 @@
 YAML's guesses are traps in a config: `1e-5` is a string, `010` is eight and `no` is False.
 """
 
+import json
 import re
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from cruxtune.core.text import decode_file, not_utf8
 
 MAX_BYTES = 1 << 18
 
+_YAML_OPENERS = ("[", "{", '"', "'")
 _UNREADABLE = "\ufdd0"
 """A noncharacter, for bytes in an unknown code page. They do no harm in a comment."""
 
@@ -57,7 +59,7 @@ def parse_override(override: str) -> tuple[str, yaml.Node]:
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
         raise InputError(f"Override '{override}' is not key=value, such as train.max_steps=100.")
-    if text not in ("~", "null") and not text.startswith(("[", "{", '"', "'")):
+    if text not in ("~", "null") and not text.startswith(_YAML_OPENERS):
         return key, yaml.ScalarNode("tag:yaml.org,2002:str", text)
     try:
         node = yaml.compose(text, TextLoader)
@@ -67,3 +69,10 @@ def parse_override(override: str) -> tuple[str, yaml.Node]:
         ) from None
     assert node is not None
     return key, node
+
+
+def spell_override(key: str, value: object) -> str:
+    """What `parse_override` reads back. Text needs quotes only where it could pass for YAML."""
+    is_text = isinstance(value, str) and value == value.strip() and value not in ("", "~", "null")
+    is_plain = is_text and not str(value).startswith(_YAML_OPENERS)
+    return f"{key}={value if is_plain else json.dumps(value, ensure_ascii=False)}"

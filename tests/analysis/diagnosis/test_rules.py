@@ -169,6 +169,23 @@ def test_a_new_run_goes_in_a_free_folder_outside_its_study_and_by_the_same_way(t
 
 
 @pytest.mark.parametrize(
+    ("schedule", "saved", "in_place"),
+    [
+        ("constant", [100], True),
+        ("constant", [], False),
+        ("cosine", [50, 100], False),
+        ("wsd", [51, 100], True),
+        ("wsd", [90, 100], False),
+    ],
+)
+def test_a_run_is_made_longer_in_place_only_if_it_can_be(tmp_path, schedule, saved, in_place):
+    run = record(tmp_path, RISING, f"train.schedule={schedule}")
+    for step in saved:
+        run.folder.checkpoint(step).mkdir(parents=True)
+    assert (shlex.split(remedies.more_steps(run).command)[-1] == str(tmp_path)) is in_place
+
+
+@pytest.mark.parametrize(
     ("text", "expected"),
     [
         ("x = '" + "+" * 60, True),
