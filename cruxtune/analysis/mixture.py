@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import astuple, dataclass
-
-import numpy as np
+from itertools import compress
 
 from cruxtune.analysis.page.parts import Cell, Table
 from cruxtune.analysis.plateau.history import History, Part, evaluated_samples
@@ -77,17 +76,28 @@ def source_accuracies(
     folder: RunFolder, split: Split, histories: Mapping[Part, History]
 ) -> Iterator[SourceAccuracy]:
     """pass@1 at the first and the last evaluated step, for each source that has items."""
-    samples = evaluated_samples(folder, split, histories)
+    for (name, task), history in source_histories(folder, split, histories).items():
+        before, after, functions = history.scores[:, 0], history.scores[:, -1], history.functions
+        means = estimate_mean(before, functions), estimate_mean(after, functions)
+        yield SourceAccuracy(name, task, *means, estimate_gain(before, after, functions))
+
+
+def source_histories(
+    folder: RunFolder, split: Split, histories: Mapping[Part, History]
+) -> dict[tuple[str, PredictionTask], History]:
+    """The split's items, by their source and task."""
+    samples, found = evaluated_samples(folder, split, histories), {}
     for (scored_split, task), history in histories.items():
         if scored_split != split or not samples:
             continue
-        sources = np.array([samples[item].extra[SOURCE] for item in history.items])
-        for name in sorted(set(sources.tolist())):
-            own = sources == name
-            functions = np.array(history.functions)[own].tolist()
-            before, after = history.scores[own, 0], history.scores[own, -1]
-            means = estimate_mean(before, functions), estimate_mean(after, functions)
-            yield SourceAccuracy(name, task, *means, estimate_gain(before, after, functions))
+        sources = [samples[item].extra[SOURCE] for item in history.items]
+        for name in sorted(set(sources)):
+            own = [source == name for source in sources]
+            items, functions = compress(history.items, own), compress(history.functions, own)
+            found[name, task] = History(
+                history.steps, (*items,), (*functions,), history.scores[own]
+            )
+    return found
 
 
 def mixture_table(folder: RunFolder, histories: Mapping[Part, History]) -> Table | None:

@@ -1,12 +1,13 @@
 """The remedies that change a run's data, which depend on where that data comes from."""
 
+from itertools import count
 from math import ceil
 
 from cruxtune.analysis.diagnosis import commands
 from cruxtune.analysis.diagnosis.limit import Remedy
 from cruxtune.analysis.diagnosis.record import Record
 from cruxtune.analysis.diagnosis.remedies import length
-from cruxtune.core.config.data import DIFFICULTIES, DataConfig
+from cruxtune.core.config.data import DIFFICULTIES, SourceConfig
 from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.provenance import read_provenance
 from cruxtune.core.types import Split
@@ -19,15 +20,25 @@ _FUNCTIONS_PER_HELDOUT = 6
 """A fifth of the functions may be held out, of those that decontamination leaves."""
 
 
-def less_repetition(record: Record) -> Remedy:
-    """Enough functions for about one epoch, or else fewer epochs of those that there are."""
-    if record.config.split.train_functions:
-        command = commands.rerun(record, {"split.train_functions": None}, "more-data")
+def less_repetition(record: Record, source: str = "") -> Remedy:
+    """Enough functions for about one epoch, or else fewer epochs of those that there are.
+
+    `source` is the entry of a mixture that was memorised.
+    """
+    split, weights = record.config.split, record.config.data.weights
+    if shrinking := [key for key in ("train_functions", "train_share") if getattr(split, key)]:
+        command = commands.rerun(record, {f"split.{key}": None for key in shrinking}, "more-data")
         return Remedy("Run it again on all the training functions:", command)
-    growth = min(max(ceil(record.epochs or 0), _LEAST_GROWTH), _MOST_GROWTH)
-    if changes := _more_functions(record, growth):
+    growth = min(max(ceil(record.epochs.get(source, 0)), _LEAST_GROWTH), _MOST_GROWTH)
+    if changes := _more_functions(record, growth, source):
         command = commands.rerun(record, changes, "more-data")
         return Remedy(f"Run it again on {growth} times as many functions:", command)
+    if source and len(record.epochs) > 1:
+        lower = {f"data.mix.{source}.weight": float(f"{weights[source] / growth:.3g}")}
+        return Remedy(
+            f"Add functions to {source} if you can. Otherwise run it again with less of it:",
+            commands.rerun(record, lower, "reweighted"),
+        )
     losses = {step: loss.mean for step, loss in record.heldout_losses.items()}
     best = min(losses, key=losses.__getitem__, default=0)
     share = best / record.tuning_steps if 0 < best < record.tuning_steps else 0.5
@@ -54,10 +65,15 @@ def wider_data(record: Record) -> Remedy:
     elif made:
         advice = "Run it again on more functions. Importing real code as well may do more:"
         changes = _more_functions(record, _LEAST_GROWTH)
+    elif weights := record.config.data.weights:
+        advice = "Run it again with as many examples of varied, generated functions beside it:"
+        name = next(f"varied-{n}" for n in count(1) if f"varied-{n}" not in weights)
+        added = _varied(record) | {"weight": float(f"{sum(weights.values()):.3g}")}
+        changes = {f"data.mix.{name}.{key}": value for key, value in added.items()}
     else:
         advice = "Run it again on varied, generated functions:"
-        changes = {"data.source": "synthesis", "data.file": None, "data.grammar": "wide"}
-        changes["data.functions"] = max(_functions(record), 1000)
+        changes = {f"data.{key}": value for key, value in _varied(record).items()}
+        changes["data.file"] = None
     return Remedy(advice, commands.rerun(record, changes, "wider"))
 
 
@@ -86,16 +102,23 @@ def more_items(record: Record, small: list[Split], needed: int) -> Remedy:
     return Remedy(advice, commands.rerun(record, changes, "more-items"))
 
 
-def _sources(record: Record) -> dict[str, DataConfig]:
-    """By the dotted key of their settings."""
-    return {"data": record.config.data}
+def _sources(record: Record, only: str = "") -> dict[str, SourceConfig]:
+    """Those that are trained on, by the dotted key of their settings."""
+    data = record.config.data
+    if not data.mix:
+        return {"data": data}
+    return {f"data.mix.{n}": one for n, one in data.mix.items() if one.weight and only in ("", n)}
 
 
-def _more_functions(record: Record, growth: int) -> dict[str, object]:
+def _varied(record: Record) -> dict[str, object]:
+    return {"source": "synthesis", "grammar": "wide", "functions": max(_functions(record), 1000)}
+
+
+def _more_functions(record: Record, growth: int, only: str = "") -> dict[str, object]:
     """Nothing if no source generates its functions."""
     return {
         f"{key}.functions": min(growth * source.functions, _MOST_FUNCTIONS)
-        for key, source in _sources(record).items()
+        for key, source in _sources(record, only).items()
         if source.source in ("synthesis", "recipe")
     }
 

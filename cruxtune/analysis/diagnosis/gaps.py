@@ -1,44 +1,72 @@
 """The limits that show in the gaps between the splits, or in the size of a split."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
 
 from cruxtune.analysis.diagnosis import data_remedies
 from cruxtune.analysis.diagnosis.limit import Limit, in_percent, in_points
 from cruxtune.analysis.diagnosis.record import Record
+from cruxtune.analysis.mixture import source_histories
 from cruxtune.analysis.plateau.gaps import split_gap
+from cruxtune.analysis.plateau.history import History
 from cruxtune.analysis.plateau.pooling import score_at
 from cruxtune.analysis.plateau.verdict import functions_needed
-from cruxtune.core.types import Split
+from cruxtune.core.statistics import Estimate
+from cruxtune.core.types import PredictionTask, Split
 
 
 def gap_limits(record: Record) -> Iterator[Limit]:
     """A split with no room to gain cannot be said to lag."""
     for task in record.tasks:
+        for source, splits in _by_source(record, task).items():
+            yield from _memorisation(record, task, source, splits)
         splits = record.splits(task)
-        if (gaps := split_gap(splits)) is None:
-            continue
-        gained = {split: f"{gain.value:z.1f}" for split, gain in gaps.gains.items()}
-        gap = gaps.memorisation
-        if gap and gap.low > record.margin and record.has_room(splits["heldout"]):
-            epochs = f" The run took {record.epochs:,.1f} epochs." if record.epochs else ""
-            yield Limit(
-                "memorisation",
-                f"On {task} prediction, train accuracy gained {gained['train']} points and heldout "
-                f"accuracy {gained['heldout']}, a gap of {in_points(gap)}.{epochs}",
-                data_remedies.less_repetition(record),
-                "accuracy",
-                gap.value,
-            )
-        gap = gaps.transfer
-        if gap and gap.low > record.margin and record.has_room(splits["test"]):
+        gaps = split_gap(splits)
+        if gaps and (gap := gaps.transfer) and _lags(record, gap, splits["test"]):
             yield Limit(
                 "transfer",
-                f"On {task} prediction, heldout accuracy gained {gained['heldout']} points and "
-                f"test accuracy {gained['test']}, a gap of {in_points(gap)}.",
+                f"On {task} prediction, heldout accuracy gained {gaps.gains['heldout'].value:z.1f} "
+                f"points and test accuracy {gaps.gains['test'].value:z.1f}, a gap of "
+                f"{in_points(gap)}.",
                 data_remedies.wider_data(record),
                 "accuracy",
                 gap.value,
             )
+
+
+def _memorisation(
+    record: Record, task: PredictionTask, source: str, splits: Mapping[Split, History]
+) -> Iterator[Limit]:
+    gaps = split_gap(splits)
+    if gaps and (gap := gaps.memorisation) and _lags(record, gap, splits["heldout"]):
+        where, epochs = f" in the source {source}" * bool(source), record.epochs.get(source)
+        yield Limit(
+            "memorisation",
+            f"On {task} prediction{where}, train accuracy gained {gaps.gains['train'].value:z.1f} "
+            f"points and heldout accuracy {gaps.gains['heldout'].value:z.1f}, a gap of "
+            f"{in_points(gap)}." + (f" It was trained for {epochs:,.1f} epochs." if epochs else ""),
+            data_remedies.less_repetition(record, source),
+            "accuracy",
+            gap.value,
+        )
+
+
+def _by_source(record: Record, task: PredictionTask) -> dict[str, dict[Split, History]]:
+    """A mixture's two splits may hold its sources in other shares, which would pass for a gap."""
+    if not record.config.data.mix:
+        return {"": record.splits(task)}
+    found: dict[str, dict[Split, History]] = defaultdict(dict)
+    for split in ("train", "heldout"):
+        for (name, own), history in source_histories(
+            record.folder, split, record.histories
+        ).items():
+            if own == task:
+                found[name][split] = history
+    return found
+
+
+def _lags(record: Record, gap: Estimate, behind: History) -> bool:
+    return gap.low > record.margin and record.has_room(behind)
 
 
 def size_limits(record: Record) -> Iterator[Limit]:

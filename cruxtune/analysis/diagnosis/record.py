@@ -7,12 +7,11 @@ from functools import cached_property
 from cruxtune.analysis.plateau.history import History, Part
 from cruxtune.analysis.plateau.pooling import score_at
 from cruxtune.core.config.tree import Config
-from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.heldout_loss import HeldoutLoss, read_heldout_loss
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import Metric
 from cruxtune.core.run_folder.stages import has_ended
-from cruxtune.core.run_folder.token_budget import settle_steps
+from cruxtune.core.run_folder.token_budget import settle_steps, source_epochs_per_step
 from cruxtune.core.types import PredictionTask, Split
 
 _LEADING: tuple[Split, ...] = ("heldout", "test", "train")
@@ -67,11 +66,13 @@ class Record:
         return self.is_over and self.last_step < self.tuning_steps
 
     @cached_property
-    def epochs(self) -> float | None:
+    def epochs(self) -> dict[str, float]:
+        """Of each trained source of functions. A run with no mixture has one, whose name is ""."""
         if not self.folder.train_summary.exists():
-            return None
-        examples: int = read_json(self.folder.train_summary)["examples"]
-        return min(self.last_step, self.tuning_steps) * self.config.train.batch_size / examples
+            return {}
+        steps = min(self.last_step, self.tuning_steps)
+        each = source_epochs_per_step(self.config, self.folder)
+        return {name: steps * per_step for name, per_step in each.items()}
 
     @cached_property
     def heldout_losses(self) -> dict[int, HeldoutLoss]:

@@ -85,8 +85,11 @@ def _turned_loss(record: Record) -> Iterator[Limit]:
     )
     if now - then > rise.value / 2:
         yield Limit("schedule", evidence, remedies.scaled_rate(record, 0.1), "distortion", 100)
-    elif now < then and (record.epochs or 0) > 1:
-        yield Limit("memorisation", evidence, data_remedies.less_repetition(record), "loss")
+    elif now < then and max(record.epochs.values(), default=0) > 1:
+        remedy = data_remedies.less_repetition(
+            record, max(record.epochs, key=record.epochs.__getitem__)
+        )
+        yield Limit("memorisation", evidence, remedy, "loss")
 
 
 def _still_loss(record: Record) -> Iterator[Limit]:

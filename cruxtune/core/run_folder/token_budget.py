@@ -29,13 +29,17 @@ def forget_steps(folder: RunFolder) -> None:
 
 def epochs_per_step(config: Config, folder: RunFolder) -> float:
     """Of a mixture, those of the source of functions that is repeated most."""
-    summary, data = read_json(folder.train_summary), config.data
-    shares = [
-        share / summary["sources"][name]["examples"]
+    return max(source_epochs_per_step(config, folder).values())
+
+
+def source_epochs_per_step(config: Config, folder: RunFolder) -> dict[str, float]:
+    """For each trained source of functions. A run with no mixture has one, whose name is ""."""
+    summary, data, batch = read_json(folder.train_summary), config.data, config.train.batch_size
+    return {
+        name: batch * share / summary["sources"][name]["examples"]
         for name, share in data.shares.items()
         if share and data.mix[name].source != "text"
-    ]
-    return float(config.train.batch_size * max(shares, default=1 / summary["examples"]))
+    } or {"": batch / summary["examples"]}
 
 
 def with_steps(config: Config, steps: int) -> Config:

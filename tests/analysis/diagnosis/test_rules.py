@@ -2,6 +2,7 @@
 
 import json
 import shlex
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,9 +11,9 @@ from cruxtune.analysis.diagnosis import data_remedies, remedies
 from cruxtune.analysis.diagnosis.cut_off import is_looping
 from cruxtune.analysis.diagnosis.diagnose import diagnose, weigh
 from cruxtune.analysis.diagnosis.record import Record
-from cruxtune.analysis.plateau.history import History
+from cruxtune.analysis.plateau.history import History, samples_file
 from cruxtune.core.config.load import dump_config, load_config
-from cruxtune.core.files import write_json, write_text
+from cruxtune.core.files import write_json, write_jsonl, write_text
 from cruxtune.core.run_folder.heldout_loss import HeldoutLoss
 from cruxtune.core.run_folder.layout import EvalFolder, RunFolder
 from cruxtune.core.run_folder.metrics import Metric
@@ -26,6 +27,7 @@ FUNCTIONS = 400
 LEVEL, RISING, FLATTENED = [10, 50, 50, 50, 50], [10, 20, 30, 40, 50], [10, 30, 45, 50, 50]
 SETTLED = [2, 1, 1, 1, 1]
 CONSTANT = "train.schedule=constant"
+MINE = "data.mix.mine={source: import, file: mine.jsonl, weight: 3}"
 
 
 def record(root, heldout, *overrides, loss=(), training=SETTLED, over=True, **others):
@@ -35,7 +37,8 @@ def record(root, heldout, *overrides, loss=(), training=SETTLED, over=True, **ot
     config = load_config(base, overrides)
     write_text(folder.config, dump_config(config))
     write_json(folder.provenance, {"format_version": 1, "benchmark": {"items": 800}})
-    write_json(folder.train_summary, {"examples": 1000, "steps": 100})
+    sources = {name: {"examples": 500} for name in config.data.mix}
+    write_json(folder.train_summary, {"examples": 1000, "steps": 100, "sources": sources})
     write_json(folder.data_summary, {"functions": 300})
     if over:
         mark_done(folder.train, {})
@@ -128,6 +131,30 @@ def test_limits_that_show_in_accuracy_are_ranked_by_the_points_at_stake(tmp_path
     assert "The run also shows: memorisation; too few steps." in str(weigh(run))
 
 
+@pytest.mark.parametrize(
+    ("learnt", "expected"),
+    [
+        # The train split is mostly of the source that is learnt, and heldout only half.
+        ({"mine": ("train", "heldout")}, []),
+        ({"mine": ("train",)}, [("memorisation", "data.mix.mine.weight=0.5")]),
+        ({"made": ("train",)}, [("memorisation", "data.mix.made.functions=200")]),
+    ],
+)
+def test_a_mixture_is_said_to_memorise_only_within_a_source(tmp_path, learnt, expected):
+    run = record(tmp_path, LEVEL, MINE, "data.mix.made={weight: 1, functions: 100}")
+    histories = {}
+    for split, made in (("train", 40), ("heldout", 200)):
+        sources = {str(n): "made" if n < made else "mine" for n in range(FUNCTIONS)}
+        rows = (
+            {"id": n, "code": f"def f(): return {n}", "input": "", "output": n, "mix_source": name}
+            for n, name in sources.items()
+        )
+        write_jsonl(samples_file(run.folder, split), rows)
+        scores = np.outer([split in learnt.get(s, ()) for s in sources.values()], [0, *[100] * 4])
+        histories[split, "output"] = replace(run.histories["heldout", "output"], scores=scores)
+    assert found(replace(run, histories=histories)) == expected
+
+
 def test_no_limit_is_not_passed_off_as_success(tmp_path):
     assert "heldout accuracy ends at 50.0%" in str(weigh(record(tmp_path, LEVEL)))
 
@@ -141,6 +168,8 @@ def test_no_limit_is_not_passed_off_as_success(tmp_path):
         ["data.source=recipe", "split.train_functions=50", "eval.heldout_items=0"],
         ["data.source=import", "data.file=my: #1.jsonl", "train.optimizer=muon", "plant.share=0.5"],
         ["data.source=import", "data.file=my: #1.jsonl", "data.columns={code: body}"],
+        ["split.train_share=0.5", MINE],
+        [MINE, "data.mix.made={weight: 1, grammar: wide}"],
     ],
 )
 def test_every_command_gives_a_valid_config_that_differs(tmp_path, settings):
