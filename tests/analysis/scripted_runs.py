@@ -67,7 +67,7 @@ def play(folder, sandbox, script=learning, *, until=None):
     items = run_items(config, folder)
     metrics = [Metric(n, "train", None, "loss", 2 / n**0.5) for n in range(1, last + 1)]
     for (split, samples), task in product(items.splits.items(), config.eval.tasks):
-        label = items.label if split == "test" else None
+        label = items.labels.get(split)
         answers = {
             step: {
                 s.id: _texts(script(step, split, task, i, s), s, task, config.eval.answers_per_item)

@@ -206,7 +206,7 @@ def test_first_answers_are_reused_only_for_the_same_items_and_weights(tmp_path, 
         for name in ("decontam/heldout.jsonl", "benchmark.jsonl", "eval/step-0/weights.json"):
             write_text(folder.root / name, "the same")
     write_text(taker.root / differing, "another")
-    reuse_first_answers(taker, [giver])
+    reuse_first_answers(runs[1].config, taker, [giver])
     assert sorted(file.parent.name for file in taker.eval.glob("*/*/generations.json")) == reused
 
 
