@@ -45,16 +45,9 @@ class Diagnosis:
         return "\n".join([*filter(None, lines), f"  {first.remedy.command}"])
 
     def to_json(self) -> dict[str, Any]:
-        rows = [
-            {
-                "limit": limit.name,
-                "evidence": limit.evidence,
-                "advice": limit.remedy.advice,
-                "command": limit.remedy.command,
-            }
-            for limit in self.limits
-        ]
-        first = rows[0] if rows else dict.fromkeys(("limit", "evidence", "advice", "command"))
+        """Without the commands, whose paths would set apart two runs with the same results."""
+        rows = [{"limit": limit.name, "evidence": limit.evidence} for limit in self.limits]
+        first = rows[0] if rows else dict.fromkeys(("limit", "evidence"))
         return {**first, "others": rows[1:]}
 
 

@@ -56,7 +56,7 @@ def invoke(*arguments):
 
 def follow(folder, *more):
     """Do as the diagnosis says. Return what that prints, and its --out."""
-    program, *words = shlex.split(diagnose(folder).to_json()["command"])
+    program, *words = shlex.split(diagnose(folder).limits[0].remedy.command)
     assert program == "cruxtune"
     return invoke(*words, *more).stdout, folder.root / words[words.index("--out") + 1]
 
@@ -75,7 +75,8 @@ def test_a_run_whose_answers_are_cut_off_is_headed_by_that_and_by_no_plateau(run
     folder = runs("token_cap")
     said = invoke("report", folder.root)
     stored, head = read_json(folder.analysis), folder.report.read_text().partition("</header>")[0]
-    command = stored["diagnosis"]["command"]
+    command = diagnose(folder).limits[0].remedy.command
+    assert stored["diagnosis"]["limit"] == "token_cap"
     assert said.stdout == f"{folder.report}\n"
     assert "Likeliest limit: the token cap.\nAt step 60, 100.0% (96.3 to 100.0)" in said.stderr
     assert f"\n  {command}\n" in said.stderr
