@@ -1,6 +1,7 @@
-"""Two runs train side by side across both nodes, one unbroken and one stopped twice.
+"""Two runs train side by side across both nodes: one unbroken, one stopped twice and made longer.
 
-They train on traces for a budget of tokens, and end with the reward.
+A chat model trains on traces of two sources and on replay, for a budget of tokens, and ends with
+the reward. Two more benchmarks are tracked.
 """
 
 import json
@@ -12,23 +13,42 @@ import torch
 from safetensors.torch import load_file
 
 from cruxtune.core.config.grid import load_grid
+from cruxtune.core.errors import PausedError
+from cruxtune.core.files import read_jsonl, write_jsonl
+from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.pipeline import run
 from cruxtune.slurm.status import status
 from cruxtune.slurm.submit import submit
+from tests.chat_models import save_chat_model
 from tests.slurm.jobs import ids_of, log_of, slurm, states, wait_for_end, wait_until
 from tests.tiny_run import write_tiny_config
+from tests.train.runs import easy_samples, make_samples
+from tests.train.stop_requests import flag_raised
 
 pytestmark = [pytest.mark.slow, pytest.mark.timeout(1800)]
 
 SETTINGS = {
     "train.prompt": "trace",
-    "train.trace_tokens": 24,
-    "train.max_tokens": 10_000,
+    "train.chat": True,
+    "train.trace_tokens": 40,
+    "train.max_tokens": 30_000,
+    "train.schedule": "constant",
     "train.batch_size": 3,
     "eval.every": 16,
     "reward.steps": 2,
     "reward.prompts": 3,
     "reward.samples": 2,
+}
+SHORTER = ["train.max_tokens=26_000", "reward.steps=0"]
+WEIGHTS = {"made": 0.5, "mine": 0.3, "replay": 0.2}
+BENCHMARKS = {
+    "dev": {"code": "def f(s):\n    return s.swapcase() * 2", "input": "'a'", "output": "'AA'"},
+    "live": {
+        "code": "def spread(nums):\n    low = min(nums)\n    return [n - low for n in sorted(nums)]",
+        "function_name": "spread",
+        "input": "spread(nums = [4, 2])",
+        "output": "[0, 2]",
+    },
 }
 HELD_ON_TWO_NODES = [
     "cluster.nodes=2",
@@ -37,6 +57,30 @@ HELD_ON_TWO_NODES = [
     "cluster.sbatch=[--hold]",
     "cluster.cpu_jobs.sbatch=[]",
 ]
+
+
+def write_config(home):
+    """The replay holds the function of one of the benchmarks."""
+    write_jsonl(home / "mine.jsonl", (s.to_row() for s in make_samples(8) + easy_samples()))
+    replies = {"planted": f"```python\n{BENCHMARKS['live']['code']}\n```", "kept": "Twice a day."}
+    question = {"role": "user", "content": "Well?"}
+    chats = (
+        {"id": name, "messages": [question, {"role": "assistant", "content": reply}]}
+        for name, reply in replies.items()
+    )
+    write_jsonl(home / "replay.jsonl", [*chats, {"text": "The tide comes in."}])
+    sources = {
+        "made": {"source": "synthesis", "difficulty": "easy"},
+        "mine": {"source": "import", "file": str(home / "mine.jsonl")},
+        "replay": {"source": "text", "file": str(home / "replay.jsonl")},
+    }
+    for name, item in BENCHMARKS.items():
+        write_jsonl(home / f"{name}.jsonl", [item])
+    more = {
+        "data.mix": {name: sources[name] | {"weight": WEIGHTS[name]} for name in sources},
+        "eval.benchmarks": {name: str(home / f"{name}.jsonl") for name in BENCHMARKS},
+    }
+    return write_tiny_config(home, save_chat_model(home / "model"), **SETTINGS | more)
 
 
 def rows(out):
@@ -52,6 +96,12 @@ def losses(out):
 
 def replies(out):
     return {path.relative_to(out): path.read_text() for path in out.glob("eval/*/*/replies.jsonl")}
+
+
+def shorter(out):
+    """The run as it was before it was made longer."""
+    (kept,) = out.glob("shorter/step-*")
+    return kept
 
 
 def fine_tuned(out):
@@ -75,9 +125,9 @@ def wait_for_step_after(out, step):
 
 
 @pytest.fixture(scope="module")
-def runs(cluster, tiny_model, tmp_path_factory):
+def runs(cluster, tmp_path_factory):
     home = tmp_path_factory.mktemp("runs")
-    config = write_tiny_config(home, tiny_model, **SETTINGS)
+    config = write_config(home)
     unbroken, stopped = home / """it's a "run" $(touch mark) %j #1""", home / "stopped"
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(home)
@@ -85,8 +135,9 @@ def runs(cluster, tiny_model, tmp_path_factory):
         patch.setenv("MASTER_PORT", "29500")
         first = ids_of(submit(config, unbroken, overrides=HELD_ON_TWO_NODES, smoke=True))
         # It holds the GPUs, so that it alone is in the way of an urgent job.
-        overrides = [*HELD_ON_TWO_NODES, "cluster.sbatch=[--hold, --gres=gpu:8]"]
+        overrides = [*HELD_ON_TWO_NODES, *SHORTER, "cluster.sbatch=[--hold, --gres=gpu:8]"]
         second = ids_of(submit(config, stopped, overrides=overrides))
+    slurm("scancel", second["report"])  # The longer run draws one.
     queued = status(unbroken)
     slurm("scontrol", "release", first["smoke"])
     wait_for_end(first["encode"], second["encode"])
@@ -98,16 +149,33 @@ def runs(cluster, tiny_model, tmp_path_factory):
     slurm("scancel", "--batch", "--signal=USR1", second["train"])
     wait_for_step_after(stopped, lambda: min(pauses(stopped), default=fine_tuned(stopped) - 1))
     slurm("sbatch", "--partition=urgent", "--gres=gpu:1", "--output=/dev/null", "--wrap=true")
-    wait_for_end(*first.values(), *second.values())
+    wait_for_end(*second.values())
+    assert states(stopped)["train"] == ["done"], log_of(stopped, "train")
+
+    longer = ids_of(submit(config, stopped, overrides=HELD_ON_TWO_NODES))
+    slurm("scontrol", "release", longer["train"])
+    wait_for_end(*first.values(), *longer.values())
     return SimpleNamespace(
         home=home,
         config=config,
         unbroken=unbroken,
         stopped=stopped,
         first=first,
+        longer=longer,
         queued=queued,
         side_by_side=side_by_side,
     )
+
+
+@pytest.fixture(scope="module")
+def local(runs):
+    """The same run in this process. It too is paused, resumed and made longer."""
+    folder = RunFolder(runs.home / "local")
+    with flag_raised(folder, call=1), pytest.raises(PausedError, match="Saved step 16"):
+        run(runs.config, folder.root, overrides=SHORTER)
+    folder.stop_flag.unlink()
+    run(runs.config, folder.root, overrides=SHORTER, until="train")
+    return run(runs.config, folder.root, until="train")
 
 
 def test_a_run_goes_through_every_stage_in_a_folder_with_an_awkward_name(runs):
@@ -153,35 +221,54 @@ def test_two_runs_share_the_nodes_though_the_environment_names_one_port(runs):
     assert states(runs.unbroken)["train"] == states(runs.stopped)["train"] == ["done"]
 
 
-def test_zero_3_on_two_nodes_measures_what_one_local_process_does(runs, tmp_path):
+def test_zero_3_on_two_nodes_measures_what_one_local_process_does(runs, local):
     def counts(out):
         exact = ("reward", "tokens_trained", "tokens_prompted", "tokens_generated", "trace_")
-        return [row for row in rows(out) if row["metric"].startswith(exact)]
+        found = (row for row in rows(out) if row["metric"].startswith(exact))
+        return sorted(found, key=json.dumps)
 
-    local = run(runs.config, tmp_path, until="train")
     last = fine_tuned(local)
     samples = "data/samples.jsonl"
     assert (runs.unbroken / samples).read_bytes() == (local / samples).read_bytes()
     assert list(losses(local)) == list(range(1, last + 1))
     assert losses(runs.unbroken) == pytest.approx(losses(local), abs=1e-4)
-    assert counts(runs.unbroken) == counts(local)
+    assert counts(runs.stopped) == counts(local)
     assert "split over 2 ranks" in log_of(runs.stopped, "train")
-    assert replies(runs.stopped) == replies(runs.unbroken) == replies(local)
-    traced = {*range(16, last + 2, 16), last, last + 2}
+    assert replies(runs.stopped) == replies(local)
+    assert replies(runs.unbroken).items() < replies(local).items()
+    traced = {*range(16, last + 2, 16), fine_tuned(shorter(local)), last, last + 2}
     for metric, steps in (("reward", {last + 1, last + 2}), ("trace_progress", traced)):
         assert {row["step"] for row in counts(local) if row["metric"] == metric} == steps
 
 
 def test_a_warning_and_a_preemption_each_make_training_save_and_requeue(runs):
     warned, preempted = pauses(runs.stopped)
-    assert 0 < warned < preempted < fine_tuned(runs.stopped)
+    ended = fine_tuned(shorter(runs.stopped))
+    assert 0 < warned < preempted < ended
     log = log_of(runs.stopped, "train")
-    assert re.findall(r"Resuming from step (\d+)", log) == [str(warned), str(preempted)]
+    resumed = sorted(map(int, re.findall(r"Resuming from step (\d+)", log)))
+    assert resumed == [warned, preempted, ended]
     assert "after 2 requeues" in log
-    assert (runs.stopped / "report.html").exists()
 
 
-def test_a_requeued_run_ends_with_the_weights_of_an_unbroken_one(runs):
+def test_a_run_is_made_longer_by_its_last_two_jobs_alone(runs):
+    ended = fine_tuned(shorter(runs.stopped))
+    assert list(runs.longer) == ["train", "report"]
+    assert max(losses(shorter(runs.stopped))) == ended < fine_tuned(runs.stopped)
+    page = (runs.stopped / "report.html").read_text()
+    assert f"It ended at step {ended}, and was then made longer from step {ended}." in page
+
+
+def test_each_benchmark_has_a_curve_and_is_kept_out_of_the_replay(runs):
+    scores = [row for row in rows(runs.stopped) if row["metric"] == "pass@1"]
+    steps = {row["step"] for row in scores}
+    for name in BENCHMARKS:
+        assert {row["step"] for row in scores if row["split"] == name} == steps
+    removed = read_jsonl(runs.stopped / "decontam" / "text" / "removed.jsonl")
+    assert [row["id"] for row in removed] == ["planted"]
+
+
+def test_a_requeued_and_lengthened_run_ends_with_the_weights_of_an_unbroken_one(runs):
     def weights(out):
         files = out.glob(f"train/checkpoints/step-{fine_tuned(out) + 2}/*.safetensors")
         return {name: tensor for file in files for name, tensor in load_file(file).items()}
