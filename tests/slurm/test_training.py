@@ -44,7 +44,7 @@ WEIGHTS = {"made": 0.5, "mine": 0.3, "replay": 0.2}
 BENCHMARKS = {
     "dev": {"code": "def f(s):\n    return s.swapcase() * 2", "input": "'a'", "output": "'AA'"},
     "live": {
-        "code": "def spread(nums):\n    low = min(nums)\n    return [n - low for n in sorted(nums)]",
+        "code": "def spread(nums):\n    lo = min(nums)\n    return [n - lo for n in sorted(nums)]",
         "function_name": "spread",
         "input": "spread(nums = [4, 2])",
         "output": "[0, 2]",
