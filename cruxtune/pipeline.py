@@ -2,13 +2,15 @@
 
     data  ->  decontam  ->  train (evaluating as it goes)  ->  report
 
+A run with a teacher has one more stage, between decontam and train.
+
 Each stage reads files and writes files. It is skipped when a hash of its settings and inputs
 says that its folder already holds the result, and otherwise resumes from what is there.
 """
 
 import logging
 from collections.abc import Callable, Iterable
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal, get_args
 
@@ -27,8 +29,21 @@ from cruxtune.core.run_folder.integrity import (
     drop_dangling_links,
     is_complete,
 )
-from cruxtune.core.run_folder.layout import DATA_RESULTS, DECONTAM_RESULTS, REPLAY, TEXTS, RunFolder
-from cruxtune.core.run_folder.provenance import check_folder, record_hashes, record_launch
+from cruxtune.core.run_folder.layout import (
+    DATA_RESULTS,
+    DECONTAM_RESULTS,
+    REPLAY,
+    SETTINGS,
+    TEACHER_RESULTS,
+    TEXTS,
+    RunFolder,
+)
+from cruxtune.core.run_folder.provenance import (
+    check_folder,
+    record_hashes,
+    record_launch,
+    teacher_has_replied,
+)
 from cruxtune.core.run_folder.stages import (
     Settings,
     claim,
@@ -47,15 +62,19 @@ from cruxtune.inference.sources import find_model
 from cruxtune.runs import extension
 from cruxtune.runs.splitting import decontaminate_and_split, eval_settings
 from cruxtune.sandbox.pool import Sandbox
+from cruxtune.teacher.replies import is_answered
+from cruxtune.teacher.settings import check_reuse, check_teacher, weights_setting
+from cruxtune.teacher.stage import answer_share, collect_reasoning
 from cruxtune.train.checkpoint import checkpoints
 
 log = logging.getLogger(__name__)
 
-Stage = Literal["data", "decontam", "train", "report"]
+Stage = Literal["data", "decontam", "teacher", "train", "report"]
 STAGES: tuple[Stage, ...] = get_args(Stage)
 SECTIONS: dict[Stage, tuple[str, ...]] = {
     "data": ("data",),
     "decontam": ("plant", "decontam", "split"),
+    "teacher": ("teacher",),
     "train": ("seed", "model", "train", "reward", "eval"),
 }
 """The parts of the config that each stage reads."""
@@ -74,7 +93,7 @@ def run(
     rank. `overrides` are `key=value` strings, as on the command line.
     """
     settings, folder = load_config(config, overrides), RunFolder(Path(out))
-    stages = _stages_until(until)
+    stages = _stages_until(until, settings)
     ranks = launched_ranks()
     if ranks is None or ranks.rank == 0:
         with leading(folder.root):
@@ -94,6 +113,8 @@ def lead(
     """The first rank's part, which is all of a run that no launcher started."""
     to_do = _unfinished(config, folder, stages)
     pipeline = _Pipeline(config, folder, will_train="train" in to_do)
+    if "teacher" in to_do and not is_answered(folder.teacher):
+        check_teacher(config.teacher)
     with exclusive(folder.root):
         _tidy(folder)
         if to_do or pipeline.extension or not pipeline.is_recorded():
@@ -101,6 +122,8 @@ def lead(
         pipeline.data()
         if "decontam" in stages:
             pipeline.decontam()
+        if "teacher" in stages and config.teacher.model:
+            pipeline.teacher()
         if "train" in stages:
             restore_scores(folder)
             before_training(pipeline.train_settings)
@@ -158,7 +181,8 @@ class _Pipeline:
         # The config can be the same while an imported file or the model's weights are not.
         if has_begun(folder.data):
             claim(folder.data, self.data_settings)
-        if has_begun(folder.train) and is_complete(folder.decontam, "decontam"):
+        is_taught = not config.teacher.model or is_complete(folder.teacher, "teacher")
+        if has_begun(folder.train) and is_complete(folder.decontam, "decontam") and is_taught:
             extension.check_inputs(folder, self.train_settings)
 
     def data(self) -> None:
@@ -183,6 +207,10 @@ class _Pipeline:
             files=(*DECONTAM_RESULTS, *[REPLAY] * mixed),
         )
 
+    def teacher(self) -> None:
+        work = partial(collect_reasoning, self.config, self.folder)
+        run_stage(self.folder.teacher, self.teacher_settings, work, files=TEACHER_RESULTS)
+
     def encode(self) -> None:
         from cruxtune.train.preparation import prepare_training
 
@@ -196,6 +224,8 @@ class _Pipeline:
         run_stage(self.folder.train, self.train_settings, lambda: _train(self.config, self.folder))
 
     def record_launch(self) -> None:
+        if not teacher_has_replied(self.folder):
+            (self.folder.teacher / SETTINGS).unlink(missing_ok=True)  # It may have been corrected.
         with Sandbox(1) as sandbox:
             if self.extension:
                 self._begun = extension.extend(self.extension, self.config, self.folder)
@@ -208,11 +238,21 @@ class _Pipeline:
         has_copy = folder.provenance.exists() and holds_benchmark(folder)
         return has_copy and benchmarks.holds_copies(wanted, folder)
 
+    @property
+    def teacher_settings(self) -> Settings:
+        folder, wanted = self.folder, self.config.teacher
+        settings = self._settings("teacher", folder.train_samples, folder.heldout_samples)
+        settings |= weights_setting(wanted, folder)
+        if wanted.reuse and not is_answered(folder.teacher):
+            check_reuse(wanted, settings)
+        return settings
+
     @cached_property
     def train_settings(self) -> Settings:
         splits = (self.folder.train_samples, self.folder.heldout_samples)
         replay = [self.folder.replay] if self.config.data.mix else []
-        settings = self._settings("train", *splits, *replay)
+        taught = [self.folder.taught_samples] if self.config.teacher.model else []
+        settings = self._settings("train", *splits, *replay, *taught)
         if not self.config.model.from_scratch:
             model = find_model(self.config.model.name, self.config.model.revision)
             settings["model.revision" if model.commit else "model weights"] = model.fingerprint()
@@ -230,6 +270,8 @@ def own_settings(config: Config, stage: Stage) -> dict[str, Any]:
     """The settings that change the result of `stage`, given the files that it reads."""
     essentials = config.essentials().items()
     own = {key: value for key, value in essentials if _section(key) in SECTIONS[stage]}
+    if stage == "teacher":
+        return own | {"train.formats": list(config.train.formats)}
     return own | eval_settings(config) if stage == "decontam" else own
 
 
@@ -240,7 +282,7 @@ def _section(key: str) -> str:
 
 def preview(config: Config, out: Path | None, until: Stage) -> list[Stage]:
     """The stages that `run` would do. Writes nothing, and needs neither the model nor its GPUs."""
-    stages = _stages_until(until)
+    stages = _stages_until(until, config)
     data_settings(config.data)
     begun = RunFolder(out) if out and is_begun(config, RunFolder(out)) else None
     others = benchmarks.load_benchmarks(config.eval, begun)
@@ -263,6 +305,8 @@ def prepare(config: Config, folder: RunFolder) -> None:
     drop_dangling_links(folder)
     if pipeline.extension or not has_ended(folder.train):
         _check_quantization(config)
+        if config.teacher.model and not is_answered(folder.teacher):
+            check_teacher(config.teacher)
         pipeline.record_launch()
     claim(folder.data, pipeline.data_settings)
 
@@ -275,9 +319,16 @@ def run_data_part(config: Config, folder: RunFolder, part: int, parts: int) -> N
         build_shards(config.data, folder.data, part=part, parts=parts, workers=config.workers)
 
 
+def run_teacher_part(config: Config, folder: RunFolder, part: int, parts: int) -> None:
+    """Ask one share of the teacher's questions. `run` then verifies the replies of all shares."""
+    with exclusive(folder.teacher, shared=True):
+        claim(folder.teacher, _Pipeline(config, folder).teacher_settings)
+        answer_share(config, folder, part, parts)
+
+
 def encode(config: Config, folder: RunFolder) -> None:
     """Do all that comes before the first step and needs no GPU. `run` then trains at once."""
-    lead(config, folder, _stages_until("decontam"))
+    lead(config, folder, STAGES[: STAGES.index("train")])
     if not has_ended(folder.train):
         with exclusive(folder.root):
             _Pipeline(config, folder).encode()
@@ -289,16 +340,21 @@ def is_encoded(folder: RunFolder) -> bool:
     return has_ended(folder.train) or all(file.exists() for file in files)
 
 
-def _stages_until(until: Stage) -> tuple[Stage, ...]:
+def _stages_until(until: Stage, config: Config) -> tuple[Stage, ...]:
     if until not in STAGES:
         raise InputError(f"There is no stage '{until}'. {suggest(until, STAGES)}")
-    return STAGES[: STAGES.index(until) + 1]
+    if until == "teacher" and not config.teacher.model:
+        raise InputError("This run has no teacher stage. Set teacher.model, or stop at decontam.")
+    stages = STAGES[: STAGES.index(until) + 1]
+    return tuple(stage for stage in stages if stage != "teacher" or config.teacher.model)
 
 
 def _unfinished(config: Config, folder: RunFolder, stages: tuple[Stage, ...]) -> list[Stage]:
     def is_finished(stage: Stage) -> bool:
         if stage in ("train", "report") and extension.awaits_extension(config, folder):
             return False
+        if stage == "teacher" and not config.teacher.model:
+            return True
         if stage == "report":
             return report_is_current(folder)
         return is_complete(folder.root / stage, stage)

@@ -96,7 +96,7 @@ def _write_examples(entries: Iterable[_Entry], out: Path, formats: Formats) -> N
                 counts["rejected"] += 1
                 continue
             sample, rendered = item
-            for task in _tasks(formats, counts["samples"]):
+            for task in filter(rendered.examples.__contains__, _tasks(formats, counts["samples"])):
                 rows = _rows(sample, task, rendered.examples[task])
                 for file, row in zip((plain, chat), rows, strict=True):
                     file.write(json.dumps(row) + "\n")

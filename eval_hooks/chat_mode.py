@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from cruxtune.core.errors import InputError
-from cruxtune.formats.lookup import recorded_chat
+from cruxtune.formats.lookup import recorded_training
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +20,7 @@ class ChatMode(NamedTuple):
 def choose_chat_mode(
     model: str | Path, *, chat: bool, plain: bool, thinking: bool | None
 ) -> ChatMode:
-    trained = recorded_chat(model)
+    trained = recorded_training(model)
     if chat and plain:
         raise InputError("--chat and --plain contradict each other. Give one of them.")
     chat = chat or (trained.chat and not plain)

@@ -33,7 +33,7 @@ from cruxtune.eval_hooks.tasks.prediction import both_predictions
 from cruxtune.eval_hooks.tasks.protocol import Task, task_class
 from cruxtune.eval_hooks.tasks.replies_file import append_replies, read_replies
 from cruxtune.eval_hooks.tasks.sample_task import SampleTask
-from cruxtune.formats.lookup import usual_format
+from cruxtune.formats.lookup import trained_cap, usual_format
 from cruxtune.formats.question import Reply
 from cruxtune.inference.backends import identify_model, open_generator
 from cruxtune.inference.generator import Generator, Sampling
@@ -79,14 +79,14 @@ def evaluate(
 
     `model` is a hub id, or the folder of a model, LoRA adapter or checkpoint; with `endpoint`, the
     name that the server knows it by. `prompt` is `assertion` (the default), `few-shot`, `cot`,
-    `trace`, `fine-trace` or a template file. The task `code` takes HumanEval or BigCodeBench as its
-    `benchmark`, and `complete` (the default) or `instruct` as its `prompt`. `samples` is 10 by
-    default, or 1 at temperature 0. `drop_fields` and `add_fields` change every request to the
-    endpoint. Called again, it resumes.
+    `trace`, `fine-trace`, `reasoning` or a template file. The task `code` takes HumanEval or
+    BigCodeBench as its `benchmark`, and `complete` (the default) or `instruct` as its `prompt`.
+    `samples` is 10 by default, or 1 at temperature 0. `drop_fields` and `add_fields` change every
+    request to the endpoint. Called again, it resumes.
 
-    With no `prompt`, a lab model or one that was trained on fine traces is asked as it was trained.
-    So is one that was trained with `train.chat`, unless `plain` asks it in plain text. `thinking`
-    tells a chat template whether the model may think.
+    With no `prompt`, a lab model or one that was trained on fine traces or a teacher's reasoning is
+    asked as it was trained. So is one that was trained with `train.chat`, unless `plain` asks it in
+    plain text. `thinking` tells a chat template whether the model may think.
     """
     if prompt is None and (task is None or task in SAMPLE_TASKS):
         prompt = usual_format(model)
@@ -117,7 +117,7 @@ def evaluate(
         )
 
     first = tasks[0]  # Its companions have the same items and token cap.
-    usual_cap = first.max_new_tokens + mode.thinking_room
+    usual_cap = max(first.max_new_tokens, trained_cap(model, prompt)) + mode.thinking_room
     sampling = Sampling(
         samples=(PAPER_SAMPLES if temperature else 1) if samples is None else samples,
         temperature=float(temperature),

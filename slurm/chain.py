@@ -81,12 +81,17 @@ def chain_jobs(runs: Sequence[Run], out: Path, *, smoke: bool) -> list[Job]:
     sources = (source for run in on_cpu for source in run.config.data.sources)
     parts = cluster.data_jobs if any(source.source == "synthesis" for source in sources) else 1
     blocks = max((count_blocks(run.config.data.functions) for run in on_gpu), default=1)
+    need_teacher = _one_for_each_unfinished(runs, "teacher")
+    asking = [run for run in need_teacher if run.awaits_teacher]
+    is_local = any(run.config.teacher.needs_local_model for run in asking)
     line = [
         Job("smoke", _briefly(training), {0: out} if smoke else {}),
         job("data", cpu, on_cpu, parts),
         job("recipe", inference, on_gpu, min(cluster.recipe_jobs, blocks)),
         job("merge", cpu, need_data if parts > 1 else by_model),
         job("decontam", cpu, _one_for_each_unfinished(runs, "decontam")),
+        job("teacher", inference if is_local else cpu, asking, cluster.teacher_jobs),
+        job("verify", cpu, need_teacher),
         job("encode", cpu, (run for run in untrained if not is_encoded(run.folder))),
         job("train", training, untrained),
     ]
@@ -127,7 +132,7 @@ def _one_for_each_unfinished(runs: Sequence[Run], stage: Stage) -> list[Run]:
     """Of the runs that share a stage, the first does it for all."""
     first: dict[Path, Run] = {}
     for run in runs:
-        if not is_complete(run.homes[stage], stage):
+        if stage in run.homes and not is_complete(run.homes[stage], stage):
             first.setdefault(run.homes[stage], run)
     return list(first.values())
 

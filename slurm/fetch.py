@@ -7,6 +7,7 @@ from pathlib import Path
 
 from cruxtune.core.config.data import DataConfig
 from cruxtune.core.config.model import ModelConfig
+from cruxtune.core.config.teacher import TeacherConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.types import Rejection
@@ -58,6 +59,13 @@ def fetch_data_source(data: DataConfig) -> None:
             # Reading as far as one usable row downloads a hub data set, and shows up wrong columns.
             read = read_texts if source.source == "text" else _read_functions
             next(row for row in read(source.file, source.columns) if not isinstance(row, Rejection))
+
+
+def fetch_teacher(config: TeacherConfig) -> TeacherConfig:
+    """Return `config` with a teacher from the hub pinned, as `fetch_model` does."""
+    if not config.needs_local_model:
+        return config
+    return config.model_copy(update={"revision": fetch_model(config.loaded_as).revision})
 
 
 def _read_functions(file: str, columns: Mapping[str, str]) -> Iterator[object]:

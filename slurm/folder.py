@@ -11,8 +11,9 @@ from cruxtune.core.run_folder.layout import RunFolder, StudyFolder
 from cruxtune.core.run_folder.study_index import read_index
 
 JobName = Literal[
-    "smoke", "data", "recipe", "merge", "decontam", "encode", "train", "evaluate", "report"
-]
+    "smoke", "data", "recipe", "merge", "decontam", "teacher", "verify", "encode", "train",
+    "evaluate", "report",
+]  # fmt: skip
 JOB_NAMES: tuple[JobName, ...] = get_args(JobName)
 
 

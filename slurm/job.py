@@ -65,9 +65,9 @@ def _outlast_preemption(stop_flag: Path | None) -> None:
 def _work(job: str, folder: RunFolder, *share: int) -> None:
     # Imported only now, since a library's threads must start with SIGTERM blocked.
     from cruxtune.core.config.load import load_config
-    from cruxtune.pipeline import encode, run, run_data_part
+    from cruxtune.pipeline import encode, run, run_data_part, run_teacher_part
 
-    if job in MODEL_JOBS:
+    if job in MODEL_JOBS or (job == "teacher" and not load_config(folder.config).teacher.endpoint):
         _check_gpus(job, JobFolder(folder.root).runs[0])
     match job:
         case "smoke":
@@ -82,6 +82,10 @@ def _work(job: str, folder: RunFolder, *share: int) -> None:
             run(folder.config, folder.root, until="data")
         case "decontam" | "train":
             run(folder.config, folder.root, until=job)
+        case "teacher":
+            run_teacher_part(load_config(folder.config), folder, *share)
+        case "verify":
+            run(folder.config, folder.root, until="teacher")
         case "encode":
             encode(load_config(folder.config), folder)
         case "evaluate":
@@ -99,8 +103,8 @@ def _check_gpus(job: str, run: RunFolder) -> None:
 
     cluster = load_config(run.config).cluster
     check_driver(cluster)
-    # Training counts its GPUs itself. These two would load the model on the CPU.
-    if job in ("recipe", "evaluate") and cluster.gpus_per_node and not visible_gpus():
+    # Training counts its GPUs itself. These would load the model on the CPU.
+    if job in ("recipe", "teacher", "evaluate") and cluster.gpus_per_node and not visible_gpus():
         raise CruxtuneError(
             f"The job asks for GPUs, but torch sees none on {socket.gethostname()}. Run `cruxtune "
             "doctor` there. A container must be given the GPUs, as by `apptainer exec --nv`."

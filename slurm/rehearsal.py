@@ -15,6 +15,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.eval_hooks.training.best_step import evaluated_steps
 from cruxtune.eval_hooks.training.collectives import from_first_rank
+from cruxtune.formats.lookup import DEFAULT_FORMAT
 from cruxtune.pipeline import run
 from cruxtune.train.checkpoint.checkpoints import list_checkpoints
 from cruxtune.train.distributed.devices import ranks_per_node
@@ -97,6 +98,8 @@ def _tiny_config(config: Config, scratch: Path) -> Config:
         "checkpoint_every": 1,
         "keep_checkpoints": STEPS + 1,
         "log_every": 1,
+        # No teacher is asked for a test of the nodes.
+        "prompt": DEFAULT_FORMAT if config.teacher.model else config.train.prompt,
     }
     return Config(
         benchmark=str(benchmark),

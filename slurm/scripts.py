@@ -16,7 +16,7 @@ from cruxtune.slurm.folder import JobFolder
 from cruxtune.slurm.logs import FINISHED, STARTED
 from cruxtune.slurm.timing import Timing
 
-RESUMABLE = ("recipe", "evaluate")
+RESUMABLE = ("recipe", "teacher", "evaluate")
 """Besides training, the jobs that may outlast an allocation. They lose nothing by a stop."""
 _PLAIN_WORD = re.compile(r"[\w@%+=:,./-]+", re.ASCII)
 

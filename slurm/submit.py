@@ -20,7 +20,7 @@ from cruxtune.runs.extension import awaits_extension
 from cruxtune.runs.study import Run, lay_out, place_runs
 from cruxtune.slurm import client
 from cruxtune.slurm.chain import Job, chain_jobs
-from cruxtune.slurm.fetch import fetch_data_source, fetch_model, hub_cache
+from cruxtune.slurm.fetch import fetch_data_source, fetch_model, fetch_teacher, hub_cache
 from cruxtune.slurm.folder import JobFolder, JobName, job_folder
 from cruxtune.slurm.measured import with_measured
 from cruxtune.slurm.scripts import Script, render
@@ -114,7 +114,9 @@ def _plan(runs: Sequence[Run], folder: JobFolder, *, dry_run: bool) -> Timing:
     if not plans:
         return time_training([], site)
     for run in untrained:
-        refuse_misfit(run.config, has_data=has_ended(run.homes["data"]))
+        refuse_misfit(
+            run.config, has_data=has_ended(run.homes["data"]), is_taught=not run.awaits_teacher
+        )
     for sentence in dict.fromkeys(sentence for found in plans for sentence in found.warnings):
         log.warning("Warning: %s", sentence)
     if len(plans) > 1:
@@ -181,6 +183,8 @@ def _fetch(runs: Sequence[Run]) -> list[Run]:
 
         config = run.config.model_copy(update={"model": pin(run.config.model)})
         check_chat(config)
+        if run.awaits_teacher:
+            config = config.model_copy(update={"teacher": fetch_teacher(config.teacher)})
         return replace(run, config=config)
 
     return [run if run.is_trained else pinned(run) for run in runs]

@@ -67,7 +67,7 @@ def report_is_current(folder: RunFolder) -> bool:
     exports = read_json(listing) if listing.exists() else []
     if not all((folder.root / name).exists() for name in exports if name.startswith("tables/")):
         return False
-    stages = (folder.data, folder.decontam, folder.train)
+    stages = (folder.data, folder.decontam, folder.teacher, folder.train)
     sources = (folder.metrics, *(stage / DONE for stage in stages))
     drawn = folder.report.stat().st_mtime_ns
     return all(path.stat().st_mtime_ns <= drawn for path in sources if path.exists())

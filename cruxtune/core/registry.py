@@ -9,6 +9,7 @@ FORMATS = {
     "assertion": "cruxtune.formats.assertion:AssertionFormat",
     "trace": "cruxtune.formats.trace.format:TraceFormat",
     "fine-trace": "cruxtune.formats.trace.fine:FineTraceFormat",
+    "reasoning": "cruxtune.formats.reasoning:ReasoningFormat",
 }
 
 SAMPLE_TASKS = {

@@ -19,7 +19,8 @@ DEFAULT_FORMAT = TrainConfig().prompt
 """Any model that knows Python can answer it, trained or not."""
 
 FROM_SCRATCH = "model.from_scratch"
-CHAT_KEYS = ("train.chat", "train.thinking", "train.thinking_tokens")
+ASKING_KEYS = ("train.chat", "train.thinking", "train.thinking_tokens", "train.reasoning_tokens")
+"""With `train.prompt`, what an export records so that it is asked as it was trained."""
 
 _EVALUATION_ONLY: dict[str, type[PromptStyle]] = {"few-shot": FewShot, "cot": ChainOfThought}
 
@@ -51,13 +52,20 @@ def usual_format(model: str | Path) -> str | None:
     on.
     """
     trained, from_scratch = recorded_format(model), _recorded_settings(model).get(FROM_SCRATCH)
-    return trained if from_scratch or trained != "trace" or recorded_chat(model).chat else None
+    return trained if from_scratch or trained != "trace" or recorded_training(model).chat else None
 
 
-def recorded_chat(model: str | Path) -> TrainConfig:
-    """The chat settings that an export or a checkpoint was trained with, and otherwise defaults."""
+def trained_cap(model: str | Path, prompt: str | Path | None) -> int:
+    """The token cap that suits a model's own training, if `prompt` is the format of that."""
+    if (name := recorded_format(model)) is None or name != prompt:
+        return 0
+    return example_format(name, recorded_training(model)).max_new_tokens
+
+
+def recorded_training(model: str | Path) -> TrainConfig:
+    """The `ASKING_KEYS` that an export or a checkpoint was trained with, and otherwise defaults."""
     settings = _recorded_settings(model)
-    found = {key.removeprefix("train."): settings[key] for key in CHAT_KEYS if key in settings}
+    found = {key.removeprefix("train."): settings[key] for key in ASKING_KEYS if key in settings}
     with suppress(ValueError):  # The folder may be none of ours.
         return TrainConfig.model_validate(found)
     return TrainConfig()

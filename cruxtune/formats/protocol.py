@@ -28,6 +28,8 @@ class Rendered:
     """Empty if the format drops the sample."""
     status: str = "whole"
     """Or `shortened`, or one of the format's `drop_reasons`."""
+    dropped: Sequence[str] = ()
+    """The reason for each example that is left out, if the format `drops_examples`."""
 
 
 class DropReason(NamedTuple):
@@ -123,6 +125,8 @@ class ExampleFormat(PromptStyle):
     """Ends "The model trains on ..."."""
     counts_tokens: ClassVar[bool] = False
     """Whether `render` needs the tokenizer."""
+    drops_examples: ClassVar[bool] = False
+    """Whether it drops and counts single examples, and not whole samples."""
 
     train: TrainConfig = field(default_factory=TrainConfig)
     """Holds the format's own settings."""

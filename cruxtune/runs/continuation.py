@@ -39,12 +39,14 @@ def continuing_command(
         merged = free_name(folder.root.resolve(), "merged")
         commands.append(["export", str(model), "--out", str(merged)])
         model = merged
-    overrides = _overrides(load_config(folder.config), _continued(config, before, step, model))
+    overrides = _overrides(
+        load_config(folder.config), _continued(config, before, step, model, folder.root)
+    )
     commands.append([command, str(folder.config), *overrides, "--out", str(out)])
     return " && ".join(shlex.join(["cruxtune", *words]) for words in commands)
 
 
-def _continued(config: Config, before: Config, step: int, model: Path) -> Config:
+def _continued(config: Config, before: Config, step: int, model: Path, run: Path) -> Config:
     train, reward, evaluation = config.train, config.reward, config.eval
     if not is_tuned_longer(config, before):
         # Only the reward is longer, but every run begins with a step of fine-tuning.
@@ -58,12 +60,16 @@ def _continued(config: Config, before: Config, step: int, model: Path) -> Config
     if evaluation.prompt == "auto" and before.train.prompt == train.prompt != DEFAULT_FORMAT:
         # The model knows its format, so step 0 is asked in it too.
         evaluation = evaluation.model_copy(update={"prompt": train.prompt})
+    teacher = config.teacher
+    if teacher.model:
+        teacher = teacher.model_copy(update={"reuse": str(run.absolute())})
     return config.model_copy(
         update={
             # With the same seed, it would go through the first run's batches again.
             "seed": config.seed if config.seed != before.seed else (config.seed + 1) % 2**32,
             "benchmark": config.benchmark or before.benchmark,
             "model": config.model.saved_at(model),
+            "teacher": teacher,
             "train": train,
             "reward": reward,
             "eval": evaluation,

@@ -16,11 +16,13 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl
 from cruxtune.core.mixture import SOURCE
+from cruxtune.core.run_folder.fine_tuning_samples import fine_tuning_samples
 from cruxtune.core.run_folder.layout import SAMPLES, RunFolder
 from cruxtune.core.run_folder.starting_model import starting_model
-from cruxtune.core.types import Rejection, Sample
+from cruxtune.core.types import PREDICTION_TASKS, Rejection, Sample
 from cruxtune.data_prep.execution.executor import Executor
 from cruxtune.data_prep.stage import build_data
+from cruxtune.formats.reasoning import Solution, with_solutions
 from cruxtune.inference.models import load_tokenizer
 from cruxtune.io.rows import Row
 from cruxtune.io.samples import read_samples, read_user_samples
@@ -42,9 +44,12 @@ def inspect_examples(
     """
     settings, run = load_config(config, overrides), RunFolder(Path(config))
     check_chat(settings)
+    stored = fine_tuning_samples(settings, run)
     sources: Mapping[str, SourceConfig] = settings.data.mix or {"": settings.data}
     texts = {n: _texts(n, s, run, count) for n, s in sources.items() if s.source == "text"}
-    samples = {n: _samples(n, s, run, count) for n, s in sources.items() if n not in texts}
+    samples = {n: _samples(n, s, stored, count) for n, s in sources.items() if n not in texts}
+    if settings.teacher.model and not stored.is_file():
+        samples = {name: list(map(_with_stand_in, own)) for name, own in samples.items()}
     tokenizer = _tokenizer(settings, run, [*chain(*samples.values())])
     return [
         replace(example, source=name)
@@ -57,18 +62,23 @@ def inspect_examples(
     ]
 
 
-def _samples(name: str, data: SourceConfig, run: RunFolder, count: int) -> list[Sample]:
+def _samples(name: str, data: SourceConfig, stored: Path, count: int) -> list[Sample]:
     samples: Iterable[Sample]
-    if is_stored := run.train_samples.is_file():
-        samples = (
-            s for s in read_samples(run.train_samples) if not name or s.extra[SOURCE] == name
-        )
+    if is_stored := stored.is_file():
+        samples = (s for s in read_samples(stored) if not name or s.extra[SOURCE] == name)
     else:
         samples = _imported(data.file, data) if data.file else _synthesised(data, count)
     firsts = (next(pairs) for _, pairs in groupby(samples, key=lambda sample: sample.code))
     if not (chosen := list(islice(firsts, count))) and not (is_stored and name):
         raise InputError(f"No row of {data.file} passes the filters. `cruxtune import` says why.")
     return chosen
+
+
+def _with_stand_in(sample: Sample) -> Sample:
+    """No teacher is asked only to show an example."""
+    steps = "(The teacher's reasoning will stand here.)"
+    solutions = Solution(steps, sample.call), Solution(steps, sample.output)
+    return with_solutions(sample, dict(zip(PREDICTION_TASKS, solutions, strict=True)))
 
 
 def _texts(name: str, data: SourceConfig, run: RunFolder, count: int) -> list[dict[str, Any]]:

@@ -29,10 +29,11 @@ from cruxtune.eval_hooks.training.benchmarks import load_benchmarks
 from cruxtune.pipeline import Stage, check_training, is_begun, lead, own_settings, prepare
 from cruxtune.runs.extension import awaits_extension
 from cruxtune.runs.reuse import reuse_first_answers, reuse_training
+from cruxtune.teacher.replies import is_answered
 
 log = logging.getLogger(__name__)
 
-SHARED_STAGES: tuple[Stage, ...] = ("data", "decontam")
+SHARED_STAGES: tuple[Stage, ...] = ("data", "decontam", "teacher")
 _LONGEST_NAME = 120
 
 
@@ -43,12 +44,16 @@ class Run:
     values: dict[str, str]
     """Its place in the grid. Empty for a run that is no part of a study."""
     homes: dict[Stage, Path]
-    """The folders in which its data and decontam stages really lie."""
+    """The folders in which its stages before training really lie."""
 
     @property
     def is_trained(self) -> bool:
         """For as long as its config asks."""
         return has_ended(self.folder.train) and not awaits_extension(self.config, self.folder)
+
+    @property
+    def awaits_teacher(self) -> bool:
+        return "teacher" in self.homes and not is_answered(self.homes["teacher"])
 
 
 def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] = ()) -> Path:
@@ -132,7 +137,7 @@ def place_runs(points: Sequence[Point], out: Path, command: str = "run") -> list
     """Where each run and its stages belong. Refuses a taken folder or a missing file."""
     folder, alone = StudyFolder(out), not points[0].values
     if alone:
-        homes = {stage: out / stage for stage in SHARED_STAGES}
+        homes = {stage: out / stage for stage in _shared_stages(points[0].config)}
         runs = [Run(points[0].config, RunFolder(out), {}, homes)]
     else:
         if not folder.index.exists() and (RunFolder(out).config.exists() or folder.report.exists()):
@@ -184,10 +189,14 @@ def _homes(point: Point, folder: StudyFolder) -> dict[Stage, Path]:
     """Runs share a stage if they agree on its settings, and on those of the stages before it."""
     settings: dict[str, object] = {}
     homes = {}
-    for stage in SHARED_STAGES:
+    for stage in _shared_stages(point.config):
         settings |= own_settings(point.config, stage)
         homes[stage] = folder.shared(f"{stage}-{hash_value(settings)[:12]}")
     return homes
+
+
+def _shared_stages(config: Config) -> list[Stage]:
+    return [stage for stage in SHARED_STAGES if stage != "teacher" or config.teacher.model]
 
 
 def _name(values: dict[str, str]) -> str:

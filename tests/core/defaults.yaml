@@ -51,11 +51,29 @@ split:
   leak_rate: 0.0
   leak_inputs: 10
   seed: 0
+teacher:
+  model: null
+  endpoint: null
+  concurrency: 32
+  drop_fields: []
+  add_fields: {}
+  revision: null
+  chat: true
+  thinking: null
+  prefer: reply
+  items: 10000
+  attempts: 2
+  temperature: 0.7
+  top_p: 0.95
+  max_new_tokens: 2048
+  seed: 0
+  reuse: null
 train:
   max_steps: 1000
   max_tokens: null
   prompt: assertion
   trace_tokens: 256
+  reasoning_tokens: 768
   chat: false
   thinking: false
   thinking_tokens: 2048
@@ -167,6 +185,7 @@ cluster:
   model_cache: null
   data_jobs: 4
   recipe_jobs: 4
+  teacher_jobs: 4
   parallel_runs: 4
   max_nodes: null
   max_requeues: 20

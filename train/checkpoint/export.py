@@ -19,7 +19,7 @@ from cruxtune.core.run_folder.checksums import read_checksums, record_checksums
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import run_stage
 from cruxtune.eval_hooks.training.best_step import best_step, selection_split
-from cruxtune.formats.lookup import CHAT_KEYS, DEFAULT_FORMAT, FROM_SCRATCH
+from cruxtune.formats.lookup import ASKING_KEYS, DEFAULT_FORMAT, FROM_SCRATCH
 from cruxtune.inference.chat.template import chat_template
 from cruxtune.inference.chat.turns import end_of_turn
 from cruxtune.train.checkpoint.checkpoints import (
@@ -85,7 +85,7 @@ def export(
         settings["train.prompt"] = config.train.prompt  # `evaluate` looks for it.
     if config.model.from_scratch:
         settings[FROM_SCRATCH] = True
-    settings |= {key: value for key, value in config.essentials().items() if key in CHAT_KEYS}
+    settings |= {key: value for key, value in config.essentials().items() if key in ASKING_KEYS}
     origin = contamination.of_model(checkpoint)
 
     def write() -> None:

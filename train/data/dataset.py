@@ -14,6 +14,7 @@ from cruxtune.core.files import count_rows, read_json, write_json, write_jsonl
 from cruxtune.core.mixture import even_subset
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.checksums import has_changed, record_checksums
+from cruxtune.core.run_folder.fine_tuning_samples import fine_tuning_samples
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.token_budget import fine_tuning_steps, with_steps
 from cruxtune.core.types import Sample
@@ -41,14 +42,15 @@ def prepare_examples(config: Config, folder: RunFolder) -> None:
             return
         lost = folder.examples if folder.seen_samples.exists() else folder.seen_samples
         log.warning("%s is missing, cut short or changed. Making it again.", lost)
-    with folder.train_samples.open("rb") as lines:
+    source = fine_tuning_samples(config, folder)
+    with source.open("rb") as lines:
         total = sum(1 for _ in lines)
     if not total:
-        raise InputError(f"{folder.train_samples} is empty. Give the run more functions.")
+        raise InputError(f"{source} is empty. Give the run more functions.")
     replay = folder.replay if config.data.mix else None
     total += count_rows(replay)[0] if replay else 0
     with progress("Encoding samples", total) as advance:
-        counts = write_examples(folder.train_samples, config, folder.examples, advance, replay)
+        counts = write_examples(source, config, folder.examples, advance, replay)
     report_dropped(counts, config.train)
     summary: dict[str, object] = {name: counts[name] for name in _COUNTS}
     if counts["dropped_leaks"]:
@@ -152,5 +154,6 @@ def _seen_samples(config: Config, folder: RunFolder) -> Iterator[Sample]:
     drawn = np.random.RandomState(config.seed).permutation(in_all_formats)
     wanted, mixed = config.eval.train_items, bool(config.data.mix)
     chosen = set((drawn if mixed else drawn[:wanted]).tolist())
-    samples = (s for number, s in enumerate(read_samples(folder.train_samples)) if number in chosen)
+    in_order = read_samples(fine_tuning_samples(config, folder))
+    samples = (sample for number, sample in enumerate(in_order) if number in chosen)
     return iter(even_subset(samples, wanted, config.seed)) if mixed else samples

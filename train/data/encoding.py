@@ -148,7 +148,7 @@ def _encode(
     ]
     batch = pa.RecordBatch.from_pylist(rows, SCHEMA)
     tokens = len(batch["input_ids"].flatten())
-    counts = Counter(one.status for one in rendered)
+    counts = Counter(status for one in rendered for status in one.dropped or [one.status])
     kept = {row["sample"] for row in rows}
     leaked = {number for number, sample in enumerate(samples, first) if sample.extra.get("leak")}
     counts.update(
@@ -193,13 +193,20 @@ def _difficulty(sample: Sample) -> int:
 
 def report_dropped(counts: Counter[str], train: TrainConfig) -> None:
     samples, examples = counts["samples"], counts["examples"] + counts["overlong"]
-    reasons = trained_format(train).drop_reasons
-    causes = {key: f"{samples:,} samples for {reason.of_many}" for key, reason in reasons.items()}
+    example_format, whole = trained_format(train), f"{samples:,} samples"
+    reasons = example_format.drop_reasons
+    if example_format.drops_examples:
+        examples += sum(counts[key] for key in reasons)
+        whole = f"{examples:,} examples"
+    causes = {key: f"{whole} for {reason.of_many}" for key, reason in reasons.items()}
     causes["overlong"] = (
         f"{examples:,} examples for being longer than train.max_length={train.max_length} tokens"
     )
     dropped = [f"Dropped {counts[key]:,} of {what}." for key, what in causes.items() if counts[key]]
     if not counts["examples"]:
-        raise InputError(f"{' '.join(dropped)} None is left. Raise the limit, with another --out.")
+        reuse = " teacher.reuse spares asking again." * (train.prompt == "reasoning")
+        raise InputError(
+            f"{' '.join(dropped)} None is left. Raise the limit, with another --out.{reuse}"
+        )
     for sentence in dropped:
         log.warning(sentence)

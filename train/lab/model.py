@@ -11,6 +11,7 @@ from transformers import PreTrainedTokenizerBase, Qwen3Config, Qwen3ForCausalLM
 from cruxtune.core.config.model import ShapeConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import line_starts, read_jsonl
+from cruxtune.core.run_folder.fine_tuning_samples import fine_tuning_samples
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.types import Sample
 from cruxtune.formats.lookup import trained_format
@@ -32,7 +33,7 @@ def write_initial_model(config: Config, folder: RunFolder) -> None:
     """Write the run's `initial_model`, unless an earlier start did."""
     if folder.initial_model.exists():
         return
-    tokenizer = lab_tokenizer(config, _spread(folder.train_samples))
+    tokenizer = lab_tokenizer(config, _spread(fine_tuning_samples(config, folder)))
     torch.manual_seed(config.seed)
     model = random_model(config.model.shape, tokenizer)
     staged = folder.initial_model.with_name(f".{folder.initial_model.name}.partial")

@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 from math import ceil
 
+from cruxtune.core.config.tree import Config
 from cruxtune.core.durations import duration_text
+from cruxtune.formats.reasoning import REASONING_TOKENS
 from cruxtune.train.planning.budget import Budget
-from cruxtune.train.planning.epochs import epochs_warning
+from cruxtune.train.planning.epochs import count_questions, epochs_warning
 from cruxtune.train.planning.hardware import GIB
-from cruxtune.train.planning.inference_jobs import RECIPE_REPLY_TOKENS, InferenceJob
+from cruxtune.train.planning.inference_jobs import RECIPE_REPLY_TOKENS, InferenceJob, plan_teacher
 from cruxtune.train.planning.memory import RUNTIME_BYTES
 from cruxtune.train.planning.mixture import mixture_assumptions, mixture_warnings
 from cruxtune.train.planning.saving import estimate_disk
@@ -26,6 +28,11 @@ def warnings(budget: Budget, recipe: InferenceJob | None, samples: int | None) -
     if recipe is None:
         yield (
             f"{config.data.recipe.model}, which writes the data, is not at hand, so its memory and "
+            "time are not counted."
+        )
+    if plan_teacher(budget.work) is None:
+        yield (
+            f"The teacher {config.teacher.model} or its data is not at hand, so its memory and "
             "time are not counted."
         )
     gpu, stated = hardware.gpu, config.cluster.gpu_memory_gib
@@ -78,8 +85,27 @@ def assumptions(budget: Budget, recipe: InferenceJob | None, samples: int | None
             f"{config.data.recipe.model} writes {RECIPE_REPLY_TOKENS} tokens for each function and "
             f"its calls, in {recipe.tasks} job{'s' * (recipe.tasks > 1)}."
         )
+    if config.teacher.model:
+        yield from _teacher(config)
     yield speed_assumption(work)
     yield "Making and encoding the data, and any wait in a queue, are not in the time."
+
+
+def _teacher(config: Config) -> Iterator[str]:
+    teacher = config.teacher
+    yield (
+        f"The teacher reasons for {REASONING_TOKENS} tokens, which is a guess. The epochs are for "
+        "a yield of 100%, and double at 50%."
+    )
+    if questions := count_questions(config):
+        replies = questions * teacher.attempts
+        cost = (
+            "Its endpoint's time is not counted" if teacher.endpoint else "Its time is for them all"
+        )
+        yield (
+            f"It gets up to {questions:,} questions, and so writes at most {replies:,} replies and "
+            f"{replies * teacher.max_new_tokens:,} tokens. {cost}."
+        )
 
 
 def _generation(budget: Budget) -> Iterator[str]:

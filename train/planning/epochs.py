@@ -30,7 +30,22 @@ def training_samples(config: Config) -> int | None:
     split = config.split
     left = max(size.functions - min(split.heldout_functions, max(size.functions // 5, 1)), 1)
     functions = min(left, split.functions_to_train(round(left)))
-    return round(functions * size.samples / size.functions / (1 - split.leak_rate))
+    samples = round(functions * size.samples / size.functions / (1 - split.leak_rate))
+    return min(samples, asked_items(config) or samples)
+
+
+def asked_items(config: Config) -> int | None:
+    """The most samples that a teacher is asked about, and so that are trained on."""
+    return config.teacher.items if config.teacher.model else None
+
+
+def count_questions(config: Config) -> int | None:
+    """The most that a teacher is asked. None if that cannot be known."""
+    if not (samples := training_samples(config)):
+        sizes = [data_size(source) for source in config.data.sources if source.source != "text"]
+        limits = [config.teacher.items, all(sizes) and sum(s.samples for s in sizes if s)]
+        samples = round(min(filter(None, limits), default=0))
+    return samples * len(config.train.formats) or None
 
 
 def count_epochs(config: Config, samples: int) -> float:

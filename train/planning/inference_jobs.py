@@ -1,14 +1,18 @@
-"""Plan the jobs beside training that only generate: `watch`, and the model that writes the data.
+"""Plan the jobs beside training that only generate: `watch`, the data's writer and the teacher.
 
 Each lays its model over its GPUs by layer, so one of them computes at a time.
 """
 
 import math
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from cruxtune.core.config.model import ModelConfig
+from cruxtune.core.config.teacher import QUESTIONS_AT_ONCE
 from cruxtune.core.errors import InputError
+from cruxtune.formats.reasoning import REASONING_TOKENS
 from cruxtune.train.planning.architecture import find_architecture
+from cruxtune.train.planning.epochs import count_questions
 from cruxtune.train.planning.generation import LAYER_SECONDS, SEQUENCES, estimate_generation
 from cruxtune.train.planning.hardware import GIB
 from cruxtune.train.planning.memory import RUNTIME_BYTES, generation_rates
@@ -20,6 +24,16 @@ RECIPE_REQUEST_TOKENS = 20
 """Of a prompt, those after its two examples. The examples are cached, since prompts share them."""
 RECIPE_REPLY_TOKENS = 95
 """As many as one of those examples takes."""
+TEACHER_PROMPT_TOKENS = 330
+TEACHER_REPLY_TOKENS = REASONING_TOKENS + 45
+
+
+class _Tokens(NamedTuple):
+    prompt: int
+    request: int
+    """The part of a prompt that the others do not share."""
+    reply: int
+    cap: int
 
 
 @dataclass(frozen=True)
@@ -30,10 +44,14 @@ class InferenceJob:
     tasks: int = 0
     """How many copies of the job share the work."""
     seconds: float = 0
-    """For `watch` those of one evaluation, and for the recipe those of one task."""
+    """For `watch` those of one evaluation, and otherwise those of one task."""
     problem: str | None = None
     """Why the model does not fit."""
     remedies: tuple[str, ...] = ()
+
+    @property
+    def gpu_hours(self) -> float:
+        return self.tasks * self.gpus * self.seconds / 3600
 
 
 class _Loaded(Workload):
@@ -66,34 +84,72 @@ def plan_recipe(work: Workload) -> InferenceJob | None:
     data = work.config.data
     if data.mix or not data.needs_local_model:
         return InferenceJob()
-    try:
-        model = find_architecture(ModelConfig(name=data.recipe.model))
-    except InputError:
+    if not (alone := _writer(work, ModelConfig(name=data.recipe.model))):
         return None
 
     from cruxtune.data_prep.sources.recipe import count_blocks
 
-    plain = work.changed({"train.lora_rank": 0, "train.quantization": "none"})
-    alone = _alone(replace(plain, model=model, bf16=work.hardware.on_gpu))
-    speeds, cluster, blocks = find_speeds(alone), work.config.cluster, count_blocks(data.functions)
+    cluster, blocks, cap = (
+        work.config.cluster,
+        count_blocks(data.functions),
+        data.recipe.max_new_tokens,
+    )
     tasks = min(cluster.recipe_jobs, cluster.max_nodes or blocks, blocks)
-    prompts, reply = data.functions / tasks, min(RECIPE_REPLY_TOKENS, data.recipe.max_new_tokens)
-
-    cached_token = 2 * model.layers * model.key_values * alone.width
-    room = _free_bytes(work, alone) / 2 / cached_token / (RECIPE_REQUEST_TOKENS + reply)
-    at_once = max(min(room, SEQUENCES), 1)
-    # Each block of prompts ends with a reply that runs to the cap.
-    passes = math.ceil(blocks / tasks) * data.recipe.max_new_tokens + prompts * reply / at_once
-    attended = prompts * reply * (RECIPE_PROMPT_TOKENS + reply / 2) * cached_token
-    seconds = (
-        alone.weight_bytes / speeds.disk
-        + passes * max(alone.weight_bytes / speeds.memory, model.layers * LAYER_SECONDS)
-        + 2 * model.parameters * prompts * (RECIPE_REQUEST_TOKENS + reply) / speeds.flops
-        + attended / speeds.memory
+    tokens = _Tokens(
+        RECIPE_PROMPT_TOKENS, RECIPE_REQUEST_TOKENS, min(RECIPE_REPLY_TOKENS, cap), cap
+    )
+    seconds = _writing_seconds(
+        work, alone, tokens, data.functions / tasks, math.ceil(blocks / tasks)
     )
     name = f"{data.recipe.model}, which writes the data,"
     way_out = "Choose a smaller data.recipe.model, or have a server write: data.recipe.endpoint."
     return _checked(InferenceJob(_gpus(work), tasks, seconds), work, alone, name, way_out)
+
+
+def plan_teacher(work: Workload) -> InferenceJob | None:
+    """At most, as if every attempt were needed. None if its model or its questions are unknown."""
+    teacher, cluster = work.config.teacher, work.config.cluster
+    if not teacher.needs_local_model:
+        return InferenceJob()
+    alone, questions = _writer(work, teacher.loaded_as), count_questions(work.config)
+    if not (alone and questions):
+        return None
+    tasks = min(cluster.teacher_jobs, cluster.max_nodes or cluster.teacher_jobs)
+    reply = min(TEACHER_REPLY_TOKENS, teacher.max_new_tokens)
+    tokens = _Tokens(TEACHER_PROMPT_TOKENS, work.lengths.prompt, reply, teacher.max_new_tokens)
+    blocks = math.ceil(questions / tasks / QUESTIONS_AT_ONCE) * teacher.attempts
+    seconds = _writing_seconds(work, alone, tokens, questions * teacher.attempts / tasks, blocks)
+    way_out = "Choose a smaller teacher.model, or serve it: teacher.endpoint."
+    job = InferenceJob(_gpus(work), tasks, seconds)
+    return _checked(job, work, alone, f"The teacher {teacher.model}", way_out)
+
+
+def _writer(work: Workload, config: ModelConfig) -> Workload | None:
+    try:
+        model = find_architecture(config)
+    except InputError:
+        return None
+    plain = work.changed({"train.lora_rank": 0, "train.quantization": "none"})
+    return _alone(replace(plain, model=model, bf16=work.hardware.on_gpu))
+
+
+def _writing_seconds(
+    work: Workload, alone: Workload, tokens: _Tokens, prompts: float, blocks: int
+) -> float:
+    """Of one task, which loads the model and answers `prompts` in so many `blocks`."""
+    model, speeds, reply = alone.model, find_speeds(alone), tokens.reply
+    cached_token = 2 * model.layers * model.key_values * alone.width
+    room = _free_bytes(work, alone) / 2 / cached_token / (tokens.request + reply)
+    at_once = max(min(room, SEQUENCES), 1)
+    # Each block of prompts ends with a reply that runs to the cap.
+    passes = blocks * tokens.cap + prompts * reply / at_once
+    attended = prompts * reply * (tokens.prompt + reply / 2) * cached_token
+    return (
+        alone.weight_bytes / speeds.disk
+        + passes * max(alone.weight_bytes / speeds.memory, model.layers * LAYER_SECONDS)
+        + 2 * model.parameters * prompts * (tokens.request + reply) / speeds.flops
+        + attended / speeds.memory
+    )
 
 
 def _alone(work: Workload) -> Workload:

@@ -12,7 +12,7 @@ from cruxtune.core.errors import InputError
 from cruxtune.core.mixture import equal_parts
 from cruxtune.io.rows import Row, hash_source, is_hub_id
 from cruxtune.io.texts import read_texts
-from cruxtune.train.planning.epochs import MANY_EPOCHS, SAMPLES_READ, data_size
+from cruxtune.train.planning.epochs import MANY_EPOCHS, SAMPLES_READ, asked_items, data_size
 
 CHARACTERS_PER_TOKEN = 3.5
 """Between English and code, for the usual tokenizers."""
@@ -72,7 +72,11 @@ def _sample_examples(config: Config) -> dict[str, float]:
     total = max(round(sum(left.values())), 1)
     drawn = min(split.functions_to_train(total) / total, 1)
     tasks = len(config.train.formats)
-    return {n: drawn * left[n] * size.samples / size.functions * tasks for n, size in sizes.items()}
+    samples = {n: drawn * left[n] * size.samples / size.functions for n, size in sizes.items()}
+    if items := asked_items(config):
+        parts = equal_parts(items, {name: ceil(count) for name, count in samples.items()})
+        samples = {name: max(count, 1) for name, count in parts.items()}
+    return {name: count * tasks for name, count in samples.items()}
 
 
 def _first_examples(entry: SourceConfig, limit: int) -> list[list[float]]:

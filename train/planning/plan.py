@@ -18,7 +18,12 @@ from cruxtune.train.planning.assumptions import assumptions, warnings
 from cruxtune.train.planning.budget import estimate_budget
 from cruxtune.train.planning.epochs import count_epochs, training_samples
 from cruxtune.train.planning.hardware import GIB, Hardware, described_hardware, present_hardware
-from cruxtune.train.planning.inference_jobs import InferenceJob, plan_recipe, plan_watch
+from cruxtune.train.planning.inference_jobs import (
+    InferenceJob,
+    plan_recipe,
+    plan_teacher,
+    plan_watch,
+)
 from cruxtune.train.planning.memory_advice import is_hopeless, remedies, shortfalls
 from cruxtune.train.planning.mixture import replay_tokens, source_epochs
 from cruxtune.train.planning.saving import estimate_disk
@@ -69,6 +74,8 @@ class Plan:
     watch_gpu_hours: float
     recipe_seconds: float
     recipe_gpu_hours: float
+    teacher_seconds: float
+    teacher_gpu_hours: float
     gpu_hours: float
 
     fits: bool
@@ -112,11 +119,11 @@ def _plan_run(config: Config) -> Plan:
     memory, duration, checkpoints = budget.memory, budget.duration, len(budget.saves)
     samples, recipe = training_samples(config), plan_recipe(work)
     writer = recipe or InferenceJob()
-    recipe_gpu_hours = writer.tasks * writer.gpus * writer.seconds / 3600
+    teacher = plan_teacher(work) or InferenceJob()
 
     problems = shortfalls(work)
     advice = remedies(work) if problems else []
-    for job in (budget.watch, writer):
+    for job in (budget.watch, writer, teacher):
         if job.problem:
             problems.append(job.problem)
             advice += job.remedies
@@ -153,8 +160,10 @@ def _plan_run(config: Config) -> Plan:
         watch_evaluation_seconds=budget.watch.seconds,
         watch_gpu_hours=budget.watch_gpu_hours,
         recipe_seconds=writer.seconds,
-        recipe_gpu_hours=recipe_gpu_hours,
-        gpu_hours=budget.gpu_hours + recipe_gpu_hours,
+        recipe_gpu_hours=writer.gpu_hours,
+        teacher_seconds=teacher.seconds,
+        teacher_gpu_hours=teacher.gpu_hours,
+        gpu_hours=budget.gpu_hours + writer.gpu_hours + teacher.gpu_hours,
         fits=not problems,
         problems=tuple(problems),
         warnings=tuple(warnings(budget, recipe, samples)),
@@ -186,11 +195,12 @@ def check_plan(config: Config) -> None:
     _refuse_if_hopeless(_workload(config, present_hardware(config.cluster)))
 
 
-def refuse_misfit(config: Config, *, has_data: bool = False) -> None:
+def refuse_misfit(config: Config, *, has_data: bool = False, is_taught: bool = False) -> None:
     """Refuse a run that does not fit the hardware that its `cluster` describes.
 
     A near miss on GPUs counts too, since finding out would cost a wait in the queue. With
-    `has_data`, the model that wrote the data is not needed any more.
+    `has_data`, the model that wrote the data is not needed any more, and with `is_taught` the
+    teacher.
     """
     work = _workload(config, described_hardware(config.cluster))
     if work.hardware.on_gpu and not is_hopeless(work) and (problems := shortfalls(work)):
@@ -200,7 +210,8 @@ def refuse_misfit(config: Config, *, has_data: bool = False) -> None:
             "cluster.gpu_memory_gib."
         )
     _refuse_if_hopeless(work)
-    for job in (plan_watch(work), None if has_data else plan_recipe(work)):
+    writers = (None if has_data else plan_recipe(work), None if is_taught else plan_teacher(work))
+    for job in (plan_watch(work), *writers):
         if job and job.problem:
             raise InputError(" ".join([job.problem, *job.remedies]))
 

@@ -18,7 +18,7 @@ class StudyPlan:
     runs_at_once: int
     """Under `submit`. `cruxtune study` does one at a time."""
     gpu_hours: float
-    """Data that several runs share is counted once."""
+    """Data or a teacher that several runs share is counted once."""
     total_seconds: float
     """The sum over the runs."""
     elapsed_seconds: float
@@ -43,11 +43,16 @@ def add_up(points: Sequence[Point], plans: Sequence["Plan"]) -> StudyPlan:
         str(point.config.data.essentials()): plan.recipe_gpu_hours
         for point, plan in zip(points, plans, strict=True)
     }
+    teaching = {
+        _teacher_stage(point): plan.teacher_gpu_hours
+        for point, plan in zip(points, plans, strict=True)
+    }
+    own_hours = sum(p.gpu_hours - p.recipe_gpu_hours - p.teacher_gpu_hours for p in plans)
     total = sum(plan.total_seconds for plan in plans)
     return StudyPlan(
         runs=runs,
         runs_at_once=at_once,
-        gpu_hours=sum(p.gpu_hours - p.recipe_gpu_hours for p in plans) + sum(writing.values()),
+        gpu_hours=own_hours + sum(writing.values()) + sum(teaching.values()),
         total_seconds=total,
         elapsed_seconds=_elapsed([plan.total_seconds for plan in plans], at_once),
         training_share=sum(plan.training_share * plan.total_seconds for plan in plans) / total,
@@ -66,6 +71,12 @@ def study_disk_gib(plans: Sequence["Plan"], at_once: int) -> float:
     watched = any(plan.watch_evaluation_seconds for plan in plans)
     in_training = more if watched else heapq.nlargest(at_once, more)
     return sum(plan.final_disk_gib for plan in plans) + sum(in_training)
+
+
+def _teacher_stage(point: Point) -> str:
+    """The same for runs that share their teacher's replies."""
+    sections = ("data.", "decontam.", "split.", "teacher.", "train.formats")
+    return str([item for item in point.config.essentials().items() if item[0].startswith(sections)])
 
 
 def _name(point: Point) -> str:

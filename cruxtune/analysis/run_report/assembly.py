@@ -19,7 +19,9 @@ from cruxtune.analysis.run_report.audit import audit_section, overlap_section, r
 from cruxtune.analysis.run_report.data_card import data_section
 from cruxtune.analysis.run_report.items import items_section
 from cruxtune.analysis.run_report.mixture import mixture_caveats, mixture_section
+from cruxtune.analysis.run_report.teacher import teacher_section
 from cruxtune.analysis.run_report.time_spent import time_section
+from cruxtune.analysis.teacher_yield import teacher_caveats
 from cruxtune.core.config.model import ModelConfig
 from cruxtune.core.config.tree import Config
 from cruxtune.core.files import read_json
@@ -50,6 +52,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
         others_section(diagnosis),
         *analysis,
         mixture_section(folder, histories),
+        teacher_section(folder),
         traces.section(folder),
         transfer.section(folder),
         items_section(folder, histories, touched),
@@ -74,6 +77,7 @@ def run_page(folder: RunFolder, margin: float) -> Page:
             *mixture_caveats(folder, histories),
             *floor_caveats(curves),
             *traces.caveats(folder),
+            *teacher_caveats(folder),
         ],
         sections=[section for section in sections if section],
     )

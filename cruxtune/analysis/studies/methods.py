@@ -12,7 +12,7 @@ from cruxtune.analysis.studies.compute import compute, compute_figure
 from cruxtune.core.registry import FORMATS
 from cruxtune.core.statistics import Estimate
 
-VARIED = ("train.prompt", "reward.")
+VARIED = ("train.prompt", "reward.", "teacher.", "train.reasoning_tokens")
 
 
 def methods_answers(arms: Sequence[Arm]) -> Iterator[tuple[str, Section]]:

@@ -38,7 +38,7 @@ def command(
         str | None,
         _option(
             "Questions",
-            "assertion (default), few-shot, cot, trace, fine-trace or a template. "
+            "assertion (default), few-shot, cot, trace, fine-trace, reasoning or a template. "
             "For code: complete (default) or instruct.",
             metavar="NAME|FILE",
         ),

@@ -23,7 +23,7 @@ def command(
     ] = "both",
     prompt: Annotated[
         FormatName,
-        typer.Option(help="Whether the answer comes at once, or after the trace of the call."),
+        typer.Option(help="Whether the answer comes at once, or after a trace or reasoning."),
     ] = "assertion",
     tokenizer: Annotated[
         str | None, typer.Option(metavar="MODEL", help="For traces: whose tokens to count.")

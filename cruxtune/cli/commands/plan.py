@@ -74,6 +74,7 @@ def _times(found: "Plan") -> Iterator[_Row]:
         "  start-up": found.start_up_seconds,
         "Each evaluation by `watch`": found.watch_evaluation_seconds,
         "Writing the data": found.recipe_seconds,
+        "Asking the teacher": found.teacher_seconds,
     }
     yield from ((label, duration_text(seconds)) for label, seconds in times.items() if seconds)
 
@@ -85,6 +86,7 @@ def _costs(found: "Plan") -> Iterator[_Row]:
         "GPU-hours": found.gpu_hours,
         "  for `watch`": found.watch_gpu_hours,
         "  to write the data": found.recipe_gpu_hours,
+        "  for the teacher": found.teacher_gpu_hours,
     }
     yield from ((label, f"{amount:,.1f}") for label, amount in hours.items() if amount)
 

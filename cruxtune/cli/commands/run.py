@@ -21,7 +21,8 @@ def command(
         Path | None, typer.Option(metavar="DIR", help="The run folder. A dry run needs none.")
     ] = None,
     until: Annotated[
-        Literal["data", "decontam", "train", "report"], typer.Option(help="The last stage to do.")
+        Literal["data", "decontam", "teacher", "train", "report"],
+        typer.Option(help="The last stage to do."),
     ] = "report",
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print every setting, and write nothing.")
@@ -59,6 +60,19 @@ def _print_mixture(out: Path) -> None:
         print_table(table.header, plain_rows(table))
 
 
+def _print_teacher(out: Path) -> None:
+    from cruxtune.analysis.page.tables import shown_rows
+    from cruxtune.analysis.teacher_yield import trained_sentence, yield_tables
+    from cruxtune.core.run_folder.layout import RunFolder
+
+    for labels, table in enumerate(yield_tables(RunFolder(out)), start=1):
+        print(table.caption)
+        rows = ([cell.text for cell in row] for row in shown_rows(table))
+        print_table(table.header, rows, labels=labels)
+    if sentence := trained_sentence(RunFolder(out)):
+        print(sentence)
+
+
 def _print_outcome(out: Path, until: str) -> None:
     from cruxtune.analysis.curves import (
         accuracy_curves,
@@ -71,6 +85,7 @@ def _print_outcome(out: Path, until: str) -> None:
     from cruxtune.analysis.recovery import losses
     from cruxtune.analysis.run_report import traces
     from cruxtune.analysis.run_report.transfer import read_transfers, transfer_sentence
+    from cruxtune.analysis.teacher_yield import teacher_caveats
     from cruxtune.core.config.load import load_config
     from cruxtune.core.files import read_json
     from cruxtune.core.run_folder.layout import RunFolder
@@ -87,6 +102,7 @@ def _print_outcome(out: Path, until: str) -> None:
             f"Of {found['rows']:,} samples, {found['removed']:,} were removed at level "
             f"{found['level']}. {split['heldout']:,} are held out and {split['train']:,} train."
         )
+    _print_teacher(out)
     scores = read_scores(folder)
     curves = accuracy_curves(scores) + benchmark_curves(scores)
     if curves:
@@ -98,6 +114,7 @@ def _print_outcome(out: Path, until: str) -> None:
     for caveat in (
         *caveats(curves, read_provenance(folder)),
         *traces.caveats(folder),
+        *teacher_caveats(folder),
         *losses(folder),
     ):
         print(caveat)

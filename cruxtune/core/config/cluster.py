@@ -190,7 +190,7 @@ class ClusterConfig(Section):
     inference_gpus: PositiveInt = 1
     """GPUs for a job that only generates text. Together they must hold the model.
 
-    These jobs are `evaluate`, under `eval.mode=watch`, and `recipe`.
+    These jobs are `evaluate`, under `eval.mode=watch`, `recipe` and `teacher`.
     """
     sbatch: tuple[Option, ...] = ()
     """More `#SBATCH` options, each in its long form, such as `[--constraint=h100]`."""
@@ -222,6 +222,11 @@ class ClusterConfig(Section):
     """How many tasks the job array that synthesises the data has."""
     recipe_jobs: Annotated[int, Field(ge=1, le=1000)] = 4
     """How many tasks share the work when a local model writes the data. Each loads the model."""
+    teacher_jobs: Annotated[int, Field(ge=1, le=1000)] = 4
+    """How many tasks share a teacher's questions.
+
+    Each loads the model, or sends `teacher.concurrency` requests to its endpoint at once.
+    """
     parallel_runs: PositiveInt = 4
     """How many runs of a study may be in the same stage at once."""
     max_nodes: PositiveInt | None = None

@@ -42,13 +42,19 @@ class TrainConfig(Section):
     """The example format. With `assertion`, the model gives its answer at once.
 
     With `trace`, it first writes out the execution of the call line by line, and with
-    `fine-trace` operation by operation. See docs/traces.md.
+    `fine-trace` operation by operation. See docs/traces.md. With `reasoning`, it first reasons in
+    words, as `teacher.model` did. See docs/teacher.md.
     """
     trace_tokens: PositiveInt = 256
     """The most tokens in the steps of one trace, counted with the model's own tokenizer.
 
     Loop iterations are left out to make a trace fit. If it still does not, the sample is dropped
     and counted.
+    """
+    reasoning_tokens: PositiveInt = 768
+    """The most tokens in a teacher's reasoning, counted with the trained model's own tokenizer.
+
+    An example with more is dropped and counted. Evaluation gives a reply this much more room.
     """
     chat: bool = False
     """Train, evaluate and reward through the model's own chat template. See docs/chat.md.

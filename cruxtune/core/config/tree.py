@@ -13,6 +13,7 @@ from cruxtune.core.config.plant import PlantConfig
 from cruxtune.core.config.reward import RewardConfig
 from cruxtune.core.config.section import OPERATIONAL, Section
 from cruxtune.core.config.split import SplitConfig
+from cruxtune.core.config.teacher import TeacherConfig
 from cruxtune.core.config.tracking import WandbConfig
 from cruxtune.core.config.train import TrainConfig
 
@@ -44,6 +45,7 @@ class Config(Section):
     plant: PlantConfig = PlantConfig()
     decontam: DecontamConfig = DecontamConfig()
     split: SplitConfig = SplitConfig()
+    teacher: TeacherConfig = TeacherConfig()
     train: TrainConfig = TrainConfig()
     reward: RewardConfig = RewardConfig()
     eval: EvalConfig = EvalConfig()
@@ -82,6 +84,31 @@ class Config(Section):
             raise ValueError(
                 f"{key} adds samples that belong to no source of data.mix, and so have no weight. "
                 f"Set {key}=0, or data.mix=null for an experiment on leaks."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _reasoning_goes_with_a_teacher(self) -> Self:
+        if self.train.prompt == "reasoning" and not self.teacher.model:
+            raise ValueError("train.prompt=reasoning needs teacher.model, which writes it.")
+        if self.teacher.model and self.train.prompt != "reasoning":
+            raise ValueError(
+                "A teacher is asked only for train.prompt=reasoning. Set that, or "
+                "teacher.model=null."
+            )
+        return self
+
+    @model_validator(mode="after")
+    def _teacher_sees_no_benchmark(self) -> Self:
+        leaks = {
+            "plant.share": self.plant.share,
+            "split.leak_rate": self.split.leak_rate,
+            "split.control": self.split.control,
+        }
+        for key in (key for key, value in leaks.items() if value and self.teacher.model):
+            raise ValueError(
+                f"{key} can put benchmark functions in the train split, and a teacher is never "
+                f"shown those. Leave out {key}, or train on another train.prompt."
             )
         return self
 

@@ -11,13 +11,14 @@ from cruxtune.core.run_folder.layout import (
     DECONTAM_RESULTS,
     DONE,
     SETTINGS,
+    TEACHER_RESULTS,
     RunFolder,
 )
 from cruxtune.core.run_folder.stages import has_begun, has_ended
 
 log = logging.getLogger(__name__)
 
-RESULTS = {"data": DATA_RESULTS, "decontam": DECONTAM_RESULTS}
+RESULTS = {"data": DATA_RESULTS, "decontam": DECONTAM_RESULTS, "teacher": TEACHER_RESULTS}
 """The stages that can be done again from the config, with the files that later work reads."""
 
 
@@ -56,10 +57,14 @@ def missing_results(folder: RunFolder, *, ignored: tuple[Path, ...] = ()) -> Ite
                 f"{stage}/ is a link to {place.readlink()}, which is not there. Copy a run out of "
                 f"a study with `cp -rL`, or make the stage again with {again}."
             )
-        elif has_ended(place) or has_begun(folder.train):
+        elif has_ended(place) or (has_begun(folder.train) and _has_stage(folder, stage)):
             wanted = (name for name in (*names, DONE) if place / name not in ignored)
             if gone := [f"{stage}/{name}" for name in wanted if not (place / name).exists()]:
                 yield f"Missing: {', '.join(gone)}. {again} makes the stage again."
+
+
+def _has_stage(folder: RunFolder, stage: str) -> bool:
+    return stage != "teacher" or bool(_hash_taken_later(folder, folder.taught_samples))
 
 
 def edited_results(folder: RunFolder) -> Iterator[str]:
@@ -84,7 +89,7 @@ def drop_dangling_links(folder: RunFolder) -> None:
 def clear_leftovers(folder: RunFolder) -> None:
     """Delete the files that a killed command was writing. An unfinished stage clears its own."""
     clear_page_leftovers(folder.root)
-    finished = filter(has_ended, (folder.data, folder.decontam, folder.train))
+    finished = filter(has_ended, (folder.data, folder.decontam, folder.teacher, folder.train))
     for place in (*finished, folder.eval):
         clear_partials(place, recursive=True)
 

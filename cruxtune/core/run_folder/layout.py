@@ -29,6 +29,9 @@ SPLIT = "split.json"
 TEXTS = "texts.jsonl"
 REPLAY = "replay.jsonl"
 
+# That of the teacher stage.
+TEACHER_REPLIES = "replies"
+
 # That of an evaluation.
 SCORED = "scored.json"
 TRACES = "traces.json"
@@ -47,6 +50,7 @@ DATA_RESULTS = (SAMPLES, SUMMARY)
 """What every source of data leaves in its folder."""
 DECONTAM_RESULTS = (TRAIN, HELDOUT, SPLIT, REMOVED, SUMMARY)
 """What training and the report read of a run's decontam stage."""
+TEACHER_RESULTS = (SAMPLES, SUMMARY)
 
 
 @dataclass(frozen=True)
@@ -158,6 +162,24 @@ class RunFolder:
     @property
     def split_summary(self) -> Path:
         return self.decontam / SPLIT
+
+    @property
+    def teacher(self) -> Path:
+        """Only a run with a teacher has this stage."""
+        return self.root / "teacher"
+
+    @property
+    def teacher_replies(self) -> Path:
+        return self.teacher / TEACHER_REPLIES
+
+    @property
+    def taught_samples(self) -> Path:
+        """The training samples for which the teacher gave a reply to keep, each with it."""
+        return self.teacher / SAMPLES
+
+    @property
+    def teacher_summary(self) -> Path:
+        return self.teacher / SUMMARY
 
     @property
     def train(self) -> Path:

@@ -42,7 +42,7 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
     """Refuse a folder that `config` would overwrite. Return the record of a run begun there."""
     if StudyFolder(folder.root).index.exists():
         raise InputError(f"{folder.root} holds a study, and this is one run. Choose another --out.")
-    stages = (folder.data, folder.decontam, folder.train)
+    stages = (folder.data, folder.decontam, folder.teacher, folder.train)
     if not folder.provenance.exists():
         if _is_frozen(folder):
             return None
@@ -64,8 +64,17 @@ def check_folder(folder: RunFolder, config: Config) -> dict[str, Any] | None:
     record = read_provenance(folder)
     if not any(map(has_begun, stages)):
         return None
-    refuse_changes(folder.root, record["settings"], config.essentials())
-    return record
+    before, now = record["settings"], config.essentials()
+    if not (teacher_has_replied(folder) or has_begun(folder.train)):
+        # A teacher that has never replied, perhaps for a wrong name, may still be corrected.
+        before = {key: before[key] for key in before if not key.startswith("teacher.")}
+        before |= {key: now[key] for key in now if key.startswith("teacher.")}
+    refuse_changes(folder.root, before, now)
+    return record | {"settings": before}
+
+
+def teacher_has_replied(folder: RunFolder) -> bool:
+    return folder.teacher_replies.exists() or folder.teacher_summary.exists()
 
 
 def freeze_config(folder: RunFolder, config: Config) -> None:

@@ -63,6 +63,15 @@ def without_thoughts(text: str) -> str:
     return text
 
 
+def divide_at_thought(text: str, *, requested: bool) -> tuple[str, str]:
+    """`text` before and after the end of its last thought, of the requested kinds or the others."""
+    kinds = (kind for kind in _KINDS if kind.requested == requested)
+    markers = (marker for kind in kinds for marker in kind.markers.find(text))
+    ends = (marker for marker in markers if not (marker["opening"] or is_mentioned(marker)))
+    last = max(ends, key=re.Match.start, default=None)
+    return (text[: last.start()], text[last.end() :]) if last else ("", text)
+
+
 def thinks_unasked(text: str) -> bool:
     """Whether `text` has a marker that reasoning models write whatever the prompt says."""
     return any(kind.markers.first(text) for kind in _KINDS if not kind.requested)

@@ -55,12 +55,12 @@ class RequestFields:
         if name in self.added:
             return f"{refused} Change that added field, or leave it out."
         if name == "chat_template_kwargs":
-            return f"{refused} Leave out --thinking and --no-thinking."
+            return f"{refused} Leave out --thinking and --no-thinking, or teacher.thinking."
         if _OWN_OPTIONS.get(name) == "--max-new-tokens":
-            return f"{refused} Change --max-new-tokens (in a config, data.recipe.max_new_tokens)."
+            return f"{refused} Change --max-new-tokens (in a config, max_new_tokens)."
         return (
             f"{refused} To leave it to the server, give --drop-field {name} "
-            "(in a config, data.recipe.drop_fields)."
+            "(in a config, data.recipe.drop_fields or teacher.drop_fields)."
         )
 
     @property

@@ -1,0 +1,1 @@
+"""Have a teacher reason about training samples, and keep the replies that execution confirms."""
