@@ -117,7 +117,7 @@ def evaluate(
         )
 
     first = tasks[0]  # Its companions have the same items and token cap.
-    usual_cap = max(first.max_new_tokens, trained_cap(model, prompt)) + mode.thinking_room
+    usual_cap = (trained_cap(model, prompt) or first.max_new_tokens) + mode.thinking_room
     sampling = Sampling(
         samples=(PAPER_SAMPLES if temperature else 1) if samples is None else samples,
         temperature=float(temperature),

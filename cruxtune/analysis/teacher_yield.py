@@ -9,7 +9,7 @@ from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.stages import has_ended
 from cruxtune.inference.generator import UNANSWERED
 
-REASONS = {
+REASONS: dict[str, str] = {
     "wrong": "the answer is wrong",
     "error": "the proposed call raises an exception",
     "timeout": "the proposed call does not end in time",
@@ -20,7 +20,7 @@ REASONS = {
     "quotes_benchmark": "the reply holds a benchmark's function",
     "quotes_heldout": "the reply holds a heldout function",
     "shows_answer": "not asked, since a test in the code gives the answer away",
-    **UNANSWERED,
+    **{str(ending): cause for ending, cause in UNANSWERED.items()},
 }
 
 

@@ -55,10 +55,10 @@ def usual_format(model: str | Path) -> str | None:
     return trained if from_scratch or trained != "trace" or recorded_training(model).chat else None
 
 
-def trained_cap(model: str | Path, prompt: str | Path | None) -> int:
+def trained_cap(model: str | Path, prompt: str | Path | None) -> int | None:
     """The token cap that suits a model's own training, if `prompt` is the format of that."""
     if (name := recorded_format(model)) is None or name != prompt:
-        return 0
+        return None
     return example_format(name, recorded_training(model)).max_new_tokens
 
 

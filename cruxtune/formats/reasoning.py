@@ -126,7 +126,7 @@ def _solutions(
     sample: Sample, tasks: Sequence[PredictionTask]
 ) -> Iterator[tuple[PredictionTask, Solution]]:
     stored = sample.extra.get(SOLUTIONS)
-    for task in tasks if isinstance(stored, dict) else ():
-        match stored.get(task):
+    for task in tasks:
+        match isinstance(stored, dict) and stored.get(task):
             case {"reasoning": str(reasoning), "answer": str(answer)}:
                 yield task, Solution(reasoning, answer)

@@ -13,7 +13,7 @@ from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_json, write_jsonl
 from cruxtune.core.mixture import SOURCE
-from cruxtune.core.run_folder.layout import REJECTED, REMOVED, RunFolder
+from cruxtune.core.run_folder.layout import KEPT, REJECTED, REMOVED, RunFolder
 from cruxtune.core.types import PredictionTask, Sample
 from cruxtune.formats.question import Reply
 from cruxtune.formats.reasoning import Solution, with_solutions
@@ -92,6 +92,8 @@ def _without_quotes(attempts: list[Attempt], config: Config, folder: RunFolder) 
     kept = screen_texts(rows, config, folder, decontam_targets(config, folder), outs)
     clean = {row["id"] for row in read_jsonl(kept)}
     near_heldout = {r["id"] for out in outs[1:] if out.exists() for r in read_jsonl(out / REMOVED)}
+    for copy in (rows, *(out / KEPT for out in outs)):
+        copy.unlink(missing_ok=True)
 
     def screened(one: Attempt) -> Attempt:
         if isinstance(one.outcome, str) or (key := one.asked.key(one.number)) in clean:

@@ -22,12 +22,15 @@ BODIES = {
     "peeking": "return sum(n for n in range(abs(peeking), 6))",
     "long": "pair = {long: 12, -long: 12}\n    return pair.get(3)",
     "hidden": "return int(f'1{abs(hidden) - 1}')",
+    "unseen": "marks = ['-'] * abs(unseen)\n    return len(''.join(marks).center(12))",
     "tested": "'''\n    >>> f(3)\n    12\n    '''\n    return (tested % 3 or 6) << 1",
 }
 SAMPLES = [
     {"id": name, "code": f"def f({name}):\n    {body}", "input": "3", "output": "12"}
     for name, body in BODIES.items()
 ]
+ANSWERS = {"output": ("f(3) == 12", "f(3) == 13"), "input": ("12 == f(-3)", "12 == f(20)")}
+LONG = " ".join(["Wait, once more."] * 40)
 
 
 def question_in(request):
@@ -47,7 +50,7 @@ class ScriptedTeacher:
         name = re.match(r"def f\((\w*)", asked)[1]
         if name not in BODIES or not re.search(r"f\(3\) == \?\?$|12 == f\(\?\?\)$", asked):
             return chat_reply(content=_tagged("It is as shown.", self._looked_up(asked)))
-        right, wrong = ("f(3) == 12", "f(3) == 13") if "== ??" in asked else ("12 == f(-3)", "12 == f(20)")  # fmt: skip
+        right, wrong = ANSWERS["output" if asked.endswith("== ??") else "input"]
         steps = f"Follow {name} line by line."
         match name:
             case "wrong":
@@ -63,10 +66,10 @@ class ScriptedTeacher:
             case "quoting":
                 steps = f"It is like this one:\n```python\n{TESTED.replace('found', 'hits')}\n```"
             case "peeking":
-                code = max((row["code"] for row in self._rows("heldout")), key=len)
+                code = self._rows("heldout")[0]["code"]
                 steps = f"It is like this one:\n```python\n{code}\n```"
             case "long":
-                steps = "Wait, once more. " * 40
+                steps = LONG
         return chat_reply(content=_tagged(steps, right))
 
     def _looked_up(self, asked):

@@ -23,7 +23,7 @@ from cruxtune.runs.inspection import inspect_examples
 from cruxtune.train.data.dataset import load_examples
 from tests.chat_models import save_chat_model
 from tests.inference.servers import chat_reply, scripted_server
-from tests.teacher.scripted import ITEM, SAMPLES, TESTED, ScriptedTeacher, question_in
+from tests.teacher.scripted import ITEM, LONG, SAMPLES, TESTED, ScriptedTeacher, question_in
 from tests.tiny_run import write_tiny_config
 
 pytestmark = pytest.mark.slow
@@ -57,7 +57,7 @@ def taught(tmp_path_factory):
         patch.setenv("CRUXTUNE_API_KEY", KEY)
         settings = {
             "data.mix": mix,
-            "split.heldout_functions": 1,
+            "split": {"heldout_functions": 1, "seed": 26},  # It holds out `unseen`.
             "teacher": {"model": "sage", "endpoint": address, "concurrency": 1},
             "train.prompt": "reasoning",
             "train.chat": True,
@@ -77,34 +77,22 @@ def taught(tmp_path_factory):
         yield SimpleNamespace(config=config, folder=folder, asked=list(requests), requests=requests)
 
 
-def solutions(folder):
-    return {row["id"].partition("/")[2]: row["teacher_solutions"] for row in rows_of_mine(folder)}
-
-
-def rows_of_mine(folder):
-    return [row for row in read_jsonl(folder.taught_samples) if row["mix_source"] == "mine"]
-
-
 def test_right_replies_are_kept_with_the_teachers_own_input(taught):
-    expected = {
+    steps = {name: f"Follow {name} line by line." for name in ("right", "late", "hidden")}
+    rows = (row for row in read_jsonl(taught.folder.taught_samples) if row["mix_source"] == "mine")
+    assert {row["id"]: row["teacher_solutions"] for row in rows} == {
         name: {
-            "input": {"reasoning": steps, "answer": "f(-3)"},
-            "output": {"reasoning": steps, "answer": "12"},
+            "input": {"reasoning": text, "answer": "f(-3)"},
+            "output": {"reasoning": text, "answer": "12"},
         }
-        for name in ("right", "late", "hidden", "long")
-        for steps in [
-            f"Follow {name} line by line."
-            if name != "long"
-            else " ".join(["Wait, once more."] * 40)
-        ]
+        for name, text in (steps | {"long": LONG}).items()
     }
-    assert solutions(taught.folder) == expected
 
 
 def test_every_other_reply_is_rejected_with_its_reason(taught):
     found = {}
     for row in read_jsonl(taught.folder.teacher / "rejected.jsonl"):
-        found.setdefault((row["id"].partition("/")[2], row["task"]), []).append(row["reason"])
+        found.setdefault((row["id"], row["task"]), []).append(row["reason"])
     expected = {
         "late": ["wrong"],
         "wrong": ["wrong", "wrong"],
@@ -147,7 +135,7 @@ def test_the_key_is_sent_and_never_stored(taught):
 
 def test_the_loss_falls_on_the_thought_and_the_teachers_answer(taught):
     tokenizer = load_tokenizer(load_config(taught.config).model)
-    examples = [row for row in load_examples(taught.folder) if row["id"] == "mine/right"]
+    examples = [row for row in load_examples(taught.folder) if row["id"] == "right"]
     learnt = [tokenizer.decode(row["input_ids"][row["prompt_length"] :]) for row in examples]
     thought = "<think>\nFollow right line by line.\n</think>\n\n"
     assert learnt == [
@@ -184,7 +172,7 @@ def test_an_export_is_asked_as_it_was_trained_and_scored_by_its_final_answer(tau
     sent = tokenizer.apply_chat_template(
         body["messages"], add_generation_prompt=True, tokenize=False, **body["chat_template_kwargs"]
     )
-    trained = [row for row in load_examples(taught.folder) if row["id"] == "mine/right"][1]
+    trained = [row for row in load_examples(taught.folder) if row["id"] == "right"][1]
     assert sent == tokenizer.decode(trained["input_ids"][: trained["prompt_length"]])
     assert body["max_tokens"] == BUDGET + 256 + 1
 
@@ -216,7 +204,7 @@ def test_the_tasks_of_an_array_give_what_one_process_does(taught, tmp_path):
             run_teacher_part(load_config(taught.config, moved), copy, part, 3)
         asked = len(requests)
         (copy.teacher_replies / "1.jsonl").rename(tmp_path / "1.jsonl")
-        with pytest.raises(InputError, match="has lost the replies to 9 questions"):
+        with pytest.raises(InputError, match="has lost the replies to 10 questions"):
             cruxtune.run(taught.config, copy.root, overrides=moved, until="teacher")
         (tmp_path / "1.jsonl").rename(copy.teacher_replies / "1.jsonl")
         cruxtune.run(taught.config, copy.root, overrides=moved, until="teacher")
@@ -235,9 +223,7 @@ def test_inspect_shows_the_runs_reasoning_or_a_stand_in(taught):
 
 def test_the_kept_replies_can_be_written_for_other_trainers(taught, tmp_path):
     cruxtune.export_examples(taught.folder.taught_samples, tmp_path, prompt="reasoning")
-    rows = [
-        row for row in read_jsonl(tmp_path / "prompt_completion.jsonl") if row["id"] == "mine/right"
-    ]
+    rows = [row for row in read_jsonl(tmp_path / "prompt_completion.jsonl") if row["id"] == "right"]
     assert rows[0]["completion"] == (
         "Follow right line by line.\n[/THOUGHT]\n[ANSWER]\nassert 12 == f(-3)\n[/ANSWER]"
     )

@@ -43,8 +43,8 @@ def count_questions(config: Config) -> int | None:
     """The most that a teacher is asked. None if that cannot be known."""
     if not (samples := training_samples(config)):
         sizes = [data_size(source) for source in config.data.sources if source.source != "text"]
-        limits = [config.teacher.items, all(sizes) and sum(s.samples for s in sizes if s)]
-        samples = round(min(filter(None, limits), default=0))
+        known = [round(sum(size.samples for size in sizes if size))] if all(sizes) else []
+        samples = min([*known, *filter(None, [config.teacher.items])], default=0)
     return samples * len(config.train.formats) or None
 
 

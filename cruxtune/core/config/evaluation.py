@@ -69,8 +69,8 @@ class EvalConfig(Section):
     max_new_tokens: PositiveInt = 128
     """The most tokens in an answer. A reply with a trace may take `train.trace_tokens` more.
 
-    With `train.chat`, a reply that repeats the assertion may take 128 more. One with a teacher's
-    kind of reasoning may take those 128 and `train.reasoning_tokens` more.
+    With `train.chat`, a reply that repeats the assertion may take 128 more. In the `reasoning`
+    format it may take those 128 and `train.reasoning_tokens` more.
     """
     prompt: EvalPrompt = "auto"
     """The example format in which the model is asked.

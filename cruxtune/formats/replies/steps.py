@@ -42,9 +42,11 @@ def without_tags(text: str) -> str:
 
 def _before_answer(reply: str, answer: str) -> str:
     tag = next((tag for tag in _ANSWER.find(reply) if not is_mentioned(tag)), None)
-    # With no tag, the answer is on the last line that has it.
-    end = tag.start() if tag else reply.rfind("\n", 0, max(reply.rfind(answer), 0)) + 1
-    lines = reply[:end].split("\n")
+    lines = reply[: tag.start() if tag else None].split("\n")
+    if not tag:
+        # The answer is the first assertion that has it, or else the last line that does.
+        places = [n for n, line in enumerate(lines) if answer in line and "??" not in line]
+        del lines[next((n for n in places if "assert " in lines[n]), max(places, default=0)) :]
     while lines and _LEAD_IN.fullmatch(lines[-1].strip()):
         lines.pop()
     return "\n".join(lines)
