@@ -91,6 +91,7 @@ CAUGHT = {
         f"step = int(lines[1])\n{BODY}sys.stdout.write(str(out) + '\\n')",
     ),
     "read in passing": ("annotations", "print(str.title(input('Text? ').strip()[1:]) + chr(63))"),
+    "joined": ("asserts", "w = 'up'\nprint('Got', repr(''.join([w[-1:], w[-1:], w[::2]])))"),
     "trivial script": ("trivial", "t = 'no tabs'\nt = t.expandtabs(3)\nprint(t.lstrip('\\v'))"),
     "other rules for bad input": (
         "doctests",

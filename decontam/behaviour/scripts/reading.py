@@ -87,7 +87,7 @@ class _Results(ast.NodeTransformer):
 
 
 def _with_inner(node: ast.expr) -> ast.expr:
-    """`node`, with a hook on the value that it only labels or spells out."""
+    """`node`, with a hook on each value that it may only label or spell out."""
     match node:
         case ast.JoinedStr(parts) if any(isinstance(p, ast.FormattedValue) for p in parts):
             last = [part for part in parts if isinstance(part, ast.FormattedValue)][-1]
@@ -100,6 +100,7 @@ def _with_inner(node: ast.expr) -> ast.expr:
             node.value = _with_inner(node.value)
         case ast.Call(_, [*_, last]) if callee(node) in ("str", "repr", "dumps", "format"):
             node.args[-1] = _with_inner(last)
+            return hook(INNER, node)
         case ast.Call(ast.Attribute(ast.Constant(), "join"), [spelt]):
             match spelt:
                 case ast.Call(ast.Name("map"), [ast.Name("str"), values]):
@@ -108,6 +109,7 @@ def _with_inner(node: ast.expr) -> ast.expr:
                     loop.iter = hook(INNER, loop.iter)
                 case _:
                     node.args[0] = hook(INNER, spelt)
+            return hook(INNER, node)
         case _:
             return hook(INNER, node)
     return node

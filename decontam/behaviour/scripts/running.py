@@ -29,9 +29,9 @@ class Script(Program):
         self._code = compile_module(reading.tree)
         self._slots, self._variables = reading.slots, reading.variables
         self._given: Sequence[Any] = ()
-        self._shown: list[tuple[object, object]] = []
-        """For each `print`, all that it prints, and the value inside that."""
-        self._inner: object = FAILED
+        self._shown: list[list[object]] = []
+        """For each `print`, the values inside what it prints, innermost first, and then all that."""
+        self._inner: list[object] = []
         self._noted: dict[int, tuple[str, int]] | None = None
         self._kinds: dict[int, str] = {}
         super().__init__(None)
@@ -69,7 +69,7 @@ class Script(Program):
                 yield from self._places(kinds, (*taken, place))
 
     def _outcome(self, number: int | None, *values: object) -> object:
-        self._given, self._shown, self._inner = values, [], FAILED
+        self._given, self._shown, self._inner = values, [], []
         hooks = {
             ARGUMENT: self._argument,
             SHOW: self._show,
@@ -82,10 +82,11 @@ class Script(Program):
         except SystemExit as ending:
             if ending.code:
                 raise
-        shown = self._shown or [(FAILED, FAILED)]
-        each = [inner for _, inner in shown] if len(shown) > 1 else FAILED
+        shown = self._shown or [[FAILED, FAILED]]
+        first, last = shown[0], shown[-1]
+        each = [layers[0] for layers in shown] if len(shown) > 1 else FAILED
         variables = (module.get(name, FAILED) for name in self._variables)
-        outcomes = [shown[-1][1], shown[-1][0], shown[0][1], each, *variables]
+        outcomes = [last[0], last[1], last[-2], last[-1], first[0], first[-2], each, *variables]
         return outcomes if number is None else outcomes[number]
 
     def _argument(self, place: int, as_written: Callable[[object], object]) -> object:
@@ -102,13 +103,13 @@ class Script(Program):
         return value
 
     def _note(self, value: object) -> object:
-        self._inner = value
+        self._inner.append(value)
         return value
 
     def _show(self, *values: object) -> None:
         whole = values[0] if len(values) == 1 else values
-        self._shown.append((whole, whole if self._inner is FAILED else self._inner))
-        self._inner = FAILED
+        self._shown.append([*(self._inner or [whole]), whole])
+        self._inner = []
 
     def _finish(self, value: object) -> None:
         self._show(value)
