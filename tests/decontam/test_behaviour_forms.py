@@ -70,6 +70,8 @@ OTHERS = "".join(f"def other{n}(a):\n    return [a, {n}]\n" for n in range(9))
 CAUGHT = {
     "printed": ("tests", f"{OWN}{BODY}print(out)"),
     "left in a variable": ("tests", f"{OWN}{BODY}kept = out"),
+    "body alone": ("tests", f"xs = xs[:]\n{BODY}print(out)"),
+    "placeholders": ("tests", f"xs = ...\nstep = ...\n{BODY}print(out)"),
     "labelled": ("tests", f"{OWN}{BODY}print(f'We get {{out}}.')\nprint('Bye')"),
     "unpacked": ("tests", f"limit = 9\nargs = (2, [7, 8])\nstep, xs = args\n{BODY}print(*out)"),
     "checked": ("tests", f"{OWN}{BODY}assert out == [14, 17]"),

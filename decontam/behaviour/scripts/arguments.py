@@ -1,9 +1,12 @@
 """Find a script's arguments: the values that it reads or, if it reads none, its constants.
 
-Each becomes `__argument__(place, lambda __line__: as_written)`.
+A variable that it uses and never sets is one too. Each becomes
+`__argument__(place, lambda __line__: as_written)`.
 """
 
 import ast
+import builtins
+import sys
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -28,9 +31,11 @@ class Slot(NamedTuple):
 
 def hook_arguments(tree: ast.Module) -> list[Slot]:
     arguments = _Arguments(reads=any(map(_is_read, ast.walk(tree))))
+    opening = [arguments.unset(name) for name in dict.fromkeys(_unset_variables(tree))]
     for statement in _straight_line(tree.body):
         arguments.assignment(statement)
     arguments.visit(tree)
+    tree.body[:0] = opening
     return arguments.slots
 
 
@@ -43,6 +48,12 @@ class _Arguments(ast.NodeTransformer):
         self._holders: set[str] = set()
         """The variables that hold an argument, or all of them together."""
         self._assigned: set[str] = set()
+
+    def unset(self, name: str) -> ast.stmt:
+        """The assignment that the script lacks."""
+        self._assigned.add(name)
+        read = hook("eval", hook("input"))
+        return ast.Assign([ast.Name(name, ast.Store())], self._hooked(read), lineno=1)
 
     def assignment(self, statement: ast.stmt) -> None:
         match statement:
@@ -105,6 +116,35 @@ class _Line(ast.NodeTransformer):
             case ast.Call(ast.Attribute(inner, "strip" | "rstrip")) if inner is self._source:
                 return ast.Name(_LINE, ast.Load())
         return ast.Name(_LINE, ast.Load()) if node is self._source else self.generic_visit(node)
+
+
+def _unset_variables(tree: ast.Module) -> Iterator[str]:
+    """Those that are read before anything binds them, as in a function's body pasted alone."""
+    bound = {*vars(builtins), *sys.stdlib_module_names, "__file__"}
+    for statement in tree.body:
+        nodes = list(ast.walk(statement))
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        called = {node.func for node in nodes if isinstance(node, ast.Call)}
+        match statement:
+            case ast.Assign([ast.Name() as target]):
+                later = [target]
+            case ast.AugAssign(ast.Name(name) as target):
+                later = [target]
+                yield from {name} - bound
+            case _:
+                later = []
+        bound.update(n.id for n in names if not isinstance(n.ctx, ast.Load) and n not in later)
+        bound.update(node.arg for node in nodes if isinstance(node, ast.arg))
+        bound.update(_declared(node) for node in nodes)
+        if not isinstance(statement, ast.FunctionDef | ast.ClassDef):
+            read = (n for n in names if isinstance(n.ctx, ast.Load) and n not in called)
+            yield from (n.id for n in read if n.id not in bound)
+        bound.update(target.id for target in later)
+
+
+def _declared(node: ast.AST) -> str:
+    """The name that an import, a definition or an `except` binds."""
+    return str(getattr(node, "asname", None) or getattr(node, "name", "")).partition(".")[0]
 
 
 def _straight_line(body: list[ast.stmt]) -> Iterator[ast.stmt]:

@@ -17,7 +17,9 @@ SCRIPT = "__script__"
 """`__script__(n)` is the script as a function that returns its nth outcome, or with None all."""
 
 _MOST_WIRINGS = 24
-_ALIKE = {"bool": "int", "float": "int", "tuple": "list"}
+_ANY = "any"
+_ALIKE = {"bool": "int", "float": "int", "tuple": "list", "ellipsis": _ANY}
+"""`...` stands in the place of a value that was left out."""
 
 
 class Script(Program):
@@ -30,7 +32,7 @@ class Script(Program):
         self._slots, self._variables = reading.slots, reading.variables
         self._given: Sequence[Any] = ()
         self._shown: list[list[object]] = []
-        """For each `print`, the values inside what it prints, innermost first, and then all that."""
+        """For each `print`, the values inside what it prints, innermost first, then the whole."""
         self._inner: list[object] = []
         self._noted: dict[int, tuple[str, int]] | None = None
         self._kinds: dict[int, str] = {}
@@ -65,7 +67,8 @@ class Script(Program):
             return
         reads = any(slot.is_read for slot in self._slots)
         for place in range(len(self._slots) if len(kinds) <= len(self._slots) else 0):
-            if place not in taken and (reads or self._kinds.get(place) == kinds[len(taken)]):
+            kind = self._kinds.get(place, _ANY if reads else None)
+            if place not in taken and kind in (_ANY, kinds[len(taken)]):
                 yield from self._places(kinds, (*taken, place))
 
     def _outcome(self, number: int | None, *values: object) -> object:
@@ -98,7 +101,7 @@ class Script(Program):
             return next((len(v) for v in self._given[place:] if isinstance(v, list | str)), 1)
         value = as_written(None)
         if self._noted is not None:
-            kind = type(value).__name__ if is_plain(value) else "Verbatim"
+            kind = type(value).__name__ if value is ... or is_plain(value) else "Verbatim"
             self._noted.setdefault(place, (_kind(kind), digest(value)))
         return value
 
