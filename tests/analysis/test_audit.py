@@ -13,7 +13,7 @@ from tests.release.conftest import RELEASES
 from tests.release.workspace import ARCHIVE, unpack
 
 HOSTILE = "</pre><script>alert(1)</script><img src=x>"
-RENAMED = STAIRS.replace("nums", "steps")
+RENAMED = STAIRS.replace("nums", "steps").replace(" * ", "*").replace(" != ", "!=")
 CHAT = {"messages": [{"role": "user", "content": f"{HOSTILE}\n```python\n{RENAMED}\n```\nWhy?"}]}
 
 

@@ -98,7 +98,7 @@ def test_broken_code_is_compared_by_what_is_left_of_it_and_counted(tmp_path):
     summary = run(write_rows(tmp_path / "s.jsonl", rows), tmp_path / "out")
     found = {name: row["level"] for name, row in removals(tmp_path / "out").items()}
     assert found == {"blank": "canonical", "colon": "canonical"}
-    assert summary["unparsed"] == 3
+    assert summary["unparsed"] == 2  # The function before the blank is whole.
 
 
 def test_a_function_that_hangs_the_parser_is_singled_out_in_three_rounds(monkeypatch):
