@@ -16,7 +16,8 @@ NGRAM_WORDS = 10
 Copy = tuple[int, int, float, int, int]
 """An item, a level, a score, and the start and end in the text."""
 
-_STRIDE = NGRAM_WORDS // 2
+_PIECE = 3
+_STRIDE = NGRAM_WORDS - _PIECE + 1
 _WIDEST_MARGIN = 200
 _SHORTEST_SCRIPT = 20
 """Characters of an item that has no `def`. Any text may hold a shorter one."""
@@ -49,7 +50,7 @@ class CopyIndex:
                 self._by_head[head[0]].append(item)
             elif not grams and sum(map(len, lines)) >= _SHORTEST_SCRIPT:
                 self._by_head[""].append(item)
-        self._halves = {half for gram in self._grams for half in _runs(gram, _STRIDE)}
+        self._pieces = {piece for gram in self._grams for piece in _runs(gram, _PIECE)}
 
     def find(self, text: str) -> list[Copy]:
         found = list(self._shared_words(text))
@@ -63,18 +64,20 @@ class CopyIndex:
 
     def _shared_words(self, text: str) -> Iterator[Copy]:
         words = text.split()
-        # Every n-gram covers one whole stride, so most words are never part of a look-up.
-        strides = zip(*[iter(words)] * _STRIDE, strict=False)
+        # Every n-gram covers one whole piece, so most words are never part of a look-up.
+        pieces = zip(*(words[start::_STRIDE] for start in range(_PIECE)), strict=False)
         first: dict[tuple[str, ...], int] = {}
-        for stride in compress(count(0, _STRIDE), map(self._halves.__contains__, strides)):
+        for stride in compress(count(0, _STRIDE), map(self._pieces.__contains__, pieces)):
             for place in range(max(stride - _STRIDE + 1, 0), stride + 1):
                 if (gram := tuple(words[place : place + NGRAM_WORDS])) in self._grams:
                     first.setdefault(gram, place)
+        if not first:
+            return
         places: dict[int, list[int]] = defaultdict(list)
         for gram, place in first.items():
             for item in self._grams[gram]:
                 places[item].append(place)
-        starts = [word.start() for word in _WORD.finditer(text)] if places else []
+        starts = [word.start() for word in _WORD.finditer(text)]
         for item, found in places.items():
             start, last = _longest_stretch(found)
             end = starts[last + NGRAM_WORDS - 1] + len(words[last + NGRAM_WORDS - 1])

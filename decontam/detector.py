@@ -9,10 +9,10 @@ from cruxtune.decontam.copies import Copy, CopyIndex
 from cruxtune.decontam.corpus.screening import vocabulary
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.corpus.view import View
+from cruxtune.decontam.fingerprint_pool import fingerprint_all
 from cruxtune.decontam.matches import Findings, Hit, Item, Piece
 from cruxtune.decontam.parsing import SECONDS_PER_ROW, Candidate, Parsed, parse_rows
 from cruxtune.decontam.resemblance import FormIndex
-from cruxtune.decontam.text_levels import fingerprint_all
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
 
 MOST_PARSED = 2_000_000

@@ -7,10 +7,10 @@ from itertools import islice, tee
 
 from cruxtune.core.config.decontam import DecontamConfig
 from cruxtune.core.types import Sample
+from cruxtune.decontam.fingerprint_pool import fingerprint_all
 from cruxtune.decontam.fingerprints import main_fingerprint
 from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.decontam.pairs import text_digest
-from cruxtune.decontam.text_levels import fingerprint_all
 from cruxtune.sandbox.pool import Sandbox
 
 Duplicates = Mapping[int, tuple[str, float]]

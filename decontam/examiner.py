@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from cruxtune.decontam.behaviour.level import BehaviourMatcher
+from cruxtune.decontam.corpus.statements import function_span
 from cruxtune.decontam.detector import Detector
 from cruxtune.decontam.matches import (
     BEHAVIOUR,
@@ -18,8 +19,7 @@ from cruxtune.decontam.matches import (
     Item,
     Piece,
 )
-from cruxtune.decontam.pairs import Pairs, text_digest
-from cruxtune.decontam.text_levels import is_same_pair
+from cruxtune.decontam.pairs import Pairs, is_same_pair, text_digest
 from cruxtune.io.columns import usual_columns
 from cruxtune.io.row_samples import SampleCode, sample_code
 from cruxtune.io.row_texts import general_path, joined_texts, row_texts
@@ -177,8 +177,10 @@ def _add_behaviour(
         sandbox,
     )
     for match in matches:
-        for part, piece in owners[match.function]:
-            hit = Hit(match.item, BEHAVIOUR, match.score, piece.field, piece.start, piece.end)
+        for part, piece in owners[match.piece]:
+            text = dict(part)[piece.field]
+            span = function_span(text, match.name, piece.start, piece.end)
+            hit = Hit(match.item, BEHAVIOUR, match.score, piece.field, *span)
             found[part] = found[part]._replace(hits=[*found[part].hits, hit])
     result.counts.update(run=len(numbers) - not_run, not_run=not_run)
     result.coverage = matcher.coverage

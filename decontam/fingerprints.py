@@ -15,6 +15,8 @@ from cruxtune.programs.syntax import parse, salvage
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 SECONDS_PER_PROGRAM = 5.0
+TELLING_SHINGLES = 16
+"""Code with fewer is an idiom, such as counting, which many a source file has by chance."""
 
 _BATCH = 50
 _NO_MODULE = ast.Module([], [])

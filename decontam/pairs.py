@@ -1,5 +1,6 @@
-"""What the `behaviour` level takes from the inputs and outputs in all the rows of a function."""
+"""What the levels `pair` and `behaviour` take from the inputs and outputs of a function's rows."""
 
+import ast
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -8,9 +9,11 @@ from functools import lru_cache
 from hashlib import blake2b
 from typing import Any
 
+from cruxtune.core.types import Sample
 from cruxtune.decontam.matches import Item
 from cruxtune.io.row_samples import sample_code
 from cruxtune.io.samples import code_sample
+from cruxtune.programs.syntax import parse_arguments
 
 _LONGEST_INPUT = 500
 _SHORTEST_PAIR = 12
@@ -22,6 +25,16 @@ _DROP_SPACES_AND_QUOTES = str.maketrans("", "", " '\"")
 def text_digest(text: str) -> int:
     """Stands for a function. It also breaks ties, whatever order the rows came in."""
     return int.from_bytes(blake2b(text.encode(errors="surrogatepass"), digest_size=15).digest()[:8])
+
+
+def is_same_pair(sample: Sample, item: Sample) -> bool:
+    """Whether two samples of one function have the same input, however it is spaced or quoted."""
+    if not (sample.input or sample.output):
+        return False
+    calls = parse_arguments(sample.input), parse_arguments(item.input)
+    if calls[0] and calls[1]:
+        return ast.dump(calls[0]) == ast.dump(calls[1])
+    return sample.input.strip() == item.input.strip()
 
 
 @dataclass(frozen=True)

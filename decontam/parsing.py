@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Unit, find_code, programs
-from cruxtune.decontam.corpus.screening import is_crowded
+from cruxtune.decontam.corpus.screening import MOST_INLINED, is_crowded
 from cruxtune.decontam.fingerprints import (
     SECONDS_PER_PROGRAM,
     canonical_fingerprint,
@@ -18,8 +18,6 @@ from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
 
-_MOST_INLINED = 30
-"""Lines, in a source file, whose functions would otherwise draw in all the others."""
 _Result = TypeVar("_Result")
 
 
@@ -76,7 +74,7 @@ def _parse(text: str, vocabulary: frozenset[str], clock: _Clock, *, pieces: bool
     code = clock.run(find_code, text, vocabulary if crowded else None)
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
-    scope = Scope(code.statements, _MOST_INLINED if crowded else None)
+    scope = Scope(code.statements, MOST_INLINED if crowded else None)
     broken = clock.run(list, (_by_tokens(text, block.start, block.end) for block in code.broken))
     candidates, partial = broken or [], broken is None
     # Short ones first, so that a slow function cannot hide the others.

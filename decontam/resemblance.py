@@ -7,13 +7,18 @@ from collections.abc import Iterable, Sequence
 from cruxtune.core.config.decontam import LOWEST_THRESHOLD
 from cruxtune.core.types import Sample
 from cruxtune.decontam.copies import Copy
-from cruxtune.decontam.fingerprints import Fingerprint, main_fingerprint, token_fingerprint
+from cruxtune.decontam.fingerprints import (
+    TELLING_SHINGLES,
+    Fingerprint,
+    main_fingerprint,
+    token_fingerprint,
+)
 from cruxtune.decontam.matches import CANONICAL, MINHASH
 from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.decontam.parsing import Candidate
 
-_TELLING, _TELLING_IF_SAME = 16, 10
-"""Shingles in common. Fewer are shared by chance among the many functions of a source file."""
+_TELLING_IF_SAME = 10
+"""Shingles, where the two have all of them in common."""
 _NEARLY_SAME = 0.85
 _SAME_WORDING = 0.6
 """The share of raw token 3-grams in common, whatever the names."""
@@ -60,7 +65,7 @@ class FormIndex:
     def _stands(self, text: str, candidate: Candidate, item: int, score: float) -> bool:
         """A getter or `print(len(x))` equals some item, so it must be worded like it as well."""
         shared = score / (1 + score) * (self._sizes[item] + len(candidate.shingles))
-        is_telling = round(shared) >= (_TELLING_IF_SAME if score == 1 else _TELLING)
+        is_telling = round(shared) >= (_TELLING_IF_SAME if score == 1 else TELLING_SHINGLES)
         if is_telling or candidate.kind in ("function", "broken"):
             return True
         source = text[candidate.start : min(candidate.end, candidate.start + _LONGEST_SOURCE)]

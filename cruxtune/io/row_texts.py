@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from cruxtune.core.errors import InputError, suggest
@@ -64,8 +65,8 @@ def _collect(path: str, value: object, texts: dict[str, str]) -> None:
         for key, item in value.items():
             _collect(f"{path}.{key}", item, texts)
     elif isinstance(value, list | tuple):
-        if _are_lines(value):
-            _collect(path, "".join(value), texts)
+        if (ending := _line_ending(value)) is not None:
+            _collect(path, ending.join(value), texts)
         else:
             for index, item in enumerate(value):
                 if not isinstance(item, int | float):
@@ -74,10 +75,11 @@ def _collect(path: str, value: object, texts: dict[str, str]) -> None:
         _collect(path, value.decode(errors="replace"), texts)
 
 
-def _are_lines(items: Sequence[Any]) -> bool:
-    """Notebooks store a text as the list of its lines."""
-    return (
-        len(items) > 1
-        and all(isinstance(item, str) for item in items)
-        and all(item.find("\n") == len(item) - 1 >= 0 for item in items[:-1])
-    )
+def _line_ending(items: Sequence[Any]) -> str | None:
+    """What to join the items with, if they are the lines of one text, as in a notebook."""
+    if len(items) < 2 or not all(isinstance(item, str) for item in items):
+        return None
+    if all(item.find("\n") == len(item) - 1 >= 0 for item in items[:-1]):
+        return ""
+    is_code = any(a.rstrip().endswith(":") and _BODY.match(b) for a, b in pairwise(items))
+    return "\n" if is_code and not any("\n" in item for item in items) else None

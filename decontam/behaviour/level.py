@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import tee, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -20,7 +20,10 @@ from cruxtune.decontam.behaviour.subjects import AGREEMENT, LIMITS, Subject, fin
 from cruxtune.decontam.behaviour.trials import STEPS, ProbeSet, Run, Trial, run_probes, run_together
 from cruxtune.decontam.behaviour.units import is_one_unit, split_units
 from cruxtune.decontam.behaviour.vocabulary import overlap, vocabularies, vocabulary
-from cruxtune.decontam.matches import BEHAVIOUR, Item, Match
+from cruxtune.decontam.corpus.screening import is_crowded
+from cruxtune.decontam.fingerprint_pool import fingerprint_all
+from cruxtune.decontam.fingerprints import TELLING_SHINGLES, main_fingerprint
+from cruxtune.decontam.matches import Item
 from cruxtune.sandbox.pool import Sandbox
 
 AGREEMENT_WITH_SAME_PAIR = 0.5
@@ -36,6 +39,14 @@ _BATCH = 50
 _BATCH_LIMITS = replace(LIMITS, cpu_seconds=2 * LIMITS.cpu_seconds)
 
 
+class Match(NamedTuple):
+    piece: int
+    item: int
+    score: float
+    name: str
+    """The function's, if it is one of many in the piece."""
+
+
 class BehaviourMatcher:
     """The benchmark's items with their probes, which are found once. It can be pickled."""
 
@@ -44,6 +55,7 @@ class BehaviourMatcher:
         self._subjects = {subject.item: subject for subject in subjects}
         self._screens = list(build_screens(subjects, sandbox))
         self._words = {subject.item: vocabulary(subject.callee.code) for subject in subjects}
+        self._idioms = _idioms(subjects, sandbox)
         self._by_result: dict[int, list[Subject]] = {}
         for subject in subjects:
             if subject.probes[0].stated and not subject.tests:
@@ -71,7 +83,8 @@ class BehaviourMatcher:
         probes whatever the screen says.
         """
         resembled, paired = self._by_piece(alike), self._by_piece(same_pair)
-        scores: dict[tuple[int, int], float] = {}
+        source_files = {piece for piece, (code, _) in pieces.items() if is_crowded(code)}
+        found: list[Match] = []
         candidates: dict[Unit, set[int]] = {}
         for unit, trial in self._screen(list(_units(pieces, sandbox)), sandbox):
             passed = {i for r in trial.runs for i in self._screens[r.probes].candidates(r.results)}
@@ -79,9 +92,11 @@ class BehaviourMatcher:
             trivial = {item for item in passed if self._subjects[item].is_trivial}
             repeated = self._repeated_by(trial)
             worded = self._worded_like(unit.code, trivial | repeated)
-            scores |= {(unit.piece, item): 1.0 for item in repeated & worded}
+            found += (Match(unit.piece, item, 1.0, unit.name) for item in repeated & worded)
             paired[unit.piece] |= {item for item in repeated if self._has_long_pair(item)}
             candidates[unit] = (passed - trivial) | (trivial & worded) | resembled[unit.piece]
+            if unit.piece in source_files:
+                candidates[unit] -= self._idioms
             candidates[unit] |= paired[unit.piece]
         matching, suspects = [], []
         for tried in self._try(candidates, sandbox):
@@ -91,11 +106,10 @@ class BehaviourMatcher:
                 matching += [tried] if tried.score >= AGREEMENT_WITH_SAME_PAIR else []
             elif tried.score >= AGREEMENT:
                 suspects.append(tried)
-        for found in matching + confirmed(suspects, sandbox):
-            key = found.unit.piece, found.subject.item
-            scores[key] = max(found.score, scores.get(key, 0))
-        matches = [Match(*key, BEHAVIOUR, score) for key, score in sorted(scores.items())]
-        return matches, len(pieces.keys() - {unit.piece for unit in candidates})
+        for unit, subject, _, score in matching + confirmed(suspects, sandbox):
+            found.append(Match(unit.piece, subject.item, score, unit.name))
+        best = {match[:2]: match for match in sorted(found)}
+        return list(best.values()), len(pieces.keys() - {unit.piece for unit in candidates})
 
     def _by_piece(self, pairs: Pairs) -> dict[int, set[int]]:
         items = defaultdict(set)
@@ -149,6 +163,17 @@ class BehaviourMatcher:
                 yield Suspect(unit, subject, run, subject.agreement(run.results))
 
 
+def _idioms(subjects: Sequence[Subject], sandbox: Sandbox) -> set[int]:
+    """The items that some function of a source file may well equal by chance."""
+    everything = fingerprint_all((subject.callee.code for subject in subjects), sandbox)
+    return {
+        subject.item
+        for subject, found in zip(subjects, everything, strict=True)
+        if subject.is_trivial
+        or len(main_fingerprint(found, subject.callee.name).shingles) < TELLING_SHINGLES
+    }
+
+
 def _units(pieces: Mapping[int, tuple[str, str]], sandbox: Sandbox) -> Iterator[Unit]:
     large = (code for code, _ in pieces.values() if not is_one_unit(code))
     outcomes = sandbox.map(split_units, large, replace(_BATCH_LIMITS, memory_mib=1024))
@@ -156,8 +181,8 @@ def _units(pieces: Mapping[int, tuple[str, str]], sandbox: Sandbox) -> Iterator[
         if is_one_unit(code):
             yield Unit(piece, code, own)
         else:
-            parts = next(outcomes).value or ()
-            yield from (Unit(piece, part, own) for part in dict.fromkeys(parts))
+            parts = dict(next(outcomes).value or ())
+            yield from (Unit(piece, part, own, name) for part, name in parts.items())
 
 
 def _run(

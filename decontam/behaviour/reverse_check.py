@@ -30,6 +30,8 @@ class Unit(NamedTuple):
     code: str
     input: str
     """One of its own, or ""."""
+    name: str = ""
+    """The function's, if it was taken from a larger piece."""
 
 
 class Suspect(NamedTuple):
@@ -93,7 +95,7 @@ def _probe_search(suspect: Suspect) -> dict[str, object]:
     Otherwise it starts from one of the item's, with a new value for any argument that the function
     annotates with another type.
     """
-    _, code, start = suspect.unit
+    code, start = suspect.unit.code, suspect.unit.input
     call, wiring = parse_arguments(start), suspect.run.wiring
     if suspect.run.is_script or not call or len(call.args) + len(call.keywords) != len(wiring):
         values = _values(suspect.subject.probes[0].input)

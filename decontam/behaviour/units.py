@@ -12,6 +12,9 @@ from functools import cache
 
 from cruxtune.decontam.behaviour.entries import mentions
 from cruxtune.decontam.behaviour.scripts.reading import is_script
+from cruxtune.decontam.corpus.screening import MOST_INLINED, is_crowded
+from cruxtune.decontam.fingerprints import TELLING_SHINGLES, canonical_fingerprint
+from cruxtune.programs.canonical.form import Function, Scope, as_function, canonical_form
 from cruxtune.programs.syntax import salvage
 
 _FEW_FUNCTIONS = 3
@@ -26,18 +29,28 @@ def is_one_unit(code: str) -> bool:
     return len(code) <= _SHORT_CHARS and code.count("def ") <= _FEW_FUNCTIONS
 
 
-def split_units(code: str) -> list[str]:
-    """A driver. The source of each unit. A script is one too, with all that it defines."""
+def split_units(code: str) -> list[tuple[str, str]]:
+    """A driver. Each unit's source and its function's name. A script is one too, with no name."""
     tree = salvage(code) or ast.Module([], [])
-    providers = _providers(tree.body)
+    providers, crowded = _providers(tree.body), is_crowded(code)
     units = []
     for target in _targets(tree.body):
-        needed = _reached(target, providers)
-        needed = [n for n in tree.body if n in needed and not _has_same_name(n, target)]
-        if _lines([*needed, target]) <= _MOST_LINES:
-            with suppress(RecursionError):
-                units.append("\n".join(map(ast.unparse, [*needed, target])))
-    return [*units, code] if is_script(tree) and _lines(tree.body) <= _MOST_LINES else units
+        reached = set(_reached(target, providers))
+        needed = [n for n in tree.body if n in reached and not _has_same_name(n, target)]
+        function = as_function(target.body[-1] if isinstance(target, ast.ClassDef) else target)
+        with suppress(RecursionError):
+            if _lines([*needed, target]) > _MOST_LINES or (crowded and _is_idiom(function, needed)):
+                continue
+            source = "\n".join(map(ast.unparse, [*needed, target]))
+            units.append((source, function.name if function else ""))
+    return [*units, (code, "")] if is_script(tree) and _lines(tree.body) <= _MOST_LINES else units
+
+
+def _is_idiom(function: Function | None, needed: list[ast.stmt]) -> bool:
+    if function is None:
+        return False
+    form = canonical_form(function, Scope(needed, MOST_INLINED))
+    return len(canonical_fingerprint(form).shingles) < TELLING_SHINGLES
 
 
 def _targets(body: list[ast.stmt]) -> Iterator[ast.stmt]:

@@ -1,8 +1,9 @@
-"""Undo what changes a program's characters: string escapes, HTML and typography."""
+"""Undo what changes a program's characters: escapes, HTML, typography and colours."""
 
 import html
 import re
 from collections.abc import Iterator
+from urllib.parse import unquote
 
 from cruxtune.decontam.corpus.view import Part, View
 
@@ -18,7 +19,8 @@ _ESCAPES = {
 """By the quote that delimits strings."""
 _SIMPLE = {"n": "\n", "r": "", "t": "\t", "\\": "\\", "/": "/", '"': '"', "'": "'"}
 _JSON = re.compile(r'":\s?["\[]|^\s*\[?"')
-_REPR = re.compile(r"""':\s?['"\[]|^\s*[\[(]?'|=\s?'""")
+_KEYED_REPR = re.compile(r"""':\s?['"\[]|^\s*[\[(]?'""")
+_REPR = re.compile(rf"{_KEYED_REPR.pattern}|=\s?'")
 
 _ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<]*+"|'[^'<]*+'|[\w#:;%-]++)"""
 _MARKUP = re.compile(rf"</?([A-Za-z][\w:]*+)(?:{_ATTRIBUTE})*+\s*+/?>|&#?\w{{1,8}};")
@@ -28,8 +30,12 @@ _BREAKS = frozenset({"br", "code", "div", "li", "p", "pre", "tr"})
 _TYPOGRAPHY = {"\xa0": " ", "\u2003": " ", "\u200b": "", "\ufeff": ""}
 _TYPOGRAPHY |= {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
 _TYPOGRAPHY |= {f"\\{mark}": mark for mark in "_*[]"}
+_SHELL_QUOTES = ("'\"'\"'", "'\\''")
+_TYPOGRAPHY |= dict.fromkeys(_SHELL_QUOTES, "'")
 _TYPOGRAPHIC = re.compile("|".join(map(re.escape, _TYPOGRAPHY)))
 _TYPOGRAPHIC_CODE = re.compile("[\xa0\u2003\u200b\ufeff]|[(\\[=] ?[\u2018\u201c]")
+_COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
+_PERCENT_ESCAPES = re.compile(r"(?:%[\dA-Fa-f]{2})++")
 _CARRIAGE_RETURN = re.compile("\r\n?")
 
 
@@ -59,17 +65,33 @@ def without_html(view: View) -> Iterator[View]:
 
 
 def without_typography(view: View) -> Iterator[View]:
-    """Without the spaces and quotes that editors substitute, and Markdown's backslashes."""
+    """Without the spaces and quotes that editors and shells substitute, or Markdown's escapes."""
     text = view.text
-    if "\\_" in text or (not text.isascii() and _TYPOGRAPHIC_CODE.search(text)):
+    if (
+        ("\\" in text and ("\\_" in text or _SHELL_QUOTES[1] in text))
+        or ('"' in text and _SHELL_QUOTES[0] in text)
+        or (not text.isascii() and _TYPOGRAPHIC_CODE.search(text))
+    ):
         yield view.made_of(view.replacing(_TYPOGRAPHIC, lambda match: _TYPOGRAPHY[match[0]]))
+
+
+def without_colours(view: View) -> Iterator[View]:
+    """A terminal's."""
+    if "\x1b" in view.text:
+        yield view.made_of(view.replacing(_COLOUR, lambda _: ""))
+
+
+def without_percent_escapes(view: View) -> Iterator[View]:
+    """A link to a playground carries its code."""
+    if "%" in view.text and "def%20" in view.text:
+        yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: unquote(match[0])))
 
 
 def _delimiters(line: str) -> list[str]:
     """The quotes that may enclose the strings of a line. "" stands for a bare string."""
     double = ['"'] if '"' in line else []
     if _REPR.search(line):
-        return ["'", *double]
+        return ["'", *double] if _KEYED_REPR.search(line) else ["'", *double, ""]
     return double if _JSON.search(line) else ["", *double]
 
 

@@ -20,6 +20,7 @@ _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _NAMING = (*_DEFINITIONS, ast.Import, ast.ImportFrom)
 _BODIES = ("body", "orelse", "handlers", "finalbody")
 _NAME = re.compile(r"\w+")
+_PRINT = re.compile(r"print\(|stdout")
 _NOT_CODE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
@@ -66,7 +67,8 @@ def find_code(text: str, vocabulary: Set[str] | None = None) -> Code:
     def is_wanted(start: int, end: int) -> bool:
         return vocabulary is None or not is_foreign(text[start:end], vocabulary)
 
-    code.units = [u for u in code.units if is_wanted(*u[:2])] + [*_scripts(text, code, is_wanted)]
+    scripts = _scripts(text, code, is_wanted, is_module=bool(whole and vocabulary))
+    code.units = [unit for unit in code.units if is_wanted(*unit[:2])] + [*scripts]
     return code
 
 
@@ -128,8 +130,13 @@ def _defined(statements: list[ast.stmt]) -> list[str]:
     return [n for node in statements if isinstance(node, _NAMING) for n in bound_names(node)]
 
 
-def _scripts(text: str, code: Code, is_wanted: Callable[[int, int], bool]) -> Iterator[Unit]:
-    """The statements of each listing, and the body of each function such as `main()`."""
+def _scripts(
+    text: str, code: Code, is_wanted: Callable[[int, int], bool], *, is_module: bool
+) -> Iterator[Unit]:
+    """The statements of each listing, and the body of each function such as `main()`.
+
+    Those of a large module only set it up, unless they print.
+    """
     functions = {each.name for unit in code.units for each in unit.readings}
     defined = frozenset(_defined(code.statements))
     for listing in _listings(text, code.blocks):
@@ -144,6 +151,8 @@ def _scripts(text: str, code: Code, is_wanted: Callable[[int, int], bool]) -> It
             nodes = [node for _, node in run]
             # The functions between the statements are not part of the script, nor is its input.
             spans = [block.span(node) for block, node in run]
+            if is_module and not any(_PRINT.search(text, *at) for at in spans):
+                continue
             steps = (at for at, node in zip(spans, nodes, strict=True) if not is_argument(node))
             if not all(is_wanted(*at) for at in steps) or _only_calls(nodes, functions):
                 continue

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from cruxtune.decontam.corpus.statements import DEF
 from cruxtune.decontam.corpus.view import Part, View
 
 _MARGIN = re.compile(
@@ -12,12 +13,16 @@ _MARGIN = re.compile(
       | (?P<quote> > )
       | (?P<comment> \#++ | //++ | \* | \| )
       | (?P<number> (?:[\w./-]{1,200}\.py[:-] | [\[(]?(?:L|[Ll]ine\ ?)?) \d++ [\])]?
-                    (?:\ *+[|:\u2192\u2502\u2503] | [.\t-])? )
+                    (?:\ *+[|:\u2192\u2502\u2503] | [.\t-])? (?:\ *+->)? )
     )\ ?""",
     re.VERBOSE,
 )
 _CHANGE = re.compile(r"\n( *+)([+-])(?:  |\t| ?(?:def |return |print\(|\w+ = ))")
 _COMMENTED_CODE = re.compile(r"def \w|print\(")
+_PREFIX_PART = re.compile(r"( *+\d++)|.")
+_DIGITS_AS_SPACES = str.maketrans("0123456789", " " * 10)
+_LONGEST_PREFIX = 120
+_MOST_PREFIXES = 4
 
 _Line = tuple[int, int, int]
 """Where a line begins, where its margin ends, and where the line ends."""
@@ -40,6 +45,24 @@ def without_margins(view: View) -> Iterator[View]:
             yield view.made_of(_unmargined(text, lines, keep_columns=True))
 
 
+def without_prefixes(view: View) -> Iterator[View]:
+    """For what stands before a `def` and again on the next line, as in a log, the lines with it."""
+    text, seen = view.text, set[str]()
+    for head in DEF.finditer(text):
+        window = text[max(head.start() - _LONGEST_PREFIX, 0) : head.start()]
+        prefix = window.rpartition("\n")[2].rstrip()
+        if not prefix or len(seen) == _MOST_PREFIXES:
+            continue
+        following = text.find("\n", head.end(), head.end() + 2 * _LONGEST_PREFIX) + 1
+        if not following or _shape(text[following : following + len(prefix)]) != _shape(prefix):
+            continue
+        pattern = _PREFIX_PART.sub(lambda m: r" *+\d++" if m[1] else re.escape(m[0]), prefix)
+        if pattern not in seen:
+            seen.add(pattern)
+            lines = re.finditer(rf"^{pattern} ?(.*\n?)", text, re.MULTILINE)
+            yield view.made_of((line.start(1), line[1]) for line in lines)
+
+
 def diff_sides(view: View) -> Iterator[View]:
     """The text after a diff, and the text before it."""
     indents = {sign: indent for indent, sign in _CHANGE.findall(f"\n{view.text}")}
@@ -47,6 +70,11 @@ def diff_sides(view: View) -> Iterator[View]:
         other = "-" if sign == "+" else "+"
         pattern = re.compile(rf"^ {{{len(indent)}}}(?:[{sign} ]|[{other}].*\n?)", re.MULTILINE)
         yield view.made_of(view.replacing(pattern, lambda _: ""))
+
+
+def _shape(prefix: str) -> str:
+    """Line numbers and times differ from line to line."""
+    return prefix.translate(_DIGITS_AS_SPACES)
 
 
 def _has_commented_code(text: str, lines: list[_Line]) -> bool:

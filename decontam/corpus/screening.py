@@ -7,6 +7,8 @@ from cruxtune.decontam.corpus.statements import DEF, STRING
 
 CROWD = 6
 """A text with more functions than this is taken for a source file."""
+MOST_INLINED = 30
+"""Lines, in a source file, whose functions would otherwise draw in all the others."""
 LEFT_OUT = "class _: pass"
 """Unlike `pass`, it can follow a decorator."""
 

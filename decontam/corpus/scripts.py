@@ -31,6 +31,8 @@ def readings(script: Statements, defined: frozenset[str]) -> Iterator[Function]:
     reads = [
         bool(_targets(each[0])) and not _READERS.isdisjoint(map(_name, each)) for each in parts
     ]
+    for place in _unpackings(script, parts, reads):
+        reads[place] = True
     steps = [node for node, is_read in zip(script, reads, strict=True) if not is_read]
     everything = list(chain.from_iterable(parts))
     if any(isinstance(part, ast.Return) or _printed(part) for part in everything):
@@ -65,6 +67,24 @@ def is_argument(node: ast.stmt) -> bool:
         isinstance(value := getattr(node, "value", None), _LITERALS)
         or not _READERS.isdisjoint(map(_name, ast.walk(value or node)))
     )
+
+
+def _unpackings(script: Statements, parts: list[list[ast.AST]], reads: list[bool]) -> list[int]:
+    """The statements that take a record apart, if it was read and has no other use."""
+    records = {name for node in compress(script, reads) for name in _targets(node)}
+    places: dict[str, list[int]] = {name: [] for name in records}
+    for place, (node, each) in enumerate(zip(script, parts, strict=True)):
+        match node:
+            case _ if reads[place]:
+                pass
+            case ast.Assign([ast.Name()], ast.Subscript(ast.Name(name), ast.Constant())) | (
+                ast.Assign([ast.Tuple()], ast.Name(name))
+            ) if name in places and _targets(node):
+                places[name].append(place)
+            case _:
+                for name in records.intersection(map(_name, each)):
+                    places.pop(name, None)
+    return list(chain.from_iterable(places.values()))
 
 
 def _targets(node: ast.stmt) -> list[str]:

@@ -101,6 +101,15 @@ def block_at(text: str, start: int) -> Block:
     return Block(start, ends[last - 1], "\n".join(lines[:last]), tree.body, ends, intact)
 
 
+def function_span(text: str, name: str, start: int, end: int) -> tuple[int, int]:
+    """Where a stretch of `text` defines `name`. All of it, unless one plain `def` does."""
+    heads = re.compile(rf"^([ \t]*+)def {re.escape(name)}\(", re.MULTILINE)
+    match list(heads.finditer(text, start, end)):
+        case [head]:
+            return head.end(1), _statement_end(text, head.end(1), len(head[1]), starts_line=True)
+    return start, end
+
+
 def _indent(text: str, line_start: int) -> str:
     return match[0] if (match := _INDENT.match(text, line_start)) else ""
 

@@ -5,18 +5,21 @@ import re
 from cruxtune.decontam.corpus.escapes import (
     unescaped,
     with_plain_newlines,
+    without_colours,
     without_html,
+    without_percent_escapes,
     without_typography,
 )
-from cruxtune.decontam.corpus.margins import diff_sides, without_margins
+from cruxtune.decontam.corpus.margins import diff_sides, without_margins, without_prefixes
 from cruxtune.decontam.corpus.view import View
 
 MOST_VIEWS = 100
 MOST_CHARACTERS = 2_000_000
 """In the views that are made of one text, beyond twice its length."""
 
-_DECODERS = (unescaped, without_html, without_typography)
-_ALL = (*_DECODERS, without_margins, diff_sides)
+_DECODERS = (unescaped, without_html, without_typography, without_colours, without_percent_escapes)
+_ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
+_ESCAPE_SIGNS = "\\<&%\x1b"
 _WORDS = ("def", "print", "return", "lambda")
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
 _CODE = [
@@ -46,9 +49,7 @@ def unwrap(text: str) -> tuple[list[View], list[View], bool]:
     for view in views:
         is_code = may_be_code(view.text)
         (code if is_code else prose).append(view)
-        if not (is_code or _may_hide_code(view.text)):
-            continue
-        for unwrapper in _ALL if is_code else _DECODERS:
+        for unwrapper in _ALL if is_code else _DECODERS if _may_hide_code(view.text) else ():
             for inner in unwrapper(view):
                 room -= len(inner.text)
                 if inner.text in seen or not (may_be_code(inner.text) or unwrapper in _DECODERS):
@@ -62,4 +63,6 @@ def unwrap(text: str) -> tuple[list[View], list[View], bool]:
 
 
 def _may_hide_code(text: str) -> bool:
-    return any(map(text.__contains__, _WORDS))
+    # A search for one character is many times faster than one for a word.
+    has_escapes = not text.isascii() or any(map(text.__contains__, _ESCAPE_SIGNS))
+    return has_escapes and any(map(text.__contains__, _WORDS))

@@ -144,7 +144,7 @@ def matched(matcher, sandbox):
     codes = {name: code for name, (_, code) in CAUGHT.items()} | SPARED
     pieces = {number: (code, "") for number, code in enumerate(codes.values())}
     matches, _ = matcher.match(pieces, set(), set(), sandbox)
-    return {(list(codes)[match.function], list(TASKS)[match.item]) for match in matches}
+    return {(list(codes)[match.piece], list(TASKS)[match.item]) for match in matches}
 
 
 @pytest.mark.parametrize("name", CAUGHT)

@@ -11,7 +11,7 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_jsonl
-from cruxtune.decontam import scan, text_levels
+from cruxtune.decontam import fingerprint_pool, scan
 from cruxtune.decontam.stage import decontaminate, remove_matches
 from cruxtune.io.samples import read_user_codes, read_user_samples
 from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
@@ -105,11 +105,11 @@ def test_a_function_that_hangs_the_parser_is_singled_out_in_three_rounds(monkeyp
     # Its term triples with each call, and is hashed in C, where no timer can interrupt.
     codes = [f"def f(a): return a + {n}" for n in range(40)]
     codes[33] = "def f(a): return a" + ".removeprefix('x')" * 30
-    monkeypatch.setattr(text_levels, "_LIMITS", Limits(cpu_seconds=0.5))
-    rounds, whole = [], text_levels.fingerprint_all
-    monkeypatch.setattr(text_levels, "fingerprint_all", lambda *a: rounds.append(a) or whole(*a))
+    monkeypatch.setattr(fingerprint_pool, "_LIMITS", Limits(cpu_seconds=0.5))
+    rounds, whole = [], fingerprint_pool.fingerprint_all
+    monkeypatch.setattr(fingerprint_pool, "fingerprint_all", lambda *a: rounds.append(a) or whole(*a))
     with Sandbox(1) as sandbox:
-        names = [found[0].name for found in text_levels.fingerprint_all(codes, sandbox)]
+        names = [found[0].name for found in fingerprint_pool.fingerprint_all(codes, sandbox)]
     assert (names, len(rounds)) == (["f"] * 33 + [None] + ["f"] * 6, 3)
 
 

@@ -59,7 +59,7 @@ def _caveats(summary: Summary) -> Iterator[str]:
         yield from coverage_warnings(summary["behaviour"])
     if "scanned" not in summary:
         yield "This folder is from an earlier version, which examined only each row's code field."
-    if rejected := summary["rejected"]:
+    if "warnings" not in summary and (rejected := summary["rejected"]):
         yield f"{rejected:,} row(s) could not be read, and were not examined. See {REJECTED}."
 
 
