@@ -3,9 +3,8 @@
     python benchmarks/decontam_corpus.py --json
 
 Each side indexes the benchmark, reads the same shards and writes what it keeps, on all cores.
-datatrove is tuned: it splits at whitespace in place of spaCy, skips its costly handling of
-diacritics, and does not compress. It is also timed with no normalisation at all, which is quicker
-but misses wrapped copies.
+datatrove splits at whitespace in place of spaCy, and does not compress. The `peer` normalises text
+as datatrove does by default. The tuned one skips the costly handling of diacritics and spaces.
 """
 
 import argparse
@@ -43,7 +42,6 @@ from cruxtune.sandbox.pool import available_cores
 SHARES = {"prose": 80, "chat with code": 15, "source file": 2, "verbatim": 1.5, "renamed": 1.5}
 """Percentages of the rows."""
 TUNED = TextNormConfig(norm_whitespace=False, norm_unicode_diacritics=False)
-BARE = TextNormConfig(False, False, False, False, False)
 TEST_DATA = Path(os.environ.get("CRUXTUNE_TEST_DATA", "../shared/data"))
 
 
@@ -148,8 +146,8 @@ def main() -> None:
         write_corpus(tenth, benchmark, megabytes / 10)
         sides = {
             "ours": partial(ours, corpus, benchmark),
-            "peer": partial(datatrove, corpus, benchmark, norm=TUNED),
-            "peer, no normalisation": partial(datatrove, corpus, benchmark, norm=BARE),
+            "peer": partial(datatrove, corpus, benchmark, norm=TextNormConfig()),
+            "peer, tuned": partial(datatrove, corpus, benchmark, norm=TUNED),
         }
         results, given = {}, kinds(corpus)
         for side, work in sides.items():
@@ -168,6 +166,7 @@ def main() -> None:
         ratios = {
             "ratio": speeds["ours"] / speeds["peer"],
             "cpu_ratio": results["peer"]["cpu_seconds"] / results["ours"]["cpu_seconds"],
+            "tuned_ratio": results["peer, tuned"]["seconds"] / results["ours"]["seconds"],
             "memory_growth": results["ours"]["memory_mib"] / small["memory_mib"],
         }
         print(json.dumps({**speeds, **ratios, "unit": "MB a second", "sides": results}))

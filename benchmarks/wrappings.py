@@ -4,12 +4,14 @@ import ast
 import html
 import json
 import re
+import shlex
 import sysconfig
 import textwrap
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from random import Random
+from urllib.parse import quote
 
 from cruxtune.core.types import Sample
 from cruxtune.programs.rewrite.rewriter import rewrite
@@ -92,6 +94,13 @@ WRAPPINGS: dict[str, Callable[[str], str]] = {
     "numbered with bars": lambda code: apart(margin(code, lambda n: f"{n:>3} | ", first=98)),
     "numbered on the left": lambda code: apart(margin(code, lambda n: f"{n:<3}", first=8)),
     "commented out": lambda code: apart(margin(code, lambda _: "# ")),
+    "numbered in a box": lambda code: apart(margin(code, lambda n: f"\u2502 {n:>2} \u2502 ", 8)),
+    "in a log": lambda code: margin(code, lambda n: f"12:00:{n % 60:02} INFO runner: "),
+    "terminal colours": lambda code: re.sub(r"\b(def|in|return)\b", "\x1b[34m\\1\x1b[0m", code),
+    "shell command": lambda code: f"$ python -c {shlex.quote(code)}",
+    "link": lambda code: f"{BEFORE} https://example.com/run#code={quote(code)}",
+    "chat template": lambda code: f"<|im_start|>user\n{code.strip()}<|im_end|>\n<|im_start|>",
+    "escaped newlines": lambda code: code.replace("\\", "\\\\").replace("\n", "\\n"),
     "REPL session": lambda code: apart(session(code)),
     "diff, added": lambda code: apart(margin(code, lambda _: "+")),
     "diff, edited": lambda code: apart(edited(code)),

@@ -88,15 +88,14 @@ class BehaviourMatcher:
         candidates: dict[Unit, set[int]] = {}
         for unit, trial in self._screen(list(_units(pieces, sandbox)), sandbox):
             passed = {i for r in trial.runs for i in self._screens[r.probes].candidates(r.results)}
-            # Many functions act like a trivial item, so their vocabularies must overlap too.
-            trivial = {item for item in passed if self._subjects[item].is_trivial}
+            in_file = unit.piece in source_files
+            weak = {item for item in passed if self._needs_its_words(item, in_file=in_file)}
             repeated = self._repeated_by(trial)
-            worded = self._worded_like(unit.code, trivial | repeated)
+            worded = self._worded_like(unit.code, weak | repeated)
             found += (Match(unit.piece, item, 1.0, unit.name) for item in repeated & worded)
             paired[unit.piece] |= {item for item in repeated if self._has_long_pair(item)}
-            candidates[unit] = (passed - trivial) | (trivial & worded) | resembled[unit.piece]
-            if unit.piece in source_files:
-                candidates[unit] -= self._idioms
+            candidates[unit] = (passed - weak) | (weak & worded) | resembled[unit.piece]
+            candidates[unit] -= self._idioms if in_file else set()
             candidates[unit] |= paired[unit.piece]
         matching, suspects = [], []
         for tried in self._try(candidates, sandbox):
@@ -126,6 +125,11 @@ class BehaviourMatcher:
             for subject in self._by_result.get(outcome, ())
             if set(subject.arguments) <= set(trial.arguments)
         }
+
+    def _needs_its_words(self, item: int, *, in_file: bool) -> bool:
+        """Many functions act like a trivial item, and in a source file like one with no tests."""
+        subject = self._subjects[item]
+        return subject.is_trivial or (in_file and not subject.tests)
 
     def _has_long_pair(self, item: int) -> bool:
         return len(self._subjects[item].probes[0].input) >= _SHORTEST_INPUT

@@ -96,6 +96,7 @@ _BUILTINS: dict[str, Callable[..., object]] = {
     "print": lambda *arguments, **keywords: None,
     "exit": sys.exit,
     "quit": sys.exit,
+    "xrange": range,
 }
 
 

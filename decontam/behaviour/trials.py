@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.behaviour.entries import Wiring, entry_points, with_loose_methods_in_a_class
 from cruxtune.decontam.behaviour.metering import FAILED, SECONDS_PER_CALL, Program
+from cruxtune.decontam.behaviour.plain_functions import with_plain_functions
 from cruxtune.decontam.behaviour.results import digest
 from cruxtune.decontam.behaviour.scripts.reading import is_script
 from cruxtune.decontam.behaviour.scripts.running import SCRIPT, Script
@@ -84,15 +85,17 @@ def load_module(code: str) -> ast.Module:
 
 def load_program(code: str, entry: str) -> Program:
     """The program in which `entry`, from a `Run`, gives a function."""
-    tree = load_module(code)
-    is_run_as_script = entry.startswith(SCRIPT)
-    return Script(tree) if is_run_as_script else Program(with_loose_methods_in_a_class(tree))
+    return Script(load_module(code)) if entry.startswith(SCRIPT) else Program(_functions(code))
+
+
+def _functions(code: str) -> ast.Module:
+    return with_loose_methods_in_a_class(with_plain_functions(load_module(code)))
 
 
 def run_probes(payload: dict[str, Any]) -> Trial | None:
     """A driver. None if the code has no function to call, and is no script that can be run."""
     code, probe_sets, steps = payload["code"], payload["probes"], payload["steps"]
-    runs, tree = None, with_loose_methods_in_a_class(load_module(code))
+    runs, tree = None, _functions(code)
     if entry_points(tree):
         runs = _runs(Program(tree), probe_sets, steps)
     if is_script(tree := load_module(code)):
@@ -116,7 +119,8 @@ def run_together(payload: dict[str, Any]) -> list[list[Run] | None]:
         tree, runs = parse(code), None
         if tree and is_self_contained(tree) and _only_defines_functions(tree):
             with suppress(SyntaxError, RecursionError, OutOfTime):
-                runs = _quick_runs(Program(tree, timed=False), payload["probes"])
+                program = Program(with_plain_functions(tree), timed=False)
+                runs = _quick_runs(program, payload["probes"])
         answers.append(runs)
     return answers
 

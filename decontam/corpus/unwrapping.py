@@ -43,8 +43,9 @@ def unwrap(text: str) -> tuple[list[View], list[View], bool]:
 
     The text itself is always among them, since what looks like a wrapping may be part of the code.
     """
-    code, prose = list[View](), list[View]()
     views = [with_plain_newlines(View(text))]
+    code: list[View] = []
+    prose: list[View] = []
     seen, room = {views[0].text}, 2 * len(text) + MOST_CHARACTERS
     for view in views:
         is_code = may_be_code(view.text)

@@ -92,6 +92,19 @@ CAUGHT = {
         "import json, sys\nlines = sys.stdin.readlines()\nxs = json.loads(lines[0])\n"
         f"step = int(lines[1])\n{BODY}sys.stdout.write(str(out) + '\\n')",
     ),
+    "fast input": (
+        "tests",
+        "import sys\ninput = sys.stdin.readline\nstep = int(input())\n"
+        f"xs = list(map(int, input().split()))\n{BODY}print(out)",
+    ),
+    "argparse": (
+        "tests",
+        "import argparse\nargs = argparse.ArgumentParser().parse_args()\n"
+        f"xs, step = args.xs, args.step\n{BODY}print(out)",
+    ),
+    "in a sentence": ("tests", f"{OWN}{BODY}print(out, 'for', step)".replace("out", "got")),
+    "a function that prints": ("tests", LADDER.replace("return out", "print(out)")),
+    "keywords, async": ("tests", "async " + LADDER.replace("xs, step", "xs, *, step")),
     "read in passing": ("annotations", "print(str.title(input('Text? ').strip()[1:]) + chr(63))"),
     "joined": ("asserts", "w = 'up'\nprint('Got', repr(''.join([w[-1:], w[-1:], w[::2]])))"),
     "trivial script": ("trivial", "t = 'no tabs'\nt = t.expandtabs(3)\nprint(t.lstrip('\\v'))"),
@@ -125,6 +138,7 @@ SPARED = {
     "passes the tests by chance": "def g(w):\n    return {3: 'ccac', 4: 'zzwy'}.get(len(w), w)",
     "echo": "t = 'no tabs'\nprint(t)",
     "other file": OTHERS,
+    "an idiom in a source file": f"{OTHERS}def loud(t):\n    return f'{{t[1:].title()}}?'",
 }
 
 

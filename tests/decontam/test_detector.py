@@ -116,6 +116,7 @@ BODY = "ys = []\nfor j, x in enumerate(xs):\n    if x != 4:\n        ys.append(3
         f"xs = [1, 2]\n{BODY}print(ys)",
         f"xs = list(map(int, input().split()))\n{BODY}print('Result:', ys)",
         f"import json, sys\nxs = json.load(sys.stdin)\n{BODY}print(json.dumps(ys))",
+        f"data = json.load(sys.stdin)\nxs = data['xs']\n{BODY}print(ys)",
         f"Start with xs = [1, 2]\n{BODY}print(f'Result: {{ys}}')\nWhat is printed?",
         f"{BODY}return ys",
         f"xs = [5]\n{BODY}assert ys == [15]",

@@ -37,6 +37,7 @@ LEAKS = {
     "instruction": {"instruction": f"Test it.\n\n{WEAVE}\n\nBe brief.", "solution": CLEAN},
     "a.b[0][0].c": {"a": {"b": [[{"c": f"See\n\n{WEAVE}"}]], "n": 3}},
     "cells[0].source": {"cells": [{"source": f"x = 1\n{WEAVE}".splitlines(keepends=True)}]},
+    "lines": {"lines": WEAVE.split("\n")},
     "x.y'": {"x.y": "harmless", "x": {"y": WEAVE}},
     "code": {"code": f"```python\n{WEAVE}\n```"},
     "text": {"code": None, "text": WEAVE},

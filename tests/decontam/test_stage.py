@@ -107,7 +107,9 @@ def test_a_function_that_hangs_the_parser_is_singled_out_in_three_rounds(monkeyp
     codes[33] = "def f(a): return a" + ".removeprefix('x')" * 30
     monkeypatch.setattr(fingerprint_pool, "_LIMITS", Limits(cpu_seconds=0.5))
     rounds, whole = [], fingerprint_pool.fingerprint_all
-    monkeypatch.setattr(fingerprint_pool, "fingerprint_all", lambda *a: rounds.append(a) or whole(*a))
+    monkeypatch.setattr(
+        fingerprint_pool, "fingerprint_all", lambda *a: rounds.append(a) or whole(*a)
+    )
     with Sandbox(1) as sandbox:
         names = [found[0].name for found in fingerprint_pool.fingerprint_all(codes, sandbox)]
     assert (names, len(rounds)) == (["f"] * 33 + [None] + ["f"] * 6, 3)

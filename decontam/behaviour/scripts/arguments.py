@@ -61,8 +61,11 @@ class _Arguments(ast.NodeTransformer):
                 statement.value = self._assigned_to(target, value)
 
     def visit(self, node: ast.AST) -> ast.AST:
-        if callee(node) == ARGUMENT:
-            return node
+        match node:
+            case ast.Assign([ast.Name("input")], ast.Attribute() | ast.Lambda()):
+                return ast.Pass()  # Contests read faster with `input = sys.stdin.readline`.
+            case ast.Call() if callee(node) == ARGUMENT:
+                return node
         if isinstance(node, ast.expr) and _is_read(_unparsed(node)):
             return self._hooked(node)
         return self.generic_visit(node)
@@ -87,7 +90,7 @@ class _Arguments(ast.NodeTransformer):
         match source := _unparsed(value) if self._reads else value:
             case ast.Name(name):
                 return name in self._holders and (whole or source is not value)
-            case ast.Subscript(ast.Name(name), ast.Constant()):
+            case ast.Subscript(ast.Name(name), ast.Constant()) | ast.Attribute(ast.Name(name)):
                 return name in self._holders
         return _is_read(source) if self._reads else is_constant(value)
 
@@ -179,7 +182,7 @@ def _unparsed(node: ast.expr) -> ast.expr:
 
 def _is_read(node: ast.AST) -> bool:
     match node:
-        case ast.Call(ast.Name("input" | "raw_input")):
+        case ast.Call(ast.Name("input" | "raw_input") | ast.Attribute(attr="parse_args")):
             return True
         case ast.Call(ast.Attribute(stream, "read" | "readline" | "readlines")):
             return _is_read(stream)

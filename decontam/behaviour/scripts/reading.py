@@ -43,9 +43,12 @@ def is_script(tree: ast.Module) -> bool:
 
 def read_script(tree: ast.Module) -> Reading:
     """`tree` is changed."""
-    prints = any(map(is_print, ast.walk(tree)))
+    prints = [node for node in ast.walk(tree) if isinstance(node, ast.Call) and is_print(node)]
     written = list(dict.fromkeys(reversed(list(_written(tree)))))
     variables = [name for name in written if _RESULT_NAME.fullmatch(name)]
+    if prints:  # A sentence may have the result anywhere in it.
+        shown = _shown_variables(max(prints, key=lambda call: call.lineno))
+        variables += [name for name in shown if name in written and name not in variables]
     slots = hook_arguments(tree)
     if not prints:
         variables += [name for name in written if name not in variables]
@@ -53,6 +56,12 @@ def read_script(tree: ast.Module) -> Reading:
             last.value = hook(SHOW, last.value)
     _Results().visit(tree)
     return Reading(ast.fix_missing_locations(tree), slots, variables[:_MOST_VARIABLES])
+
+
+def _shown_variables(call: ast.Call) -> list[str]:
+    parts = (part for value in call.args for part in getattr(value, "values", [value]))
+    values = (part.value if isinstance(part, ast.FormattedValue) else part for part in parts)
+    return [value.id for value in values if isinstance(value, ast.Name)]
 
 
 class _Results(ast.NodeTransformer):
