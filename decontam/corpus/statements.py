@@ -22,7 +22,7 @@ _START = re.compile(
         (?:async\ +)?def\ | try: | return\b
       | (?:class|for|while|if|with|import|from|del|assert|raise|global)[ (]
       | [A-Za-z_][\w.]*+ [(\[]                                  # a call or an item
-      | [A-Za-z_][\w.]*+ (?:,\ ?\w++)*+ (?::\ ?[\w\[\], ]++)? \ *+[-+*/%|&^<>]{0,2}=(?!=)
+      | [A-Za-z_][\w.]*+ (?:,\ ?\*?\w++)*+ (?::\ ?[\w\[\], ]++)? \ *+[-+*/%|&^<>]{0,2}=(?!=)
       | [(*]\w++,                                               # unpacking
       | ['"].{0,20}['"]\.\w+\( | [\[({].{0,200}\ for\  | [a-z_]\w*+$  # a value at a prompt
     )""",

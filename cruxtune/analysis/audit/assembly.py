@@ -48,7 +48,9 @@ def _findings(summary: Summary) -> Iterator[str]:
     strictest = list(removed)[-1]
     if LEVELS.index(strictest) > LEVELS.index(level):
         yield f"Level {strictest} would remove {removed[strictest] - matched:,} more."
-    if not summary["behaviour"]:
+    if summary["behaviour"]:
+        yield f"Of those, {matched - removed['minhash']:,} were found only by running the code."
+    else:
         yield "No code was run. To compare the strictest level too, scan with --level behaviour."
 
 

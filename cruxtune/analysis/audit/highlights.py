@@ -15,7 +15,7 @@ _TOKEN = re.compile(
 _RESERVED = frozenset({*keyword.kwlist, *vars(builtins)})
 _MOST_TOKENS = 600
 """Matching can take the cube of their number."""
-_SHORTEST_RUN = 4
+_SHORTEST_RUN = 5
 
 
 def shared_marks(ours: str, theirs: str) -> tuple[list[Mark], list[Mark]]:

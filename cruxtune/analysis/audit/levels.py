@@ -11,10 +11,10 @@ from cruxtune.core.config.decontam import LEVELS
 
 Summary = Mapping[str, Any]
 
-_REMOVES = {
+REMOVES = {
     "pair": "a benchmark function with its input",
     "function": "a benchmark function's text",
-    "ngram": "10 words in a row from one",
+    "ngram": "10 consecutive words of a benchmark function",
     "canonical": "the same code under other names and style",
     "minhash": "similar code",
     "behaviour": "code that gives the same results",
@@ -48,12 +48,13 @@ def _table(summary: Summary) -> Table:
     for level, count in removed_rows(summary).items():
         name = f"{level} (applied)" if level == summary["level"] else level
         items = matched_items(summary, level)
-        rows.append([name, _REMOVES[level], count, share(count, summary), count - weaker, items])
+        rows.append([name, REMOVES[level], count, share(count, summary), count - weaker, items])
         weaker = count
     header = ["level", "removes a row that has", "rows", "% of all", "added", "items matched"]
     width = len(header) - (rows[0][-1] is None)
-    caption = "A level also removes what the levels above it in this table do; added is the rest."
-    return Table("removed-by-level", header[:width], [row[:width] for row in rows], caption)
+    caption = "Each level removes all that the one above it does, and the rows under added."
+    shown = [row[:width] for row in rows]
+    return Table("removed-by-level", header[:width], shown, caption, {"% of all": ".3g"})
 
 
 def _figure(summary: Summary) -> Figure:
@@ -78,5 +79,5 @@ def _figure(summary: Summary) -> Figure:
         ["threshold", "rows", "% of all"],
         [[threshold, count, share(count, summary)] for threshold, count in sweep.items()],
     )
-    caption = "Rows removed at each level, and by minhash at each threshold. Blue is this folder's."
+    caption = "Rows removed at each level, and by minhash at each threshold. Blue is the one used."
     return Figure("removed", caption, plot, data)

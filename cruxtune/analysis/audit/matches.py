@@ -1,9 +1,11 @@
 """Matches side by side: the corpus's text on the left, and the benchmark item on the right."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from cruxtune.analysis.audit.highlights import shared_marks
+from cruxtune.analysis.audit.levels import REMOVES
 from cruxtune.analysis.page.parts import Beside, Block, Code, Mark, Section
 from cruxtune.core.config.decontam import LEVELS
 
@@ -15,16 +17,28 @@ _OPEN_PAIRS = 2
 _CODE_CHARS = 4000
 _CONTEXT_CHARS = 200
 _NAME_CHARS = 120
+_LONG_DOCSTRING = re.compile(r"(\"\"\"|''')\s*+([^\n]{1,40})[^\n]*+\n(?s:.*?)\1")
+_SCORES = {
+    "ngram": " The score is the share of the item's 10-grams that the row has.",
+    "minhash": " The score is the similarity.",
+    "behaviour": " The score is the share of test inputs on which the two give the same result.",
+}
 
 
 def matches_section(summary: Mapping[str, Any]) -> Section:
     blocks: list[Block] = []
     for level, examples in _by_level(summary).items():
         is_applied = LEVELS.index(level) <= LEVELS.index(summary["level"])
-        outcome = "removed" if is_applied else "not applied"
-        blocks.append(_examples(f"First matched at {level} ({outcome})", examples))
+        weaker = LEVELS[LEVELS.index(level) - 1]
+        added = summary["levels"][level]["rows"] - summary["levels"][weaker]["rows"]
+        text = (
+            f"This level {'removed' if is_applied else 'would remove'} {added:,} row(s) that no "
+            f"weaker one matches.{_SCORES.get(level, '')}"
+        )
+        blocks.append(_examples(f"{level}: {REMOVES[level]}", text, examples))
     if below := summary["examples"]["below"]:
-        blocks.append(_examples("Just below the minhash threshold", below))
+        text = "A lower threshold would remove these at minhash."
+        blocks.append(_examples("Just below the minhash threshold", text, below))
     if not blocks:
         return Section(
             "Matches", ["No row matches a benchmark item at any level that was scanned."]
@@ -32,13 +46,14 @@ def matches_section(summary: Mapping[str, Any]) -> Section:
     key = (
         "Some matches of each level, with the row on the left and the benchmark item on the right. "
         "Yellow marks the code that they share, blue a name that was changed, and grey the text "
-        "around the match. A span counts characters from the start of its field."
+        "around the match. The numbers after a field's name are the match's place, in characters."
     )
     return Section("Matches", [key, *blocks])
 
 
 def side_by_side(example: Example, label: str) -> Beside:
     ours, theirs = (shortened(example[key], _CODE_CHARS) for key in ("code", "benchmark_code"))
+    theirs = _LONG_DOCSTRING.sub(lambda found: _folded(found, example), theirs)
     our_marks, their_marks = shared_marks(ours, theirs)
     before, after = example.get("context") or ("", "")
     before, after = before[-_CONTEXT_CHARS:], after[:_CONTEXT_CHARS]
@@ -48,8 +63,15 @@ def side_by_side(example: Example, label: str) -> Beside:
         *(Mark(start + shift, end + shift, kind) for start, end, kind in our_marks),
         Mark(shift + len(ours), len(text), "context"),
     ]
-    item = f"{example['benchmark']}: {shortened(example['benchmark_id'])}"
+    item = shortened(example["benchmark_id"])
+    item = item if item.startswith(example["benchmark"]) else f"{example['benchmark']}: {item}"
     return Beside([Code(text, label, marks), Code(theirs, item, their_marks)])
+
+
+def _folded(docstring: re.Match[str], example: Example) -> str:
+    """An item's docstring would hide its code, and counts only where text is compared."""
+    is_text = LEVELS.index(example["level"]) <= LEVELS.index("ngram")
+    return docstring[0] if is_text else f"{docstring[1]}{docstring[2]}…{docstring[1]}"
 
 
 def shortened(text: str, most: int = _NAME_CHARS) -> str:
@@ -63,16 +85,18 @@ def _by_level(summary: Mapping[str, Any]) -> dict[str, list[Example]]:
     return {level: listed[level] for level in LEVELS if listed.get(level)}
 
 
-def _examples(title: str, examples: Sequence[Example]) -> Section:
+def _examples(title: str, text: str, examples: Sequence[Example]) -> Section:
     pairs = [side_by_side(example, _label(example)) for example in examples[:_MOST_PAIRS]]
-    blocks: list[Block] = [*pairs[:_OPEN_PAIRS]]
+    blocks: list[Block] = [text, *pairs[:_OPEN_PAIRS]]
     if rest := pairs[_OPEN_PAIRS:]:
         blocks.append(Section(f"{len(rest)} more", rest, folded=True))
     return Section(title, blocks)
 
 
 def _label(example: Example) -> str:
-    parts = [shortened(str(example[key])) for key in ("file", "id", "field") if example.get(key)]
+    parts = [shortened(str(example[key])) for key in ("file", "id") if example.get(key)]
     if span := example.get("span"):
-        parts.append(f"span {span[0]:,} to {span[1]:,}")
-    return " · ".join([*dict.fromkeys(parts), f"score {example['score']:.2f}"])
+        parts.append(f"{shortened(example['field'])}[{span[0]}:{span[1]}]")
+    if example["level"] in _SCORES:
+        parts.append(f"score\xa0{example['score']:.2f}")
+    return " · ".join(dict.fromkeys(parts))
