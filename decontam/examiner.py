@@ -163,6 +163,7 @@ def _add_behaviour(
     for part, each in found.items():
         # Every level that runs code removes these anyway.
         if any(hit.level in (FUNCTION, CANONICAL) for hit in each.hits):
+            result.counts["copies_not_run"] += 1
             continue
         own_input, shared = pairs.of(codes[part]) if part in codes else ("", frozenset[int]())
         whole = [Piece(part[0][0], 0, len(codes[part]), codes[part])] if part in codes else []

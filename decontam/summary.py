@@ -95,7 +95,8 @@ class _Scanned:
         self._coverage = block.coverage or {}
 
     def behaviour(self) -> dict[str, Any]:
-        return self._coverage | {key: self.counts[key] for key in ("run", "not_run")}
+        keys = "run", "not_run", "copies_not_run"
+        return self._coverage | {key: self.counts[key] for key in keys}
 
 
 class _Removals:

@@ -30,7 +30,7 @@ def coverage_warnings(counts: Mapping[str, Any]) -> list[str]:
         for name, (probed, items) in counts.get("by_benchmark", {}).items()
         if 2 * probed < items
     ]
-    if counts.get("run") == 0:
+    if counts.get("run") == 0 and (counts.get("not_run") or not counts.get("copies_not_run")):
         warnings.append(
             "The behaviour level examined NOTHING: no row that was left for it holds a Python "
             f"function or script that it could run. {_LEFT_TO_TEXT} were applied."

@@ -10,8 +10,8 @@ _GIVE_A_VALUE = (ast.Return, ast.Yield, ast.YieldFrom)
 
 def with_plain_functions(tree: ast.Module) -> ast.Module:
     """`tree` is changed."""
-    for owner in (tree, *(node for node in tree.body if isinstance(node, ast.ClassDef))):
-        owner.body[:] = map(_plain, owner.body)
+    for body in (tree.body, *(node.body for node in tree.body if isinstance(node, ast.ClassDef))):
+        body[:] = map(_plain, body)
     return tree
 
 

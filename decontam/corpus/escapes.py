@@ -29,11 +29,14 @@ _BREAKS = frozenset({"br", "code", "div", "li", "p", "pre", "tr"})
 
 _TYPOGRAPHY = {"\xa0": " ", "\u2003": " ", "\u200b": "", "\ufeff": ""}
 _TYPOGRAPHY |= {"\u2018": "'", "\u2019": "'", "\u201c": '"', "\u201d": '"'}
+_TYPOGRAPHY |= {"\u2013": "-", "\u2212": "-"}
 _TYPOGRAPHY |= {f"\\{mark}": mark for mark in "_*[]"}
 _SHELL_QUOTES = ("'\"'\"'", "'\\''")
 _TYPOGRAPHY |= dict.fromkeys(_SHELL_QUOTES, "'")
 _TYPOGRAPHIC = re.compile("|".join(map(re.escape, _TYPOGRAPHY)))
-_TYPOGRAPHIC_CODE = re.compile("[\xa0\u2003\u200b\ufeff]|[(\\[=] ?[\u2018\u201c]")
+_TYPOGRAPHIC_CODE = re.compile(
+    "[\xa0\u2003\u200b\ufeff]|[(\\[=] ?[\u2018\u201c]|\n[ \t][^\n\u2013\u2212]*+[\u2013\u2212]"
+)
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
 _PERCENT_ESCAPES = re.compile(r"(?:%[\dA-Fa-f]{2})++")
 _CARRIAGE_RETURN = re.compile("\r\n?")

@@ -29,7 +29,8 @@ def readings(script: Statements, defined: frozenset[str]) -> Iterator[Function]:
     """
     parts = [list(ast.walk(node)) for node in script]
     reads = [
-        bool(_targets(each[0])) and not _READERS.isdisjoint(map(_name, each)) for each in parts
+        bool(_targets(node)) and not _READERS.isdisjoint(map(_name, each))
+        for node, each in zip(script, parts, strict=True)
     ]
     for place in _unpackings(script, parts, reads):
         reads[place] = True
@@ -148,7 +149,7 @@ def _returning_last_value(script: Statements) -> Statements | None:
 
 def _prints_returned(block: Statements, *, last: bool, in_last_loop: bool) -> Statements:
     """`last`: nothing runs after the block. `in_last_loop`: nothing runs after a `break`."""
-    result = []
+    result: Statements = []
     for place, node in enumerate(block):
         following = block[place + 1] if place + 1 < len(block) else None
         ends = (

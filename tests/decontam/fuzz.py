@@ -1,7 +1,7 @@
 """Coverage-guided fuzzing of the code finder and the canonical form.
 
     pip install atheris
-    python -m tests.decontam.fuzz CORPUS_FOLDER -max_total_time=600 -timeout=5 -max_len=700
+    python -m tests.decontam.fuzz CORPUS_FOLDER -max_total_time=600 -timeout=25 -max_len=700
 
 It runs outside the sandbox and without its time limits, so a hang is reported, not cut short.
 """

@@ -180,6 +180,7 @@ def test_a_level_that_examined_nothing_says_so(matcher, tmp_path, sandbox):
     unprobed = BehaviourMatcher(items(tmp_path, {"a": TASKS["no input"]}), sandbox).coverage
     assert "NOTHING: it could probe no" in coverage_warnings(unprobed)[0]
     assert "NOTHING: no row" in coverage_warnings(matcher.coverage | {"run": 0})[0]
+    assert not coverage_warnings(matcher.coverage | {"run": 0, "copies_not_run": 2})
     one_of_two = matcher.coverage | {"by_benchmark": {"a": [7, 7], "b": [0, 1]}}
     assert "NONE of the 1 items of b" in coverage_warnings(one_of_two)[0]
 

@@ -131,6 +131,10 @@ def test_a_script_is_compared_as_the_function_whose_body_it_is(examine, script):
     assert [verdict(f) for f in examine(script, fenced(script))] == [("stairs", "canonical")] * 2
 
 
+def test_a_minus_that_an_editor_made_a_dash_is_read_as_a_minus(examine):
+    assert verdict(examine(CLIMB.replace(" - ", " \u2013 "))[0]) == ("stairs", "canonical")
+
+
 def test_a_method_is_compared_with_the_methods_that_it_calls(examine):
     code = """class Solution:
     def step(self, j, x):
