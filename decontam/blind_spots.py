@@ -30,8 +30,8 @@ def blind_spots(
         ),
         (
             scanned["rows_cut_short"],
-            f"{scanned['rows_cut_short']:,} row(s) took too long to examine in full. Copies of a "
-            "function's text were still looked for in them.",
+            f"{scanned['rows_cut_short']:,} row(s) were too large or slow to examine in full. "
+            "Copies of a function's text were still looked for in them.",
         ),
         (
             scanned["binary_files"],

@@ -1,8 +1,9 @@
 """Find benchmark items in the texts of rows, at every level that runs no code."""
 
 import os
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from itertools import groupby, tee
+from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import Copy, CopyIndex
@@ -10,7 +11,7 @@ from cruxtune.decontam.corpus.screening import vocabulary
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
-from cruxtune.decontam.matches import Findings, Hit, Item, Piece
+from cruxtune.decontam.matches import MOST_RUN, Findings, Hit, Item, Piece
 from cruxtune.decontam.parsing import SECONDS_PER_ROW, Candidate, Parsed, parse_rows
 from cruxtune.decontam.resemblance import FormIndex
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
@@ -201,7 +202,10 @@ def _findings(row: _Row, parsed: list[Parsed], similar: list[list[Copy]]) -> Fin
     best = {hit[:2]: hit for hit in sorted(hits, key=lambda hit: (hit.score, hit.start - hit.end))}
     has_code = any(found.has_code for found in parsed)
     unparsed = _has_broken_code(views, parsed)
-    return Findings(sorted(best.values()), [*pieces.values()], has_code, unparsed, partial)
+    runs = list(accumulate((source.count("def ") or 1 for source in pieces), initial=0))
+    to_run = list(pieces.values())[: bisect_left(runs, MOST_RUN)]
+    partial |= runs[-1] > MOST_RUN
+    return Findings(sorted(best.values()), to_run, has_code, unparsed, partial)
 
 
 def _has_broken_code(views: list[tuple[str, View]], parsed: list[Parsed]) -> bool:

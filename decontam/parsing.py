@@ -75,14 +75,14 @@ def _parse(text: str, vocabulary: frozenset[str], clock: _Clock, *, pieces: bool
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
     scope = Scope(code.statements, MOST_INLINED if crowded else None)
-    broken = clock.run(list, (_by_tokens(text, block.start, block.end) for block in code.broken))
+    broken = clock.run(lambda: [_by_tokens(text, each.start, each.end) for each in code.broken])
     candidates, partial = broken or [], broken is None
     # Short ones first, so that a slow function cannot hide the others.
     for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
         found = clock.run(_candidates, unit, scope, crowded)
         partial |= found is None
         candidates += found or filter(None, [clock.run(_by_tokens, text, unit.start, unit.end)])
-    runnable = clock.run(list, programs(text)) if pieces else []
+    runnable = clock.run(lambda: list(programs(text))) if pieces else []
     has_code = bool(crowded or code.units or code.broken)
     return Parsed(candidates, runnable or [], has_code, partial or runnable is None)
 

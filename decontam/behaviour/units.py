@@ -14,6 +14,7 @@ from cruxtune.decontam.behaviour.entries import mentions
 from cruxtune.decontam.behaviour.scripts.reading import is_script
 from cruxtune.decontam.corpus.screening import MOST_INLINED, is_crowded
 from cruxtune.decontam.fingerprints import TELLING_SHINGLES, canonical_fingerprint
+from cruxtune.decontam.matches import MOST_RUN
 from cruxtune.programs.canonical.form import Function, Scope, as_function, canonical_form
 from cruxtune.programs.syntax import salvage
 
@@ -33,8 +34,10 @@ def split_units(code: str) -> list[tuple[str, str]]:
     """A driver. Each unit's source and its function's name. A script is one too, with no name."""
     tree = salvage(code) or ast.Module([], [])
     providers, crowded = _providers(tree.body), is_crowded(code)
-    units = []
+    units: list[tuple[str, str]] = []
     for target in _targets(tree.body):
+        if len(units) == MOST_RUN:
+            break
         reached = set(_reached(target, providers))
         needed = [n for n in tree.body if n in reached and not _has_same_name(n, target)]
         function = as_function(target.body[-1] if isinstance(target, ast.ClassDef) else target)

@@ -214,6 +214,15 @@ def test_a_row_past_a_limit_says_so_and_still_loses_its_verbatim_copy(examine, m
     assert (findings.partial, verdict(findings)) == (True, ("stairs", "canonical"))
 
 
+def test_only_so_many_pieces_of_a_row_are_run(examine, monkeypatch):
+    monkeypatch.setattr(module, "MOST_RUN", 3)
+    texts = ("\n".join(fenced(f"def g(x):\n    return x + {n}") for n in range(k)) for k in (3, 5))
+    assert [(len(f.pieces), f.partial) for f in examine(*texts, pieces=True)] == [
+        (3, False),
+        (3, True),
+    ]
+
+
 @pytest.mark.parametrize(
     "unit",
     ["def f(text", "\\n", '\\n", ', "<a b='", "\n 1", "\n+  ", " ", "\n", "x.y(", WEAVE[:90]],
