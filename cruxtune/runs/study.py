@@ -56,6 +56,10 @@ class Run:
         return "teacher" in self.homes and not is_answered(self.homes["teacher"])
 
 
+class FailedRunsError(CruxtuneError):
+    """Some runs of a study failed. The others are done, and its page is drawn."""
+
+
 def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] = ()) -> Path:
     """Do each run of a config's `grid` in turn, and return the folder, which has a `report.html`.
 
@@ -91,7 +95,7 @@ def run_study(config: str | Path, out: str | Path, *, overrides: Iterable[str] =
                     report(folder.root)
         report(folder.root)
     if failures:
-        raise CruxtuneError(
+        raise FailedRunsError(
             "\n".join(
                 [f"{len(failures)} of {len(runs)} runs failed. See {folder.report}", *failures]
             )

@@ -11,10 +11,12 @@ from cruxtune.analysis.studies.ranking import rank_arms
 from cruxtune.analysis.studies.winner import ranking_table, verdict
 from cruxtune.cli.commands.study import print_ranking
 from cruxtune.core.errors import InputError
+from cruxtune.core.files import write_jsonl
 from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.study_index import read_index, write_index
 from cruxtune.runs.export import winning_run
 from tests.analysis.browser import opened
+from tests.analysis.scripted_runs import sums
 from tests.analysis.test_studies import scripted_study
 
 SLOW, FAST = "train.learning_rate=0.0001", "train.learning_rate=0.001"
@@ -30,14 +32,15 @@ def sweep(tmp_path_factory, sandbox):
     def script(member):
         solved = SOLVED[member.config.train.learning_rate, member.config.seed]
 
-        def answers(step, split, task, index, _):
-            return index < (solved if split == "heldout" else 22 - solved) * step // 10
+        by_split = {"heldout": solved, "test": 22 - solved, "dev": solved // 4}
+        return lambda step, split, task, index, _: index < by_split[split] * step // 10
 
-        return answers
-
+    root = tmp_path_factory.mktemp("sweep")
+    write_jsonl(root / "dev.jsonl", sums(4))
     grid = {"train.learning_rate": [1e-4, 1e-3], "seed": [0, 1, 2]}
     settings = HELDOUT | {"decontam.level": "pair", "eval.every": 5, "grid": grid}
-    return scripted_study(tmp_path_factory.mktemp("sweep"), sandbox, script, settings)[0]
+    settings["eval.benchmarks.dev"] = str(root / "dev.jsonl")
+    return scripted_study(root, sandbox, script, settings)[0]
 
 
 def part_of(study, folder, keep):
@@ -52,7 +55,7 @@ def test_the_page_and_the_terminal_rank_by_heldout_alone(sweep, browser, capsys)
         finding = tab.inner_text(".finding")
         rows = tab.locator("figure.table[data-name=ranking] tbody tr")
         shown = [row.locator("td").all_inner_texts() for row in rows.all()]
-        for name in ("ranking", "sweep-accuracy", "sweep-loss"):
+        for name in ("ranking", "sweep-accuracy", "sweep-benchmarks", "sweep-loss"):
             figure = tab.locator(f"figure.plot[data-name={name}] svg")
             assert figure.bounding_box()["height"] > 100
             assert FAST in figure.text_content()
@@ -63,8 +66,8 @@ def test_the_page_and_the_terminal_rank_by_heldout_alone(sweep, browser, capsys)
     assert "beyond the noise" in finding
     assert "0.001 is the highest train.learning_rate in the grid" in finding
     assert [[cell.partition(" (")[0] for cell in row] for row in shown] == [
-        [FAST, "3", "80.0", "5.0", "", "", "25.0"],
-        [SLOW, "3", "25.0", "5.0", "-55.0", "no", "70.8"],
+        [FAST, "3", "80.0", "5.0", "", "", "25.0", "91.7"],
+        [SLOW, "3", "25.0", "5.0", "-55.0", "no", "70.8", "25.0"],
     ]
 
     print_ranking(sweep.root)
@@ -83,7 +86,9 @@ def test_the_winner_is_the_best_seed_of_the_best_arm(sweep, tmp_path, caplog):
     (copy.run(f"seed=1,{FAST}").train / "done.json").unlink()
     assert winning_run(copy).name == f"seed=2,{FAST}"
     assert "1 of the 6 runs have no final scores" in caplog.text
-    assert "leads so far" in verdict(rank_arms(read_members(copy)))[0]
+    lead, caveat = verdict(rank_arms(read_members(copy)))
+    assert "leads so far" in lead
+    assert caveat.startswith("Only 2 of its 3 runs have final scores.")
 
 
 def test_a_grid_of_seeds_alone_gives_their_range(sweep, tmp_path):

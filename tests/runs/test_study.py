@@ -5,6 +5,7 @@ import shutil
 import pytest
 
 from cruxtune.analysis.report import report
+from cruxtune.cli.commands import study
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.config.grid import load_grid
 from cruxtune.core.config.load import STUDIES, load_config, preset_names
@@ -276,8 +277,9 @@ def test_a_run_left_with_anothers_samples_ends_as_if_it_had_trained(tiny_model, 
 
 
 @pytest.mark.slow
-def test_a_run_that_fails_does_not_stop_the_others(tiny_model, tmp_path):
+def test_a_run_that_fails_does_not_stop_the_others(tiny_model, tmp_path, capsys):
     config = write_tiny_config(tmp_path, tiny_model, grid={"train.max_length": [8, 1024]})
     with pytest.raises(CruxtuneError, match=r"1 of 2 runs failed.*\ntrain\.max_length=8: "):
-        run_study(config, tmp_path / "out")
+        study.command(str(config), tmp_path / "out")
+    assert "Only train.max_length=1024 has scores so far." in capsys.readouterr().out
     assert "1 of 2 runs have finished" in (tmp_path / "out" / "report.html").read_text()

@@ -1,9 +1,10 @@
 """Every item's score at every evaluated step of a run."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,6 +19,7 @@ from cruxtune.io.samples import read_samples
 
 Floats = NDArray[np.float64]
 Part = tuple[Split, PredictionTask]
+_Name = TypeVar("_Name", bound=str)
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +43,25 @@ class History:
 
 def read_histories(folder: RunFolder, without: Collection[int] = ()) -> dict[Part, History]:
     """The history of each split and task that has been evaluated, `without` some steps."""
-    return {part: _history(files) for part, files in _scored_files(folder, without).items()}
+    return read_split_histories(folder, SPLITS, without)
+
+
+def read_split_histories(
+    folder: RunFolder, splits: Iterable[_Name], without: Collection[int] = ()
+) -> dict[tuple[_Name, PredictionTask], History]:
+    """`splits` may name any of `eval.benchmarks`.
+
+    The steps are those in the metrics: a run that resumed from an earlier checkpoint can still
+    hold the answers of steps that it took back.
+    """
+    recorded = [row for row in read_metrics(folder.metrics) if row.metric == "pass@1"]
+    found = {}
+    for task, split in product(PREDICTION_TASKS, splits):
+        steps = [row.step for row in recorded if (row.split, row.task) == (split, task)]
+        files = {step: folder.scored(step, split, task) for step in steps if step not in without}
+        if files := {step: path for step, path in files.items() if path.exists()}:
+            found[split, task] = _history(files)
+    return found
 
 
 def samples_file(folder: RunFolder, split: str) -> Path:
@@ -61,22 +81,6 @@ def evaluated_samples(
         return {}
     found = {sample.id: sample for sample in read_samples(path) if sample.id in wanted}
     return found if len(found) == len(wanted) else {}
-
-
-def _scored_files(folder: RunFolder, without: Collection[int]) -> dict[Part, dict[int, Path]]:
-    """Each split and task's `scored.json` files, by step.
-
-    The steps are those in the metrics: a run that resumed from an earlier checkpoint can still
-    hold the answers of steps that it took back.
-    """
-    recorded = [row for row in read_metrics(folder.metrics) if row.metric == "pass@1"]
-    found = {}
-    for task, split in product(PREDICTION_TASKS, SPLITS):
-        steps = [row.step for row in recorded if (row.split, row.task) == (split, task)]
-        files = {step: folder.scored(step, split, task) for step in steps if step not in without}
-        if files := {step: path for step, path in files.items() if path.exists()}:
-            found[split, task] = files
-    return found
 
 
 def _history(files: Mapping[int, Path]) -> History:

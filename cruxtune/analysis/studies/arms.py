@@ -1,13 +1,13 @@
 """A study's runs, and its arms: the finished runs that differ only in their seed."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
-from cruxtune.analysis.curves import Curve, accuracy_curves, read_scores
-from cruxtune.analysis.plateau.history import History, Part, read_histories
+from cruxtune.analysis.curves import Curve, accuracy_curves, benchmark_curves, read_scores
+from cruxtune.analysis.plateau.history import History, Part, read_histories, read_split_histories
 from cruxtune.analysis.plateau.pooling import average, pool, score_at
 from cruxtune.analysis.recovery import lost_scores, restore_scores
 from cruxtune.core.config.load import load_config
@@ -39,6 +39,12 @@ class Member:
     """Empty until the run is over, so that no comparison mixes in early scores."""
     damage: str = ""
     """Why a finished run is left out."""
+    further_curves: Sequence[Curve] = ()
+    """Those of `eval.benchmarks`."""
+
+    @property
+    def arm_name(self) -> str:
+        return spell({key: value for key, value in self.values.items() if key != "seed"})
 
     @cached_property
     def config(self) -> Config:
@@ -47,6 +53,12 @@ class Member:
     @cached_property
     def histories(self) -> dict[Part, History]:
         return read_histories(self.folder, without=_former_ends(self.folder))
+
+    @cached_property
+    def further_histories(self) -> dict[tuple[str, PredictionTask], History]:
+        """Those of `eval.benchmarks`, by name and task."""
+        names = self.config.eval.benchmarks
+        return read_split_histories(self.folder, names, _former_ends(self.folder))
 
     @cached_property
     def benchmark(self) -> str:
@@ -75,7 +87,7 @@ class Arm:
 
     @property
     def name(self) -> str:
-        return spell({k: v for k, v in self.members[0].values.items() if k != "seed"})
+        return self.members[0].arm_name
 
     @property
     def label(self) -> str:
@@ -85,7 +97,16 @@ class Arm:
     @cached_property
     def histories(self) -> dict[Part, History]:
         """Each item's scores, as the mean over the seeds."""
-        return {part: self._pooled(part) for part in self.members[0].histories}
+        return self._pooled(lambda member: member.histories)
+
+    @cached_property
+    def further_histories(self) -> dict[tuple[str, PredictionTask], History]:
+        return self._pooled(lambda member: member.further_histories)
+
+    def history(self, split: str, task: PredictionTask) -> History | None:
+        """Of one of the three splits, or of one of `eval.benchmarks`."""
+        found = (*self.histories.items(), *self.further_histories.items())
+        return next((history for part, history in found if part == (split, task)), None)
 
     @property
     def seeds(self) -> list[int]:
@@ -118,17 +139,21 @@ class Arm:
         history = self.histories[part]
         return score_at(history, history.steps[-1])
 
-    def floor(self, part: Part) -> float | None:
-        return next(c.echo_floor for c in self.members[0].curves if (c.split, c.task) == part)
+    def floor(self, part: tuple[str, PredictionTask]) -> float | None:
+        curves = (*self.members[0].curves, *self.members[0].further_curves)
+        return next(c.echo_floor for c in curves if (c.split, c.task) == part)
 
-    def _pooled(self, part: Part) -> History:
+    def _pooled(self, read: Callable[[Member], Mapping[T, History]]) -> dict[T, History]:
         """Runs with one seed, such as on different hardware, count as one."""
-        scored = (member for member in self.members if part in member.histories)
-        by_seed = {
-            same[0].config.seed: average([member.histories[part] for member in same])
-            for same in group(scored, lambda member: member.config.seed)
-        }
-        return pool(dict(sorted(by_seed.items())))
+        pooled = {}
+        for part in read(self.members[0]):
+            scored = (member for member in self.members if part in read(member))
+            by_seed = {
+                same[0].config.seed: average([read(member)[part] for member in same])
+                for same in group(scored, lambda member: member.config.seed)
+            }
+            pooled[part] = pool(dict(sorted(by_seed.items())))
+        return pooled
 
 
 def read_members(study: StudyFolder) -> list[Member]:
@@ -203,9 +228,10 @@ def _member(folder: RunFolder, values: dict[str, str]) -> Member:
             return Member(folder, values, "damaged", damage=" ".join(lost))
         restore_scores(folder)
         extra = _former_ends(folder)
-        curves = accuracy_curves([m for m in read_scores(folder) if m.step not in extra])
+        scores = [m for m in read_scores(folder) if m.step not in extra]
     except InputError as error:
         return Member(folder, values, "damaged", damage=str(error))
+    curves = accuracy_curves(scores)
     if not curves or curves[0].after.step < read_metrics(folder.metrics)[-1].step:
         return Member(folder, values, "not evaluated")
-    return Member(folder, values, "finished", curves)
+    return Member(folder, values, "finished", curves, further_curves=benchmark_curves(scores))

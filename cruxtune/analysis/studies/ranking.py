@@ -9,7 +9,7 @@ from cruxtune.analysis.plateau.pooling import join_tasks, score_at
 from cruxtune.analysis.studies.arms import Arm, Member, finished_arms, group
 from cruxtune.analysis.studies.differences import history_difference, pairs_seeds
 from cruxtune.core.statistics import Estimate
-from cruxtune.core.types import PREDICTION_TASKS, PredictionTask, Split
+from cruxtune.core.types import PREDICTION_TASKS, PredictionTask
 
 
 @dataclass(frozen=True)
@@ -64,24 +64,33 @@ class Ranking:
     def unfinished(self) -> int:
         return len(self.members) - sum(len(arm.members) for arm in self.arms)
 
-    def test_score(self, arm: Arm) -> Estimate | None:
-        if not all(task in arm.tested for task in self.tasks):
-            return None
-        history = _joined(arm, "test", self.tasks)
-        return score_at(history, history.steps[-1])
+    @property
+    def benchmarks(self) -> list[str]:
+        """The names in any arm's `eval.benchmarks`."""
+        return sorted({name for arm in self.arms for name in arm.config.eval.benchmarks})
+
+    def last_score(self, arm: Arm, split: str) -> Estimate | None:
+        history = _joined(arm, split, self.tasks)
+        return score_at(history, history.steps[-1]) if history else None
+
+    def planned_runs(self, arm: Arm) -> int:
+        """Its runs in the grid, finished or not."""
+        return sum(member.arm_name == arm.name for member in self.members)
 
 
 def rank_arms(members: Sequence[Member]) -> Ranking:
     arms = finished_arms(members)
     scored = [arm for arm in arms if any(split == "heldout" for split, _ in arm.histories)]
     tasks = [t for t in PREDICTION_TASKS if all(("heldout", t) in arm.histories for arm in scored)]
-    found = [(arm, _joined(arm, "heldout", tasks)) for arm in scored if tasks]
+    found = [(arm, history) for arm in scored if (history := _joined(arm, "heldout", tasks))]
     groups = [_standings(alike) for alike in group(found, lambda pair: _yardstick(*pair))]
     return Ranking(members, arms, tasks, groups)
 
 
-def _joined(arm: Arm, split: Split, tasks: Sequence[PredictionTask]) -> History:
-    return join_tasks({task: arm.histories[split, task] for task in tasks})
+def _joined(arm: Arm, split: str, tasks: Sequence[PredictionTask]) -> History | None:
+    """None unless the arm has a score on each of the tasks."""
+    found: dict[str, History] = {t: own for t in tasks if (own := arm.history(split, t))}
+    return join_tasks(found) if tasks and len(found) == len(tasks) else None
 
 
 def _yardstick(arm: Arm, history: History) -> Hashable:

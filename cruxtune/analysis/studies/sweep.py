@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import compress, product
 from math import isfinite
 from statistics import fmean
 from typing import Any
@@ -20,12 +20,11 @@ from cruxtune.analysis.page.style import (
     draw_floor,
     new_figure,
 )
-from cruxtune.analysis.plateau.history import Part
 from cruxtune.analysis.studies.arms import Arm, group
 from cruxtune.analysis.studies.ranking import Ranking
 from cruxtune.analysis.studies.winner import ranking_table
 from cruxtune.core.run_folder.metrics import read_metrics
-from cruxtune.core.types import PREDICTION_TASKS, SPLITS, Split
+from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
 
 _MARKERS = "os^DvPX"
 _MOST_MARKED = 20
@@ -51,7 +50,7 @@ def sweep_section(ranking: Ranking, opening: Sequence[str]) -> Section:
         blocks.append(table)
     if any(len(arm.seeds) > 1 for arm in ranked):
         blocks.append(_seeds_figure(ranking))
-    blocks += _curve_figures(arms)
+    blocks += _curve_figures(arms, ranking.benchmarks)
     return Section("Which arm is best?" if len(arms) > 1 else "Curves", blocks)
 
 
@@ -75,35 +74,31 @@ def _seeds_figure(ranking: Ranking) -> Figure:
     return Figure("ranking", caption, plot, Table("seeds", ["arm", "seed", "heldout pass@1"], rows))
 
 
-def _curve_figures(arms: Sequence[Arm]) -> Iterator[Figure]:
-    parts = {part for arm in arms for part in arm.histories}
-    splits = [split for split in SPLITS if any(part[0] == split for part in parts)]
-    tasks = [task for task in PREDICTION_TASKS if any(part[1] == task for part in parts)]
-    accuracy = [
-        _Panel(
-            f"{split}, {task} prediction",
-            [_accuracy(arm, (split, task)) for arm in arms],
-            _shared_floor(arms, (split, task)),
-        )
-        for task, split in product(tasks, splits)
-    ]
-    if accuracy:
-        yield _figure("sweep-accuracy", "pass@1 (%)", arms, accuracy, len(splits))
+def _curve_figures(arms: Sequence[Arm], benchmarks: Sequence[str]) -> Iterator[Figure]:
+    for name, splits in (("sweep-accuracy", SPLITS), ("sweep-benchmarks", benchmarks)):
+        parts = [
+            part
+            for part in product(splits, PREDICTION_TASKS)
+            if any(arm.history(*part) for arm in arms)
+        ]
+        across = [*dict.fromkeys(split for split, _ in parts)]
+        down = [task for task in PREDICTION_TASKS if any(task == own for _, own in parts)]
+        if panels := [_accuracy(arms, split, task) for task, split in product(down, across)]:
+            yield _figure(name, "pass@1 (%)", arms, panels, len(across))
     logged: tuple[Split, ...] = ("train", "heldout")
     losses = [_Panel(f"{split} loss", [_loss(arm, split) for arm in arms]) for split in logged]
     if losses := [panel for panel in losses if max(map(len, panel.curves)) > 2]:
         yield _figure("sweep-loss", "loss", arms, losses, len(losses))
 
 
-def _accuracy(arm: Arm, part: Part) -> _BySeed:
-    if (history := arm.histories.get(part)) is None:
-        return {}
-    return {step: [fmean(run.at(step)) for run in history.runs] for step in history.steps}
-
-
-def _shared_floor(arms: Sequence[Arm], part: Part) -> float | None:
-    floors = {arm.floor(part) for arm in arms if part in arm.histories}
-    return floors.pop() if len(floors) == 1 else None
+def _accuracy(arms: Sequence[Arm], split: str, task: PredictionTask) -> _Panel:
+    histories = [arm.history(split, task) for arm in arms]
+    curves = [
+        {step: [fmean(run.at(step)) for run in own.runs] for step in own.steps} if own else {}
+        for own in histories
+    ]
+    floors = {arm.floor((split, task)) for arm in compress(arms, histories)}
+    return _Panel(f"{split}, {task} prediction", curves, floors.pop() if len(floors) == 1 else None)
 
 
 def _loss(arm: Arm, split: Split) -> _BySeed:

@@ -36,6 +36,8 @@ def ranking_table(ranking: Ranking) -> Table | None:
     if not ranking.groups:
         return None
     apart = len(ranking.groups) > 1
+    # A benchmark may have the name of another column, such as "seeds".
+    shown = {"test": "test"} | {f"on {name}": name for name in ranking.benchmarks}
     rows: list[dict[str, Cell]] = [
         {
             "arm": standing.arm.label,
@@ -45,7 +47,7 @@ def ranking_table(ranking: Ranking) -> Table | None:
             "seed SD": standing.seed_deviation,
             "minus best": standing.behind,
             "within noise": standing.within_noise if standing.behind else None,
-            "test": ranking.test_score(standing.arm),
+            **{title: ranking.last_score(standing.arm, split) for title, split in shown.items()},
         }
         for number, standings in enumerate(ranking.groups, start=1)
         for standing in standings
@@ -55,7 +57,7 @@ def ranking_table(ranking: Ranking) -> Table | None:
     caption = (
         f"pass@1 at the last step, {'as the mean over' if ranking.tasks[1:] else 'on'} {tasks}, "
         f"with 95% intervals. The best arm{' of each heldout set' if apart else ''} comes first, "
-        "and the test split has no say in the order."
+        "and only the heldout split has a say in the order."
     )
     formats = {"minus best": "+.1f"} if "minus best" in header else {}
     return Table("ranking", header, [[row[t] for t in header] for row in rows], caption, formats)
@@ -107,6 +109,11 @@ def _warnings(ranking: Ranking, winner: Standing) -> Iterator[str]:
         yield f"Training did not help: its heldout pass@1 was {before:.1f} at step 0."
     if origin := contamination.of_run(winner.arm.folder):
         yield contamination.warning(origin)
+    if (scored := len(winner.arm.members)) < (planned := ranking.planned_runs(winner.arm)):
+        yield (
+            f"Only {scored} of its {planned} runs have final scores. If one has failed, as by "
+            "diverging, the others flatter it."
+        )
     rivals = ranking.groups[0][1:]
     if ranking.unfinished or any(rival.within_noise for rival in rivals):
         return

@@ -11,9 +11,13 @@ def command(
     config: StudyName, out: Out, overrides: Overrides = None, benchmark: BenchmarkSource = None
 ) -> None:
     """Do a grid of runs on this machine. Run it again to resume."""
-    from cruxtune.runs.study import run_study
+    from cruxtune.runs.study import FailedRunsError, run_study
 
-    folder = run_study(config, out, overrides=with_benchmark(overrides, benchmark))
+    try:
+        folder = run_study(config, out, overrides=with_benchmark(overrides, benchmark))
+    except FailedRunsError:  # A sweep's highest rate often diverges.
+        print_ranking(out)
+        raise
     print_ranking(folder)
     print(f"Report: {folder / REPORT}")
 
