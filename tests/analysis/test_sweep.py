@@ -11,7 +11,7 @@ from cruxtune.analysis.studies.ranking import rank_arms
 from cruxtune.analysis.studies.winner import ranking_table, verdict
 from cruxtune.cli.commands.study import print_ranking
 from cruxtune.core.errors import InputError
-from cruxtune.core.files import write_jsonl
+from cruxtune.core.files import write_json, write_jsonl
 from cruxtune.core.run_folder.layout import StudyFolder
 from cruxtune.core.run_folder.study_index import read_index, write_index
 from cruxtune.runs.export import winning_run
@@ -51,10 +51,14 @@ def part_of(study, folder, keep):
 
 
 def test_the_page_and_the_terminal_rank_by_heldout_alone(sweep, browser, capsys):
+    write_json(sweep.run(f"seed=2,{SLOW}").analysis, {"diagnosis": {"limit": "too_few_steps"}})
     with opened(browser, report(sweep.root)) as tab:
+        limits = tab.locator("figure.table[data-name=runs] td:last-child").all_text_contents()
+        assert limits == ["", "", "too few steps", "", "", ""]
+        assert f"export takes the run seed=1,{FAST}." in tab.inner_text("main")
         finding = tab.inner_text(".finding")
         rows = tab.locator("figure.table[data-name=ranking] tbody tr")
-        shown = [row.locator("td").all_inner_texts() for row in rows.all()]
+        shown = [row.locator("td").all_text_contents() for row in rows.all()]
         for name in ("ranking", "sweep-accuracy", "sweep-benchmarks", "sweep-loss"):
             figure = tab.locator(f"figure.plot[data-name={name}] svg")
             assert figure.bounding_box()["height"] > 100
@@ -115,7 +119,8 @@ def test_a_lead_of_one_item_is_noise_and_other_data_cannot_be_ranked(tmp_path, s
     members = read_members(study)
 
     [said] = verdict(rank_arms(members[:2]))
-    assert said.startswith("b wins on heldout pass@1, with 56.2. Its lead over a is 12.5 points")
+    assert said.startswith("b comes first on heldout pass@1, with 56.2, but is no clear winner.")
+    assert "Its lead over a is 12.5 points" in said
     assert "which is within the noise" in said
     assert "tie with tie, which comes later" in verdict(rank_arms(members[:3]))[0]
     table = ranking_table(rank_arms(members))

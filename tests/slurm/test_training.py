@@ -287,7 +287,9 @@ def test_status_shows_the_step_and_the_latest_accuracy(runs, cli):
     shown, last = cli("status", runs.unbroken).stdout, fine_tuned(runs.unbroken) + 2
     assert re.search(rf"train +{runs.first['train']} +done", shown)
     assert f"step {last} of {last}" in shown
-    assert f"pass@1 (%) at step {last}: heldout input 0.0" in shown
+    scores = shown.partition(f"pass@1 (%) at step {last}: ")[2]
+    for split in ("heldout", "test", *BENCHMARKS):
+        assert f"{split} input 0.0" in scores
 
 
 def test_status_gives_no_last_step_before_the_tokens_are_counted(runs):

@@ -1,6 +1,7 @@
 """Gather the limits that a run shows, and put the likeliest first."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
 
@@ -13,6 +14,8 @@ from cruxtune.analysis.diagnosis.training import training_limits
 from cruxtune.analysis.plateau.history import read_histories
 from cruxtune.analysis.plateau.margin import MARGIN
 from cruxtune.core.config.load import load_config
+from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder
 from cruxtune.core.run_folder.metrics import read_metrics
 
@@ -58,6 +61,13 @@ def diagnose(folder: RunFolder, margin: float = MARGIN) -> Diagnosis | None:
         return None
     config, metrics = load_config(folder.config), read_metrics(folder.metrics)
     return weigh(Record(folder, config, histories, metrics, margin))
+
+
+def stored_limit(folder: RunFolder) -> str | None:
+    """The title of the likeliest limit, as the run's report last found it."""
+    with suppress(InputError, OSError, KeyError, TypeError):  # It has no report, or no limit.
+        return TITLES[read_json(folder.analysis)["diagnosis"]["limit"]]
+    return None
 
 
 def weigh(record: Record) -> Diagnosis:

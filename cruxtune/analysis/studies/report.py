@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from pathlib import Path
 
+from cruxtune.analysis.diagnosis.diagnose import stored_limit
 from cruxtune.analysis.page.parts import Cell, Link, Page, Section, Table
 from cruxtune.analysis.page.write import write_page
 from cruxtune.analysis.studies.arms import Arm, Member, read_members, spell
@@ -72,6 +73,7 @@ def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
     columns = [
         (split, task) for split in SPLITS for task in PREDICTION_TASKS if (split, task) in measured
     ]
+    limits = [stored_limit(member.folder) if member.curves else None for member in members]
     rows: list[list[Cell]] = []
     for member in members:
         page = member.folder.report
@@ -82,4 +84,8 @@ def _runs_table(study: StudyFolder, members: Sequence[Member]) -> Table:
         rows.append([*member.values.values(), state, *map(last.get, columns)])
     header = [*members[0].values, "run", *(" ".join(column) for column in columns)]
     caption = "pass@1 at each run's last step, with its 95% interval over functions alone."
+    if any(limits):
+        header.append("likeliest limit")
+        rows = [[*row, limit] for row, limit in zip(rows, limits, strict=True)]
+        caption += " A run's own page has the evidence for its limit, and what to try next."
     return Table("runs", header, rows, caption)

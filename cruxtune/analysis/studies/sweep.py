@@ -9,6 +9,7 @@ from statistics import fmean
 from typing import Any
 
 from matplotlib.axes import Axes
+from matplotlib.ticker import LogLocator
 
 from cruxtune.analysis.models.charts import forest
 from cruxtune.analysis.page.parts import Block, Cell, Figure, Interval, Section, Table
@@ -22,13 +23,15 @@ from cruxtune.analysis.page.style import (
 )
 from cruxtune.analysis.studies.arms import Arm, group
 from cruxtune.analysis.studies.ranking import Ranking
-from cruxtune.analysis.studies.winner import ranking_table
+from cruxtune.analysis.studies.winner import export_note, ranking_table
 from cruxtune.core.run_folder.metrics import read_metrics
 from cruxtune.core.types import PREDICTION_TASKS, SPLITS, PredictionTask, Split
 
 _MARKERS = "os^DvPX"
 _MOST_MARKED = 20
 """A curve with more points than this is drawn as a bare line."""
+_LOG_RANGE = 10
+"""Losses that span a greater factor get a log scale."""
 
 _BySeed = Mapping[int, Sequence[float]]
 """At each step, each seed's value."""
@@ -47,7 +50,7 @@ def sweep_section(ranking: Ranking, opening: Sequence[str]) -> Section:
     arms = [*ranked, *(arm for arm in ranking.arms if not any(arm is other for other in ranked))]
     blocks: list[Block] = [*opening]
     if table := ranking_table(ranking):
-        blocks.append(table)
+        blocks += [table, *export_note(ranking)]
     if any(len(arm.seeds) > 1 for arm in ranked):
         blocks.append(_seeds_figure(ranking))
     blocks += _curve_figures(arms, ranking.benchmarks)
@@ -88,7 +91,13 @@ def _curve_figures(arms: Sequence[Arm], benchmarks: Sequence[str]) -> Iterator[F
     logged: tuple[Split, ...] = ("train", "heldout")
     losses = [_Panel(f"{split} loss", [_loss(arm, split) for arm in arms]) for split in logged]
     if losses := [panel for panel in losses if max(map(len, panel.curves)) > 2]:
-        yield _figure("sweep-loss", "loss", arms, losses, len(losses))
+        figure = _figure("sweep-loss", "loss", arms, losses, len(losses))
+        values = [min(own) for panel in losses for curve in panel.curves for own in curve.values()]
+        # The first steps' fall would hide how the arms differ at the end.
+        if 0 < _LOG_RANGE * min(values) < max(values):
+            figure.plot.axes[0].set(yscale="log", ylabel="loss (log scale)")
+            figure.plot.axes[0].yaxis.set_major_locator(LogLocator(subs=(1, 3)))
+        yield figure
 
 
 def _accuracy(arms: Sequence[Arm], split: str, task: PredictionTask) -> _Panel:

@@ -27,9 +27,18 @@ def verdict(ranking: Ranking) -> list[str]:
             f"Only {winner.arm.name} has scores so far. Its heldout" if is_first else "Heldout"
         )
         return [f"{subject} pass@1 is {score}.{reach}", *_warnings(ranking, winner)]
-    wins = "leads so far" if ranking.unfinished else "wins"
-    opening = f"{winner.arm.label} {wins} on heldout pass@1, with {score}."
+    is_clear = not any(other.within_noise for other in others)
+    wins = "leads so far" if ranking.unfinished else "wins" if is_clear else "comes first"
+    doubt = "" if is_clear or ranking.unfinished else ", but is no clear winner"
+    opening = f"{winner.arm.label} {wins} on heldout pass@1, with {score}{doubt}."
     return [f"{opening} {_lead(winner, others)}", *_warnings(ranking, winner)]
+
+
+def export_note(ranking: Ranking) -> list[str]:
+    if ranking.winner is None:
+        return []
+    run = ranking.winner.best_run.folder.root.name
+    return [f"Given this study's folder, cruxtune export takes the run {run}."]
 
 
 def ranking_table(ranking: Ranking) -> Table | None:

@@ -26,11 +26,11 @@ def print_ranking(folder: Path) -> None:
     from cruxtune.analysis.page.tables import plain_rows
     from cruxtune.analysis.studies.arms import read_members
     from cruxtune.analysis.studies.ranking import rank_arms
-    from cruxtune.analysis.studies.winner import ranking_table, verdict
+    from cruxtune.analysis.studies.winner import export_note, ranking_table, verdict
 
     ranking = rank_arms(read_members(StudyFolder(folder)))
     if table := ranking_table(ranking):
         print_table(table.header, plain_rows(table))
         print(table.caption)
-    for sentence in verdict(ranking):
+    for sentence in (*verdict(ranking), *export_note(ranking)):
         print(sentence)

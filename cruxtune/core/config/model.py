@@ -66,7 +66,7 @@ class ModelConfig(Section):
     def title(self) -> str:
         """What messages and reports call it."""
         shape = self.shape
-        lab = f"Lab model ({shape.layers} layers, width {shape.hidden})"
+        lab = f"Lab model ({shape.layers} layer{'s' * (shape.layers > 1)}, width {shape.hidden})"
         return lab if self.from_scratch else self.name
 
     def saved_at(self, folder: Path) -> "ModelConfig":
