@@ -92,6 +92,11 @@ CAUGHT = {
         "import json, sys\nlines = sys.stdin.readlines()\nxs = json.loads(lines[0])\n"
         f"step = int(lines[1])\n{BODY}sys.stdout.write(str(out) + '\\n')",
     ),
+    "one record": (
+        "tests",
+        "import json, sys\ndata = json.load(sys.stdin)\nxs = data['xs']\nstep = data['step']\n"
+        f"{BODY}print(out)",
+    ),
     "fast input": (
         "tests",
         "import sys\ninput = sys.stdin.readline\nstep = int(input())\n"

@@ -91,7 +91,7 @@ class _Arguments(ast.NodeTransformer):
             case ast.Name(name):
                 return name in self._holders and (whole or source is not value)
             case ast.Subscript(ast.Name(name), ast.Constant()) | ast.Attribute(ast.Name(name)):
-                return name in self._holders
+                return name in self._holders or _is_read(source)
         return _is_read(source) if self._reads else is_constant(value)
 
     def _hooked(self, value: ast.expr, part: int | None = None) -> ast.expr:
