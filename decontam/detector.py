@@ -7,11 +7,11 @@ from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import Copy, CopyIndex
-from cruxtune.decontam.corpus.screening import vocabulary
+from cruxtune.decontam.corpus.screening import MOST_RUN, vocabulary
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
-from cruxtune.decontam.matches import MOST_RUN, Findings, Hit, Item, Piece
+from cruxtune.decontam.matches import Findings, Hit, Item, Piece
 from cruxtune.decontam.parsing import SECONDS_PER_ROW, Candidate, Parsed, parse_rows
 from cruxtune.decontam.resemblance import FormIndex
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox

@@ -10,9 +10,6 @@ from cruxtune.core.types import Sample
 
 PAIR, FUNCTION, NGRAM, CANONICAL, MINHASH, BEHAVIOUR = range(1, len(LEVELS))
 
-MOST_RUN = 200
-"""Functions and scripts of one row that are run, since each can use up its own time limit."""
-
 
 @dataclass(frozen=True, slots=True)
 class Item:

@@ -12,9 +12,8 @@ from functools import cache
 
 from cruxtune.decontam.behaviour.entries import mentions
 from cruxtune.decontam.behaviour.scripts.reading import is_script
-from cruxtune.decontam.corpus.screening import MOST_INLINED, is_crowded
+from cruxtune.decontam.corpus.screening import MOST_INLINED, MOST_RUN, is_crowded
 from cruxtune.decontam.fingerprints import TELLING_SHINGLES, canonical_fingerprint
-from cruxtune.decontam.matches import MOST_RUN
 from cruxtune.programs.canonical.form import Function, Scope, as_function, canonical_form
 from cruxtune.programs.syntax import salvage
 

@@ -9,6 +9,8 @@ CROWD = 6
 """A text with more functions than this is taken for a source file."""
 MOST_INLINED = 30
 """Lines, in a source file, whose functions would otherwise draw in all the others."""
+MOST_RUN = 200
+"""Functions and scripts of one row that are run, since each can use up its own time limit."""
 LEFT_OUT = "class _: pass"
 """Unlike `pass`, it can follow a decorator."""
 
