@@ -243,7 +243,7 @@ class _Pipeline:
         folder, wanted = self.folder, self.config.teacher
         settings = self._settings("teacher", folder.train_samples, folder.heldout_samples)
         settings |= weights_setting(wanted, folder)
-        if wanted.reuse and not is_answered(folder.teacher):
+        if not is_answered(folder.teacher):
             check_reuse(wanted, settings)
         return settings
 

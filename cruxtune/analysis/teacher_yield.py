@@ -60,14 +60,19 @@ def trained_sentence(folder: RunFolder) -> str | None:
     return f"{sentence} Dropped: {', '.join(causes)}." if causes else sentence
 
 
+def untrained_share(folder: RunFolder) -> float:
+    """Of the teacher's questions, those that gave no training example. 0 without a teacher."""
+    if not (summary := _summary(folder)):
+        return 0
+    return float(1 - (summary["kept"] - sum(_dropped(folder).values())) / summary["questions"])
+
+
 def teacher_caveats(folder: RunFolder) -> Iterator[str]:
-    if not (summary := _summary(folder)) or not (dropped := _dropped(folder)):
-        return
-    if (trained := summary["kept"] - sum(dropped.values())) < summary["questions"]:
+    if _dropped(folder) and (share := untrained_share(folder)):
         yield (
-            f"Training has {trained:,} of the {summary['questions']:,} questions: those that the "
-            "teacher got right within the limits on length. So the train split is likely to be "
-            "easier than the heldout split, and their gap is not memorisation alone."
+            f"{share:.1%} of the teacher's questions gave no example, for want of a right reply "
+            "within the limits on length. So the train split is likely to be easier than the "
+            "heldout split, and their gap is not memorisation alone."
         )
 
 

@@ -38,6 +38,10 @@ def request_fields(config: TeacherConfig) -> RequestFields:
     return RequestFields(config.drop_fields, typed(config.add_fields))
 
 
+def reused_run(config: TeacherConfig) -> RunFolder | None:
+    return RunFolder(Path(config.reuse).expanduser()) if config.reuse else None
+
+
 class Teacher:
     """Its model is loaded only if some reply is not stored yet."""
 
@@ -53,7 +57,7 @@ class Teacher:
         """
         config, left = self._config, [asked for asked in questions if not asked.shows_answer]
         keys = {asked.key(n) for asked in left for n in range(1, config.attempts + 1)}
-        replies, reusable = self._store.read(keys), self._reusable(keys)
+        replies, reusable = self._store.read(keys), self._reusable(keys) if may_ask else {}
         for number in range(1, config.attempts + 1):
             missing = {asked.key(number): asked for asked in left}
             missing = {key: asked for key, asked in missing.items() if key not in replies}
@@ -75,8 +79,8 @@ class Teacher:
                 log.info("Attempt %d: %d of %d replies are right.", number, right, len(pairs))
 
     def _reusable(self, keys: set[str]) -> dict[str, Reply]:
-        earlier = self._config.reuse
-        return ReplyStore(RunFolder(Path(earlier)).teacher_replies).read(keys) if earlier else {}
+        earlier = reused_run(self._config)
+        return ReplyStore(earlier.teacher_replies).read(keys) if earlier else {}
 
     def _ask(
         self, wanted: Mapping[str, TeacherQuestion], title: str, total: int

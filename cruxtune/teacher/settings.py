@@ -1,6 +1,5 @@
 """Check a teacher before a run begins, and say what its replies depend on."""
 
-from pathlib import Path
 from typing import Any
 
 from cruxtune.core.config.teacher import TeacherConfig
@@ -9,7 +8,7 @@ from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder
 from cruxtune.core.run_folder.stages import Settings, describe_changes, has_begun, has_ended
 from cruxtune.inference.sources import find_model
-from cruxtune.teacher.asking import request_fields
+from cruxtune.teacher.asking import request_fields, reused_run
 from cruxtune.teacher.replies import is_answered
 
 WEIGHTS = "teacher weights"
@@ -19,8 +18,7 @@ _CHANGE_NO_REPLY = ("teacher.items", "teacher.attempts", "teacher.prefer")
 def check_teacher(config: TeacherConfig) -> None:
     """Refuse what would fail only once the data is made. An endpoint is not contacted."""
     fields = request_fields(config)
-    if config.reuse:
-        check_reuse(config, {f"teacher.{key}": value for key, value in config.essentials().items()})
+    check_reuse(config, {f"teacher.{key}": value for key, value in config.essentials().items()})
     if config.endpoint:
         from cruxtune.inference.endpoint import parse_endpoint
 
@@ -59,7 +57,8 @@ def weights_setting(config: TeacherConfig, folder: RunFolder) -> dict[str, Any]:
 
 def check_reuse(config: TeacherConfig, settings: Settings) -> None:
     """Refuse an earlier run whose teacher would have replied otherwise."""
-    earlier = RunFolder(Path(str(config.reuse)))
+    if not (earlier := reused_run(config)):
+        return
     if not (has_begun(earlier.teacher) and earlier.teacher_replies.is_dir()):
         raise InputError(
             f"teacher.reuse is {config.reuse}, which holds no teacher's replies. Name the --out of "

@@ -66,7 +66,8 @@ def assumptions(budget: Budget, recipe: InferenceJob | None, samples: int | None
     if config.data.mix:
         yield from mixture_assumptions(config)
     elif samples:
-        yield f"The train split has {samples:,} samples, before any are filtered out or removed."
+        which = "The teacher is asked about" if config.teacher.model else "The train split has"
+        yield f"{which} {samples:,} samples, before any are filtered out or removed."
     else:
         yield f"The epochs are unknown, since {config.data.file} cannot be read here."
     yield (

@@ -53,7 +53,11 @@ class Rollouts:
         with generation_mode(model, self.tokenizer, optimizer, wanted, should_stop) as generator:
             drawn = dict(generator.generate(prompts, self._sampling(questions)))
         answers = [
-            (asked.question.answer(completion.text), asked.sample, asked.task)
+            (
+                asked.question.reply(completion.text, completion.ending).answer,
+                asked.sample,
+                asked.task,
+            )
             for index, (_, asked) in enumerate(questions)
             for completion in drawn[index]
         ]

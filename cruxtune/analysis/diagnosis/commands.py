@@ -16,6 +16,8 @@ Changes = Mapping[str, object]
 
 def rerun(record: Record, changes: Changes, suffix: str) -> str:
     """The run again with `changes`, in a new folder whose name ends in `suffix`."""
+    if record.config.teacher.model:
+        changes = {**changes, "teacher.reuse": str(absolute(record.folder.root))}
     return _launch(record, changes, new_folder(record.folder, suffix))
 
 

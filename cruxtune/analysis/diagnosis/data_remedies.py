@@ -26,10 +26,13 @@ def less_repetition(record: Record, source: str = "") -> Remedy:
     `source` is the entry of a mixture that was memorised.
     """
     split, weights = record.config.split, record.config.data.weights
+    growth = min(max(ceil(record.epochs.get(source, 0)), _LEAST_GROWTH), _MOST_GROWTH)
+    if items := _items_if_more_are_left(record):
+        command = commands.rerun(record, {"teacher.items": growth * items}, "more-data")
+        return Remedy(f"Ask the teacher about up to {growth} times as many samples:", command)
     if shrinking := [key for key in ("train_functions", "train_share") if getattr(split, key)]:
         command = commands.rerun(record, {f"split.{key}": None for key in shrinking}, "more-data")
         return Remedy("Run it again on all the training functions:", command)
-    growth = min(max(ceil(record.epochs.get(source, 0)), _LEAST_GROWTH), _MOST_GROWTH)
     if changes := _more_functions(record, growth, source):
         command = commands.rerun(record, changes, "more-data")
         return Remedy(f"Run it again on {growth} times as many functions:", command)
@@ -100,6 +103,14 @@ def more_items(record: Record, small: list[Split], needed: int) -> Remedy:
     advice = "run it again with more items:"
     advice = f"First {' and '.join(first)}. Then {advice}" if first else advice.capitalize()
     return Remedy(advice, commands.rerun(record, changes, "more-items"))
+
+
+def _items_if_more_are_left(record: Record) -> int | None:
+    """`teacher.items`, where that and not the data limits what is trained on."""
+    teacher, split = record.config.teacher, record.folder.split_summary
+    if not (teacher.model and teacher.items and split.exists()):
+        return None
+    return teacher.items if teacher.items < read_json(split)["train"] else None
 
 
 def _sources(record: Record, only: str = "") -> dict[str, SourceConfig]:

@@ -11,6 +11,7 @@ from cruxtune.analysis.plateau.gaps import split_gap
 from cruxtune.analysis.plateau.history import History
 from cruxtune.analysis.plateau.pooling import score_at
 from cruxtune.analysis.plateau.verdict import functions_needed
+from cruxtune.analysis.teacher_yield import untrained_share
 from cruxtune.core.statistics import Estimate
 from cruxtune.core.types import PredictionTask, Split
 
@@ -38,7 +39,13 @@ def _memorisation(
     record: Record, task: PredictionTask, source: str, splits: Mapping[Split, History]
 ) -> Iterator[Limit]:
     gaps = split_gap(splits)
-    if gaps and (gap := gaps.memorisation) and _lags(record, gap, splits["heldout"]):
+    if not (gaps and (gap := gaps.memorisation)):
+        return
+    # The train split has only samples that a teacher solved in every task. On the others the model
+    # may gain nothing, which opens a gap with no memorisation.
+    unsolved = min(len(record.config.train.formats) * untrained_share(record.folder), 1)
+    by_selection = unsolved * max(gaps.gains["train"].value, 0)
+    if _lags(record, gap, splits["heldout"], by_selection):
         where, epochs = f" in the source {source}" * bool(source), record.epochs.get(source)
         yield Limit(
             "memorisation",
@@ -65,8 +72,8 @@ def _by_source(record: Record, task: PredictionTask) -> dict[str, dict[Split, Hi
     return found
 
 
-def _lags(record: Record, gap: Estimate, behind: History) -> bool:
-    return gap.low > record.margin and record.has_room(behind)
+def _lags(record: Record, gap: Estimate, behind: History, explained: float = 0) -> bool:
+    return gap.low - explained > record.margin and record.has_room(behind)
 
 
 def size_limits(record: Record) -> Iterator[Limit]:

@@ -14,6 +14,7 @@ from cruxtune.core.config.load import load_config
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import hash_file, hash_value, read_json
+from cruxtune.core.run_folder.fine_tuning_samples import fine_tuning_samples
 from cruxtune.core.run_folder.integrity import check_results, missing_results
 from cruxtune.core.run_folder.layout import SETTINGS, RunFolder, StudyFolder
 from cruxtune.core.run_folder.metrics import read_metrics
@@ -116,7 +117,7 @@ class Arm:
     def samples(self) -> str:
         """The hash of its training data, with any replay."""
         replay = [self.folder.replay] if self.config.data.mix else []
-        return " ".join(map(hash_file, [self.folder.train_samples, *replay]))
+        return " ".join(map(hash_file, [fine_tuning_samples(self.config, self.folder), *replay]))
 
     @cached_property
     def steps(self) -> int:

@@ -29,6 +29,8 @@ def methods_answers(arms: Sequence[Arm]) -> Iterator[tuple[str, Section]]:
                 head_to_head.settings_table("method-settings", family),
             ]
             question = "Do traces and the reward help?" if rewarded else "Do traces help?"
+            if any(arm.config.teacher.model for arm in family):
+                question = "Does a teacher's reasoning help?"
             title = title_of(family, question, alone=len(found) == 1)
             yield head_to_head.finding(family, parts), Section(title, blocks)
 

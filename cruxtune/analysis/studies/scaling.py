@@ -24,6 +24,7 @@ from cruxtune.analysis.studies.differences import last_difference
 from cruxtune.analysis.studies.drawing import draw_band, draw_whiskers
 from cruxtune.core.config.data import DIFFICULTIES
 from cruxtune.core.files import read_jsonl
+from cruxtune.core.run_folder.fine_tuning_samples import fine_tuning_samples
 from cruxtune.core.types import SPLITS, PredictionTask
 
 VARIED = (
@@ -90,7 +91,9 @@ def scaling_answers(
 
 
 def _measure(arm: Arm, margin: float) -> _Sized:
-    functions = len({row["code"] for row in read_jsonl(arm.folder.train_samples)})
+    functions = len(
+        {row["code"] for row in read_jsonl(fine_tuning_samples(arm.config, arm.folder))}
+    )
     return _Sized(arm, functions, summarise(arm.histories, margin))
 
 

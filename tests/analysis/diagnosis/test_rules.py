@@ -155,6 +155,18 @@ def test_a_mixture_is_said_to_memorise_only_within_a_source(tmp_path, learnt, ex
     assert found(replace(run, histories=histories)) == expected
 
 
+@pytest.mark.parametrize(("kept", "is_memorised"), [(1000, True), (500, False)])
+def test_a_gap_that_the_teachers_yield_explains_is_not_memorisation(tmp_path, kept, is_memorised):
+    """A model that learns just what the teacher solves gains twice as much on those items."""
+    taught = ("train.prompt=reasoning", "teacher.model=sage", "train.formats=[output]", CONSTANT)
+    run = record(tmp_path, LEVEL, *taught, train=[10, 90, 90, 90, 90])
+    write_json(run.folder.teacher_summary, {"questions": 1000, "kept": kept})
+    write_json(run.folder.split_summary, {"train": 50_000})
+    mark_done(run.folder.teacher, {})
+    remedy = ("memorisation", "teacher.items=40000", f"teacher.reuse={tmp_path}")
+    assert found(run) == [remedy] * is_memorised
+
+
 def test_no_limit_is_not_passed_off_as_success(tmp_path):
     assert "heldout accuracy ends at 50.0%" in str(weigh(record(tmp_path, LEVEL)))
 
