@@ -3,6 +3,7 @@
 Every reply ends up in `samples.jsonl` or, with its reason, in `rejected.jsonl`.
 """
 
+import logging
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -24,11 +25,14 @@ from cruxtune.teacher.asking import Attempt, Teacher
 from cruxtune.teacher.questions import TeacherQuestion, teacher_questions
 from cruxtune.teacher.replies import ReplyStore
 
+log = logging.getLogger(__name__)
+
 
 def answer_share(config: Config, folder: RunFolder, part: int, parts: int) -> None:
-    """Ask every `parts`th question, from `part` on. Any number of tasks may do so at once."""
+    """Ask about every `parts`th sample, from `part` on. Any number of tasks may do so at once."""
     store = ReplyStore(folder.teacher_replies)
-    share = teacher_questions(config, folder)[part::parts]
+    questions, tasks = teacher_questions(config, folder), len(config.train.formats)
+    share = [asked for place, asked in enumerate(questions) if place // tasks % parts == part]
     with Sandbox(config.workers) as sandbox:
         for _ in Teacher(config.teacher, store, part).attempts(share, sandbox):
             pass
@@ -53,6 +57,7 @@ def collect_reasoning(config: Config, folder: RunFolder) -> None:
     write_jsonl(folder.teacher / REJECTED, _rejected_rows(questions, attempts))
     summary = _summary(config, questions, attempts) | {"asked": len(solved), "samples": len(taught)}
     write_json(folder.teacher_summary, summary)
+    log.info("Kept a reply to %s of %s questions.", f"{summary['kept']:,}", f"{len(questions):,}")
     if not taught:
         reasons = Counter(row["reason"] for row in _rejected_rows(questions, attempts))
         raise InputError(
