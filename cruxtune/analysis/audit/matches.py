@@ -17,7 +17,8 @@ _OPEN_PAIRS = 2
 _CODE_CHARS = 4000
 _CONTEXT_CHARS = 200
 _NAME_CHARS = 120
-_LONG_DOCSTRING = re.compile(r"(\"\"\"|''')\s*+([^\n]{1,40})[^\n]*+\n(?s:.*?)\1")
+_DOCSTRING = re.compile("(\"{3}|'{3})(.*?)\\1", re.DOTALL)
+_DOCSTRING_CHARS = 40
 _SCORES = {
     "ngram": " The score is the share of the item's 10-grams that the row has.",
     "minhash": " The score is the similarity.",
@@ -53,7 +54,8 @@ def matches_section(summary: Mapping[str, Any]) -> Section:
 
 def side_by_side(example: Example, label: str) -> Beside:
     ours, theirs = (shortened(example[key], _CODE_CHARS) for key in ("code", "benchmark_code"))
-    theirs = _LONG_DOCSTRING.sub(lambda found: _folded(found, example), theirs)
+    if LEVELS.index(example["level"]) > LEVELS.index("ngram"):
+        theirs = _DOCSTRING.sub(_folded, theirs)
     our_marks, their_marks = shared_marks(ours, theirs)
     before, after = example.get("context") or ("", "")
     before, after = before[-_CONTEXT_CHARS:], after[:_CONTEXT_CHARS]
@@ -68,10 +70,10 @@ def side_by_side(example: Example, label: str) -> Beside:
     return Beside([Code(text, label, marks), Code(theirs, item, their_marks)])
 
 
-def _folded(docstring: re.Match[str], example: Example) -> str:
+def _folded(docstring: re.Match[str]) -> str:
     """An item's docstring would hide its code, and counts only where text is compared."""
-    is_text = LEVELS.index(example["level"]) <= LEVELS.index("ngram")
-    return docstring[0] if is_text else f"{docstring[1]}{docstring[2]}…{docstring[1]}"
+    quotes, text = docstring.groups()
+    return quotes + shortened(" ".join(text.split()), _DOCSTRING_CHARS) + quotes
 
 
 def shortened(text: str, most: int = _NAME_CHARS) -> str:
