@@ -21,6 +21,7 @@ _SIMPLE = {"n": "\n", "r": "", "t": "\t", "\\": "\\", "/": "/", '"': '"', "'": "
 _JSON = re.compile(r'":\s?["\[]|^\s*\[?"')
 _KEYED_REPR = re.compile(r"""':\s?['"\[]|^\s*[\[(]?'""")
 _REPR = re.compile(rf"{_KEYED_REPR.pattern}|=\s?'")
+_UNQUOTED_DEF = re.compile(r"""[^'"]*?def \w{1,99}\([^\\'"]{0,200}+\\n""")
 
 _ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<]*+"|'[^'<]*+'|[\w#:;%-]++)"""
 _MARKUP = re.compile(rf"</?([A-Za-z][\w:]*+)(?:{_ATTRIBUTE})*+\s*+/?>|&#?\w{{1,8}};")
@@ -93,6 +94,8 @@ def without_percent_escapes(view: View) -> Iterator[View]:
 def _delimiters(line: str) -> list[str]:
     """The quotes that may enclose the strings of a line. "" stands for a bare string."""
     double = ['"'] if '"' in line else []
+    if _UNQUOTED_DEF.match(line):
+        return ["", *double]
     if _REPR.search(line):
         return ["'", *double] if _KEYED_REPR.search(line) else ["'", *double, ""]
     return double if _JSON.search(line) else ["", *double]

@@ -135,6 +135,11 @@ def test_a_minus_that_an_editor_made_a_dash_is_read_as_a_minus(examine):
     assert verdict(examine(CLIMB.replace(" - ", " \u2013 "))[0]) == ("stairs", "canonical")
 
 
+def test_escaped_newlines_are_read_though_the_code_has_quotes_and_colons(examine):
+    code = CLIMB.replace("ys = []", "ys, unused = [], {'a': 'b'}")
+    assert verdict(examine(code.replace("\n", "\\n"))[0]) == ("stairs", "canonical")
+
+
 def test_a_method_is_compared_with_the_methods_that_it_calls(examine):
     code = """class Solution:
     def step(self, j, x):
