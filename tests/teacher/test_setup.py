@@ -5,7 +5,7 @@ import re
 import pytest
 
 import cruxtune
-from cruxtune.core.config.load import load_config
+from cruxtune.core.config.load import dump_config, load_config
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_json
 from cruxtune.core.run_folder.layout import RunFolder
@@ -37,6 +37,15 @@ def test_a_config_that_cannot_work_is_refused_without_showing_a_key(override, me
     with pytest.raises(InputError, match=message) as refusal:
         load_config("quickstart", [*SERVED, override])
     assert "s3cret" not in str(refusal.value)
+
+
+@pytest.mark.parametrize(
+    "override", ["add_fields.api_key=unused", "endpoint=http://me:unused@localhost:1/v1?version=1"]
+)
+def test_a_recipe_is_not_held_to_that_since_stored_configs_must_load(tmp_path, override):
+    config = load_config("quickstart", [f"data.recipe.{override}"])
+    (tmp_path / "config.yaml").write_text(dump_config(config))
+    assert "unused" in load_config(tmp_path / "config.yaml").data.recipe.model_dump_json()
 
 
 @pytest.fixture(scope="module")

@@ -1,5 +1,6 @@
 """The model whose step-by-step answers are trained on."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
@@ -10,6 +11,9 @@ from cruxtune.core.config.section import OPERATIONAL
 
 QUESTIONS_AT_ONCE = 4096
 """How many a local teacher is given in one call."""
+
+_PASSWORD_OR_QUERY = re.compile(r"[^/]*(//)?[^/]*@|[^?]*\?.")
+_SECRET_FIELD = re.compile(r"(?i)api.?key|authorization|access.?token|password|secret")
 
 
 class TeacherConfig(ServedConfig):
@@ -53,6 +57,17 @@ class TeacherConfig(ServedConfig):
     @property
     def loaded_as(self) -> ModelConfig:
         return ModelConfig(name=str(self.model), revision=self.revision)
+
+    @model_validator(mode="after")
+    def _holds_no_secret(self) -> Self:
+        """Checked for the whole section, since an error about one key would show its value."""
+        in_address = _PASSWORD_OR_QUERY.match(self.endpoint or "")
+        if in_address or any(map(_SECRET_FIELD.search, self.add_fields)):
+            place = "An endpoint with a password or query" if in_address else "A key in add_fields"
+            raise ValueError(
+                f"{place} would be stored with the run's config. Put the key in CRUXTUNE_API_KEY"
+            )
+        return self
 
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
