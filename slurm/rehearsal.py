@@ -98,6 +98,7 @@ def _tiny_config(config: Config, scratch: Path) -> Config:
         "checkpoint_every": 1,
         "keep_checkpoints": STEPS + 1,
         "log_every": 1,
+        "thinking_tokens": 4,  # Random weights would think up to any cap.
         # No teacher is asked for a test of the nodes.
         "prompt": DEFAULT_FORMAT if config.teacher.model else config.train.prompt,
     }
