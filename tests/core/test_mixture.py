@@ -62,6 +62,25 @@ def test_a_dumped_mixture_loads_as_it_was_and_its_entries_still_inherit(mix, tmp
     assert load_config(tmp_path / "again.yaml", ["data.seed=3"]).data.mix["made"].seed == 3
 
 
+def test_clearing_the_mixture_undoes_all_before_it_and_nothing_after_it(mix, tmp_path):
+    anew = load_config(mix, ["data.mix=null", "data.mix.made.weight=2", "data.mix.more.weight=1"])
+    assert anew.data.weights == {"made": 2, "more": 1}
+    # The config of a run with one source has cleared the mixture once already.
+    (tmp_path / "plain.yaml").write_text(dump_config(load_config()))
+    mix.write_text(f"extends: plain.yaml{MIX}")
+    assert not load_config(mix, ["data.mix=null"]).data.mix
+    arms = load_grid(mix, ["grid.arm={mixed: {}, single: {data.mix: null}}"])
+    assert [len(point.config.data.mix) for point in arms] == [3, 0]
+
+
+def test_what_one_arm_adds_to_a_mapping_does_not_reach_the_next():
+    arms = "grid.arm={two: {eval.benchmarks.dev: dev.jsonl}, one: {}}"
+    points = load_grid("quickstart", ["eval.benchmarks={live: live.jsonl}", arms])
+    assert [list(point.config.eval.benchmarks) for point in points] == [["live", "dev"], ["live"]]
+    cleared = load_config("quickstart", ["eval.benchmarks.dev=dev.jsonl", "eval.benchmarks=null"])
+    assert cleared.eval.benchmarks == {}
+
+
 def test_a_weight_changes_only_the_train_stage_and_an_operational_key_none(mix):
     def changed(override):
         one, other = load_config(mix), load_config(mix, [override])

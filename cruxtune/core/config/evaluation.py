@@ -138,6 +138,8 @@ class EvalConfig(Section):
     @field_validator("benchmarks", mode="before")
     @classmethod
     def _check_names(cls, given: object) -> object:
+        if given is None:
+            return {}
         if not isinstance(given, dict):
             raise ValueError("Give each benchmark a name, as in eval.benchmarks.dev=dev.jsonl")
         named = {name: source for name, source in given.items() if source is not None}

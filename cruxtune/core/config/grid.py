@@ -11,7 +11,15 @@ from pathlib import Path
 import yaml
 
 from cruxtune.core.config.data import DataConfig
-from cruxtune.core.config.load import AXIS, Setting, entries, flatten, read_settings, validate
+from cruxtune.core.config.load import (
+    AXIS,
+    Setting,
+    entries,
+    flatten,
+    in_force,
+    read_settings,
+    validate,
+)
 from cruxtune.core.config.tree import Config
 from cruxtune.core.errors import InputError, suggest
 
@@ -63,8 +71,8 @@ def load_grid(
     points = []
     for choice in product(*axes.values()):
         values = {name: spelt for name, (spelt, _) in zip(axes, choice, strict=True)}
-        chosen = {key: setting for _, own in choice for key, setting in own.items()}
-        points.append(Point(values, validate((settings | chosen).values())))
+        chosen = (setting for _, own in choice for setting in own.values())
+        points.append(Point(values, validate(in_force([*settings.values(), *chosen]).values())))
     _refuse_idle_keys([point.config for point in points], source)
     _refuse_unused_defaults([point.config.data for point in points], source)
     return _without_repeats(points, source)

@@ -3,6 +3,7 @@
 import os
 import reprlib
 from collections.abc import Iterable, Iterator
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -58,13 +59,22 @@ def read_settings(
     settings += (setting for setting in from_files if not _is_preset(setting.file))
     for override in overrides:
         settings += read_override(override)
-    found: dict[str, Setting] = {}
-    for setting in settings:
-        found[setting.key] = replace(setting, replaces=found.get(setting.key))
+    found = in_force(settings)
     # A preset's size of GPU says nothing about the kind of GPU that the user names.
     kind, size = found.get("cluster.gpu_type"), found.get("cluster.gpu_memory_gib")
     if kind and size and _is_preset(size.file) and find_gpu(str(kind.value)):
         del found[size.key]
+    return found
+
+
+def in_force(settings: Iterable[Setting]) -> dict[str, Setting]:
+    """The last of each key, in their order, since `data.mix=null` undoes only those before it."""
+    found: dict[str, Setting] = {}
+    for setting in settings:
+        earlier = found.get(setting.key)
+        if earlier and not setting.key.startswith(AXIS):  # A grid keeps the order of its axes.
+            del found[setting.key]
+        found[setting.key] = replace(setting, replaces=earlier)
     return found
 
 
@@ -225,7 +235,7 @@ def validate(settings: Iterable[Setting]) -> Config:
             if not isinstance(branch.get(parent), dict):
                 branch[parent] = {}
             branch = branch[parent]
-        branch[name] = setting.value
+        branch[name] = copy(setting.value)  # A later key may add to it, for this run alone.
     try:
         config = Config.model_validate(tree)
     except ValidationError as error:
