@@ -1,16 +1,11 @@
-# A larger lab model, sized for 2.5 hours on two CPU cores. See docs/lab-model.md.
+# `scratch` for twice the tokens, within 2.5 hours on two CPU cores. See docs/lab-model.md.
 extends: scratch
 
-model:
-  shape: {layers: 6, hidden: 160, heads: 5, mlp: 448}
-
 data:
-  functions: 128000
+  functions: 132000
 
 train:
-  max_steps: 8400
-  batch_size: 24
-  trace_tokens: 256
+  max_steps: 11600
 
 eval:
-  every: 2800
+  every: 5800
