@@ -104,7 +104,8 @@ def test_a_constant_rate_goes_on_from_the_last_step_and_keeps_every_row(config, 
     assert numbers(folder) == earlier | numbers(train(config, tmp_path / "direct", *constant))
     assert read_json(folder.provenance)["extensions"] == [{"last_step": 3, "resumed_from": 3}]
     assert list(list_checkpoints(folder.shorter(3))) == [3]
-    # A study sets it beside seeds that never ended there.
+    # A study sets it beside seeds that never ended there, as it does a run that took its training.
+    write_json(folder.provenance, read_json(folder.provenance) | {"extensions": []})
     assert Member(folder, {}, "finished").histories["heldout", "output"].steps == (0, 4)
 
 

@@ -213,11 +213,13 @@ def _settings_but(member: Member, varied: tuple[str, ...]) -> str:
 
 
 def _former_ends(folder: RunFolder) -> set[int]:
-    """The steps that a run which was made longer has evaluated, and the other seeds may not."""
-    if not (extensions := read_provenance(folder).get("extensions")):
-        return set()
+    """The steps that a run which was made longer has evaluated, and the other seeds may not.
+
+    They are where it ended, or where its reward began. A run that took over its training has them
+    too, so they are told by the schedule and not by the record of extensions.
+    """
     scheduled = settle_steps(load_config(folder.config), folder).evaluation_steps
-    return {extension["last_step"] for extension in extensions}.difference(scheduled)
+    return set(sorted(folder.eval_steps())[:-1]).difference(scheduled)
 
 
 def _member(folder: RunFolder, values: dict[str, str]) -> Member:
