@@ -97,6 +97,8 @@ def test_a_weight_changes_only_the_train_stage_and_an_operational_key_none(mix):
     ("overrides", "message"),
     [
         ("data.mix.made.wieght=1", "Did you mean 'weight'"),
+        ("data.mix.reply.weight=0.1", "Did you mean data.mix.replay"),
+        ("grid.data.mix.reply.weight=[0,0.1]", "Did you mean data.mix.replay"),
         ("data.mix.made.weight=-1", "data.mix.made.weight is '-1'"),
         ("data.mix.made.weight=.nan", "data.mix.made.weight is"),
         ("data.mix.more.seed=1", "data.mix.more needs a weight"),

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import Field, ValidationError, WrapValidator, field_serializer, model_validator
@@ -129,6 +130,7 @@ class DataConfig(SourceConfig):
     def _entries_inherit(cls, given: Any) -> Any:
         if not isinstance(given, dict) or not isinstance(mix := given.get("mix") or {}, dict):
             return given
+        _refuse_misspelt_names(mix)
         shared = {key: value for key, value in given.items() if key not in _NOT_INHERITED}
         # The order in which sources are written changes no result.
         entries = {name: _inherit(mix[name], shared) for name in sorted(mix, key=str)}
@@ -173,6 +175,18 @@ class DataConfig(SourceConfig):
 def is_weight(key: str) -> bool:
     """Whether a dotted key is the weight of a mixture's source."""
     return bool(re.fullmatch(r"(data\.)?mix\.[^.]+\.weight", key))
+
+
+def _refuse_misspelt_names(mix: Mapping[Any, object]) -> None:
+    """A weight under a misspelt name would add a source of functions, and leave the meant one."""
+    bare = [name for name, own in mix.items() if isinstance(own, dict) and set(own) == {"weight"}]
+    described = [str(name) for name in mix if name not in bare]
+    for name in bare:
+        if meant := get_close_matches(str(name), described, n=1):
+            raise ValueError(
+                f"data.mix.{name} has only a weight. Did you mean data.mix.{meant[0]}? "
+                f"If it is another source, set data.mix.{name}.source too"
+            )
 
 
 def _inherit(entry: object, shared: Mapping[str, Any]) -> object:
