@@ -262,7 +262,7 @@ def test_the_time_is_added_up_over_launches_and_set_against_the_gpus_peak(tab, r
     text = tab.locator("#time").text_content()
     # 3,600 s, of which 2,700 are training. At 989 TFLOP/s, 8 GPUs do 21,362 PFLOP in those.
     assert "8 GPUs (NVIDIA H100 80GB HBM3) for 60 min, over 2 launches, and spent 75%" in text
-    assert "That is 8.0 GPU-hours. Restarts lost 3 steps" in text
+    assert "That is 8.0 GPU-hours. 3 steps had to be trained again" in text
     assert "it read 10,000 tokens a second. That is 395.6 TFLOP/s on each rank" in text
     assert "(MFU) is 40.0% while training, and 30.0% over all the time held" in text
     seconds = {row["activity"]: float(row["seconds"]) for row in table(run, "time")}

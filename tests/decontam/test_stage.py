@@ -272,6 +272,7 @@ def test_a_bad_setting_names_its_fix(samples, tmp_path, options, message):
 def test_the_command_has_the_defaults_of_the_config(cli, samples, benchmark_file, tmp_path):
     done = cli("decontam", samples, "--benchmark", benchmark_file, "--out", tmp_path / "out")
     assert "Kept 2 of 7 rows" in done.stdout
+    assert f"Compared with: {benchmark_file.stem}." in done.stdout
     assert json.loads((tmp_path / "out" / "settings.json").read_text()).keys() == {
         "file",
         "benchmarks",

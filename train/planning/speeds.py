@@ -86,7 +86,7 @@ def _figures(work: Workload) -> Iterator[str]:
     if measured.matmul_tflops:
         yield f"{rate}, {MATMUL_SHARE:.0%} of a measured matrix product"
     elif not hardware.on_gpu:
-        yield f"{rate}, with {hardware.cores} cores in all"
+        yield f"{rate}, with {hardware.cores} core{'s' * (hardware.cores > 1)} in all"
     elif hardware.gpu:
         yield f"{rate}, {PEAK_SHARE[work.bf16]:.0%} of the peak of the {hardware.gpu.name}"
     elif hardware.gpu_name:

@@ -55,7 +55,10 @@ def _summary(launches: Sequence[Launch], watched: bool) -> Iterator[str]:
         hours = sum(launch.ranks * _seconds([launch]) for launch in on_gpus) / 3600
         yield f"That is {hours:,.{1 if hours >= 1 else 2}f} GPU-hours."
     if lost := sum(max(a.last_step - b.first_step, 0) for a, b in pairwise(launches)):
-        yield f"Restarts lost {lost:,} step{'s' * (lost > 1)}, which had to be trained again."
+        yield (
+            f"{lost:,} step{'s' * (lost > 1)} had to be trained again, after a restart or to make "
+            "the run longer."
+        )
     if first := launches[0].first_step:
         yield f"The time up to step {first:,} was not recorded."
     if watched:

@@ -106,7 +106,8 @@ def _cut_off(metrics: Sequence[Metric]) -> Iterator[str]:
     if worst := max((m.value for m in cut if m.step == cut[-1].step), default=0):
         yield (
             f"At step {cut[-1].step:,}, up to {worst:.1f}% of a split's traces ran out of tokens, "
-            "which can cost them their answer. A higher eval.max_new_tokens gives them more room."
+            "which can cost them their answer. A higher eval.max_new_tokens helps only those that "
+            "were right so far."
         )
 
 

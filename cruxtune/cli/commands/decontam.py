@@ -72,6 +72,7 @@ def command(
         return
     if scanned := summary.get("scanned"):
         _print_scanned(scanned, summary["rows"] - summary["rejected"])
+    print(f"Compared with: {', '.join(summary['benchmarks'])}.\n")
     _print_levels(summary)
     print(f"\nKept {summary['kept']:,} of {summary['rows']:,} rows in {out / KEPT}.")
     if scanned:

@@ -84,7 +84,7 @@ def _read_axis(line: Setting, import_arms: Setting | None) -> _Axis:
         axis = _choose_arms(line, import_arms)
     elif not isinstance(node, yaml.SequenceNode) or not node.value:
         raise InputError(
-            f"{line.origin}: the grid needs a list of values, as in `seed: [0, 1, 2]`. "
+            f"{line.origin}: the grid needs a list of values for {key}, such as `[0, 1, 2]`. "
             f"Named groups of settings go under `{ARM}`."
         )
     else:
