@@ -13,6 +13,7 @@ from cruxtune.core.statistics import Estimate, estimate_mean
 from cruxtune.core.types import PredictionTask, Split
 from cruxtune.eval_hooks.scoring.doubts import MANY
 from cruxtune.eval_hooks.scoring.scored_file import read_scored
+from cruxtune.eval_hooks.scoring.verdicts import Scored
 from cruxtune.formats.assertion import assertion_example
 from cruxtune.formats.lookup import DEFAULT_FORMAT, format_name_at, reply_tokens
 
@@ -60,11 +61,15 @@ def _shares(
         return None
     roomy, traces = _items_with_room(record, split, task), place.root / TRACES
     traced = read_json(traces)["replies"] if traces.exists() else {}
+    noise = _is_noise(record, scored)
     short, endless = [], []
     for item, verdicts in scored.verdicts["strict"].items():
         mistakes = {at: row["mistake"] for at, row in enumerate(traced.get(item, ()))}
         hopeless = [
-            item in roomy or mistakes.get(at) not in (None, "cut_off") or is_looping(reply.text)
+            noise
+            or item in roomy
+            or mistakes.get(at) not in (None, "cut_off")
+            or is_looping(reply.text)
             for at, reply in cut[item].items()
             if reply.ending == "length"
         ]
@@ -72,6 +77,12 @@ def _shares(
         endless.append(100 * hopeless.count(True) / len(verdicts))
     functions = [scored.functions[item] for item in scored.verdicts["strict"]]
     return estimate_mean(short, functions), estimate_mean(endless, functions)
+
+
+def _is_noise(record: Record, scored: Scored) -> bool:
+    """Whether a taught model passes nothing, though the cap holds all reasoning it trained on."""
+    passes = any("passed" in verdicts for verdicts in scored.verdicts["strict"].values())
+    return record.config.teacher.model is not None and not passes
 
 
 def _items_with_room(record: Record, split: Split, task: PredictionTask) -> set[str]:

@@ -256,6 +256,8 @@ def test_the_cap_is_not_blamed_where_more_tokens_would_not_help(tmp_path, sandbo
     assert limit("the right answer would fit") == "too_few_steps"
     assert limit("1 x=1", "train.prompt=trace") == "token_cap"
     assert limit("1 x=1\n" * 30, "train.prompt=trace") == "too_few_steps"
+    taught = ("train.prompt=reasoning", "teacher.model=sage")
+    assert limit("so it adds up the", *taught) == "too_few_steps"
     astray = {f"sample_{n}": [{"mistake": "value"}] * 2 for n in range(20)}
     write_json(place.root / "traces.json", {"replies": astray})
     assert limit("1 x=1", "train.prompt=trace") == "too_few_steps"
