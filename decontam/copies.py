@@ -63,7 +63,8 @@ class CopyIndex:
         return found
 
     def _shared_words(self, text: str) -> Iterator[Copy]:
-        words = text.split()
+        if len(words := text.split()) < NGRAM_WORDS:
+            return
         # Every n-gram covers one whole piece, so most words are never part of a look-up.
         pieces = zip(*(words[start::_STRIDE] for start in range(_PIECE)), strict=False)
         first: dict[tuple[str, ...], int] = {}

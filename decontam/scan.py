@@ -30,7 +30,7 @@ BLOCK_ROWS, BLOCK_CHARS = 4000, 1 << 20
 class _Job(NamedTuple):
     name: str
     content_hash: str
-    lines: list[str]
+    rows: list[dict[str, Any]]
     pairs: Pairs
 
 
@@ -62,9 +62,8 @@ class Scan:
                 examiner = Examiner(self.items, self.fields, sandbox, run=self._run)
 
             def work(job: _Job, sandbox: Sandbox) -> int:
-                rows = list(map(json.loads, job.lines))
-                self._keep(job, examiner.examine(rows, job.pairs, sandbox))
-                return len(rows)
+                self._keep(job, examiner.examine(job.rows, job.pairs, sandbox))
+                return len(job.rows)
 
             for count in in_processes(work, chain([first], jobs), workers):
                 advance(count)
@@ -95,7 +94,7 @@ class Scan:
             for place, (lines, rows) in enumerate(_blocks(shard), start=number):
                 hashes.append(hashlib.sha256("".join(lines).encode()).hexdigest()[:32])
                 if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
-                    yield _Job(name, hashes[-1], lines, pairs.narrowed_to(rows))
+                    yield _Job(name, hashes[-1], rows, pairs.narrowed_to(rows))
             shard.check_unchanged()
             self._store.write(marker, hashes)
 

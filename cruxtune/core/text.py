@@ -9,6 +9,7 @@ import io
 import json
 import logging
 import re
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import TextIO
@@ -60,7 +61,8 @@ def decode_piece(piece: str, path: Path) -> str | None:
 
     Each piece stands alone, so a damaged one changes the reading of no other.
     """
-    if piece.isascii():
+    with suppress(UnicodeEncodeError):  # Only the escapes of bytes that were not UTF-8 fail.
+        piece.encode()
         return piece
     from bs4 import UnicodeDammit
 

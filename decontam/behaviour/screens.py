@@ -83,8 +83,12 @@ def build_screens(subjects: Sequence[Subject], sandbox: Sandbox) -> Iterator[Scr
             answers[:, chosen, 1] > 0,
             keys[:, chosen],
         )
-        yield _with_trivial(screen, trivial.pop(group[0].types, []), sandbox)
-    for members in trivial.values():
+        screen = _with_trivial(screen, members := trivial[group[0].types], sandbox)
+        # One that fails on every shared probe could never be a candidate, and needs its own.
+        failing = set(screen.items[(screen.results == NO_RESULT).all(axis=1)].tolist())
+        trivial[group[0].types] = [subject for subject in members if subject.item in failing]
+        yield screen
+    for members in filter(None, trivial.values()):
         packed = members[0].pack([subject.probes[-1].input for subject in members])
         nothing = np.zeros((0, packed.size), np.int64)
         screen = Screen(packed, np.zeros(0, np.intp), nothing, nothing > 0, nothing > 0)

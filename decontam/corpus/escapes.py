@@ -25,7 +25,8 @@ _UNQUOTED_DEF = re.compile(r"""[^'"]*?def \w{1,99}\([^\\'"]{0,200}+\\n""")
 
 _ATTRIBUTE = r"""\s+[\w:-]+=(?:"[^"<]*+"|'[^'<]*+'|[\w#:;%-]++)"""
 _MARKUP = re.compile(rf"</?([A-Za-z][\w:]*+)(?:{_ATTRIBUTE})*+\s*+/?>|&#?\w{{1,8}};")
-_HTML = re.compile(r"<(?:br|code|div|font|li|p|pre|span|td)[\s/>]|&#?\w{2,8};", re.IGNORECASE)
+_TAG = re.compile(r"<(?i:br|code|div|font|li|p|pre|span|td)[\s/>]")
+_ENTITY = re.compile(r"&#?\w{2,8};")
 _BREAKS = frozenset({"br", "code", "div", "li", "p", "pre", "tr"})
 
 _TYPOGRAPHY = {"\xa0": " ", "\u2003": " ", "\u200b": "", "\ufeff": ""}
@@ -35,9 +36,12 @@ _TYPOGRAPHY |= {f"\\{mark}": mark for mark in "_*[]"}
 _SHELL_QUOTES = ("'\"'\"'", "'\\''")
 _TYPOGRAPHY |= dict.fromkeys(_SHELL_QUOTES, "'")
 _TYPOGRAPHIC = re.compile("|".join(map(re.escape, _TYPOGRAPHY)))
-_TYPOGRAPHIC_CODE = re.compile(
-    "[\xa0\u2003\u200b\ufeff]|[(\\[=] ?[\u2018\u201c]|\n[ \t][^\n\u2013\u2212]*+[\u2013\u2212]"
-)
+_ODD_SPACES = "\xa0\u2003\u200b\ufeff"
+# Prose has these marks too. Looking for one character is far faster than trying a pattern.
+_MARKS_IN_CODE = {
+    **{mark: re.compile(rf"{mark}(?:(?<=[(\[=].)|(?<=[(\[=] .))") for mark in "\u2018\u201c"},
+    **{mark: re.compile(rf"\n[ \t][^\n{mark}]*+{mark}") for mark in "\u2013\u2212"},
+}
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
 _PERCENT_ESCAPES = re.compile(r"(?:%[\dA-Fa-f]{2})++")
 _CARRIAGE_RETURN = re.compile("\r\n?")
@@ -64,7 +68,7 @@ def unescaped(view: View) -> Iterator[View]:
 
 def without_html(view: View) -> Iterator[View]:
     text = view.text
-    if ("<" in text or "&" in text) and _HTML.search(text):
+    if ("<" in text and _TAG.search(text)) or ("&" in text and _ENTITY.search(text)):
         yield view.made_of(view.replacing(_MARKUP, _unmark))
 
 
@@ -74,7 +78,8 @@ def without_typography(view: View) -> Iterator[View]:
     if (
         ("\\" in text and ("\\_" in text or _SHELL_QUOTES[1] in text))
         or ('"' in text and _SHELL_QUOTES[0] in text)
-        or (not text.isascii() and _TYPOGRAPHIC_CODE.search(text))
+        or any(map(text.__contains__, _ODD_SPACES))
+        or any(mark in text and code.search(text) for mark, code in _MARKS_IN_CODE.items())
     ):
         yield view.made_of(view.replacing(_TYPOGRAPHIC, lambda match: _TYPOGRAPHY[match[0]]))
 

@@ -4,6 +4,7 @@ import ast
 import keyword
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -41,6 +42,9 @@ _OPENS_BLOCK = re.compile(r":[ \t]*+(?:#[^\n]*+)?$")
 _MORE_CODE = re.compile(r"\breturn [^ ]*+$|\breturn \w+[.(\[]")
 _PARAGRAPH = re.compile(r".*+(?:\n(?!```).++){0,40}+")
 _KNOWN = BUILTINS.union(keyword.kwlist)
+
+_parse = lru_cache(maxsize=128)(try_parse)
+"""The views of a text have many statements in common."""
 
 
 class Block(NamedTuple):
@@ -152,7 +156,7 @@ def _line_end(text: str, start: int) -> int:
 def _repaired(lines: list[str]) -> tuple[ast.Module | None, bool]:
     """Edit `lines` until they parse. Returns the tree, and whether only prose was cut off."""
     intact = True
-    result = try_parse("\n".join(lines))
+    result = _parse("\n".join(lines))
     for repair in range(_REPAIRS + 1):
         if not isinstance(result, int):
             break
@@ -160,7 +164,7 @@ def _repaired(lines: list[str]) -> tuple[ast.Module | None, bool]:
         line = lines[number - 1]
         for cut in _cuts(line, "\n".join(lines[: number - 1])):
             lines[number - 1] = line[:cut]
-            result = try_parse("\n".join(lines))
+            result = _parse("\n".join(lines))
             if not isinstance(result, int) or result > number:
                 intact &= (
                     number == len(lines) and line[cut] != "(" and not _MORE_CODE.search(line, cut)
@@ -172,7 +176,7 @@ def _repaired(lines: list[str]) -> tuple[ast.Module | None, bool]:
             # After many faults, what is left is likelier prose than code.
             stop = len(lines) if repair == _REPAIRS else number
             lines[number - 1 : stop] = [""] * (stop - number + 1)
-            result, intact = try_parse("\n".join(lines)), False
+            result, intact = _parse("\n".join(lines)), False
     return (result, intact) if isinstance(result, ast.Module) and result.body else (None, False)
 
 

@@ -15,6 +15,7 @@ from cruxtune.programs.canonical.terms import (
     Names,
     Term,
     effects,
+    is_live,
     label,
     leaves,
     live_before,
@@ -100,7 +101,7 @@ def _assign(statement: Term, rest: list[Term], live: Names) -> list[Term]:
 
 
 def _variable(name: str, value: Term, rest: list[Term], live: Names) -> list[Term]:
-    if name not in live_before(rest, live):
+    if not is_live(name, rest, live):
         acts = label(value) != "lambda" and effects(value).mutates
         return [("do", value), *rest] if acts else rest
     if name in effects(value).reads and name not in live:
@@ -116,7 +117,7 @@ def _variable(name: str, value: Term, rest: list[Term], live: Names) -> list[Ter
     while place < len(rest) and _commute(statement, rest[place]):
         place += 1
     if place < len(rest):
-        needed_later = name in live_before(rest[place + 1 :], live)
+        needed_later = is_live(name, rest[place + 1 :], live)
         if merged := control.absorb(name, value, rest[place], needed_later=needed_later):
             return [*rest[:place], *merged, *rest[place + 1 :]]
     # An assignment moves as late as it can. Independent ones are sorted without their names.

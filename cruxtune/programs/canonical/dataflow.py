@@ -11,8 +11,8 @@ from cruxtune.programs.canonical.terms import (
     constant,
     effects,
     is_constant,
+    is_live,
     label,
-    live_before,
     names_in,
     shape,
 )
@@ -77,7 +77,7 @@ def _into_next(name: str, value: Term, rest: list[Term], live: Names) -> list[Te
     replaced = substitute(statement[place], {name: value})
     moved = [(*statement[:place], replaced, *statement[place + 1 :]), *rest[1:]]
     blanked = (*statement[:place], ("#None",), *statement[place + 1 :])
-    return None if name in live_before([blanked, *rest[1:]], live) else moved
+    return None if is_live(name, [blanked, *rest[1:]], live) else moved
 
 
 def _forward(name: str, value: Term, statements: list[Term], live: Names) -> list[Term] | None:
@@ -98,9 +98,9 @@ def _forward(name: str, value: Term, statements: list[Term], live: Names) -> lis
         done.append(statement)
         if spoils:
             later = statements[index + 1 :]
-            stale = name not in found.kills and name in live_before(later, live)
+            stale = name not in found.kills and is_live(name, later, live)
             return None if stale else done + later
-    return None if name in live_before(done, live) else done
+    return None if is_live(name, done, live) else done
 
 
 def _into(name: str, value: Term, statement: Term, spoils: bool) -> Term | None:

@@ -74,8 +74,10 @@ def _substitute(term: Term, replacements: Mapping[Term, Term], has_parts: bool) 
     for place in range(1, len(term)):
         if type(child := term[place]) is str:
             new = replacements.get(child, child)
-        else:
+        elif has_parts or len(child) > 1:
             new = _substitute(child, replacements, has_parts)
+        else:
+            continue
         if new is not child and new != child:
             changed = changed or list(term)
             changed[place] = new

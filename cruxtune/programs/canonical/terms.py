@@ -136,6 +136,19 @@ def live_before(statements: list[Term], live: Names) -> Names:
     return found.reads if leaves(block) else found.reads | (live - found.kills)
 
 
+def is_live(name: str, statements: list[Term], live: Names) -> bool:
+    """Whether `name` is among `live_before`, which the first few statements usually settle."""
+    jumps = False
+    for statement in statements:
+        found = effects(statement)
+        if name in found.reads:
+            return True
+        if name in found.kills and not jumps:
+            return name in live and effects(("block", *statements)).jumps
+        jumps |= found.jumps
+    return name in live and (jumps or not leaves(("block", *statements)))
+
+
 def leaves(block: Term) -> bool:
     """Whether no path runs off the end of `block`."""
     last = block[-1]
