@@ -3,8 +3,8 @@
     python benchmarks/decontam_corpus.py --json
 
 Each side indexes the benchmark, reads the same shards and writes what it keeps, on all cores.
-datatrove splits at whitespace in place of spaCy, and does not compress. The `peer` normalises text
-as datatrove does by default. The tuned one skips the costly handling of diacritics and spaces.
+datatrove splits at whitespace in place of spaCy, and does not compress. The `peer` also skips the
+costly handling of diacritics and spaces, which catches nothing more here. A further row keeps it.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from random import Random
+from statistics import median
 
 import psutil
 from datatrove.executor.local import LocalPipelineExecutor
@@ -111,21 +112,22 @@ def datatrove(corpus: Path, benchmark: str, out: Path, norm: TextNormConfig) -> 
 
 
 def measure(work: Callable[[Path], None], out: Path) -> dict[str, float]:
-    """In a process of its own. Memory is the peak of all its processes, shared pages once."""
+    """In a process of its own. Memory is sampled over all its processes, shared pages once."""
     out.mkdir(parents=True)
-    process, peak = multiprocessing.get_context("fork").Process(target=work, args=(out,)), 0
+    process, sizes = multiprocessing.get_context("fork").Process(target=work, args=(out,)), []
     cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
     process.start()
     while process.is_alive():
         with suppress(psutil.Error):
             family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
-            peak = max(peak, sum(member.memory_full_info().pss for member in family))
+            sizes.append(sum(member.memory_full_info().pss for member in family) / 2**20)
         process.join(0.25)
     if process.exitcode:
         raise SystemExit(f"{out.parent.name} failed.")
     seconds = time.perf_counter() - wall
     cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
-    return {"seconds": seconds, "cpu_seconds": cpu, "memory_mib": peak / 2**20}
+    memory = {"median_mib": median(sizes), "peak_mib": max(sizes)}
+    return {"seconds": seconds, "cpu_seconds": cpu, **memory}
 
 
 def kinds(folder: Path) -> Counter[str]:
@@ -136,7 +138,7 @@ def kinds(folder: Path) -> Counter[str]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK")
-    parser.add_argument("--megabytes", type=float, default=60)
+    parser.add_argument("--megabytes", type=float, default=100)
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     benchmark, megabytes = benchmark_source(arguments.benchmark), arguments.megabytes
@@ -146,8 +148,8 @@ def main() -> None:
         write_corpus(tenth, benchmark, megabytes / 10)
         sides = {
             "ours": partial(ours, corpus, benchmark),
-            "peer": partial(datatrove, corpus, benchmark, norm=TextNormConfig()),
-            "peer, tuned": partial(datatrove, corpus, benchmark, norm=TUNED),
+            "peer": partial(datatrove, corpus, benchmark, norm=TUNED),
+            "peer, untuned": partial(datatrove, corpus, benchmark, norm=TextNormConfig()),
         }
         results, given = {}, kinds(corpus)
         for side, work in sides.items():
@@ -156,18 +158,23 @@ def main() -> None:
             kept = kinds(out / "kept")
             results[side] |= {kind: 100 - 100 * kept[kind] / given[kind] for kind in SHARES}
         small = measure(partial(ours, tenth, benchmark), Path(name, "small", "alone", "out"))
+    costs = "seconds", "CPU seconds", "median MiB", "peak MiB"
     print_table(
-        (f"{megabytes:g} MB", "seconds", "CPU seconds", "MiB", *(f"{k}, %" for k in SHARES)),
+        (f"{megabytes:g} MB", *costs, *(f"{kind}, %" for kind in SHARES)),
         ((side, *(f"{value:.1f}" for value in row.values())) for side, row in results.items()),
     )
-    print(f"With a tenth of the corpus, ours takes {small['memory_mib']:.0f} MiB.")
+    print(
+        f"With a tenth of the corpus, ours has a median of {small['median_mib']:.0f} MiB "
+        f"and a peak of {small['peak_mib']:.0f} MiB."
+    )
     if arguments.json:
         speeds = {side: megabytes / results[side]["seconds"] for side in ("ours", "peer")}
         ratios = {
             "ratio": speeds["ours"] / speeds["peer"],
             "cpu_ratio": results["peer"]["cpu_seconds"] / results["ours"]["cpu_seconds"],
-            "tuned_ratio": results["peer, tuned"]["seconds"] / results["ours"]["seconds"],
-            "memory_growth": results["ours"]["memory_mib"] / small["memory_mib"],
+            "untuned_ratio": results["peer, untuned"]["seconds"] / results["ours"]["seconds"],
+            "memory_growth": results["ours"]["peak_mib"] / small["peak_mib"],
+            "median_memory_growth": results["ours"]["median_mib"] / small["median_mib"],
         }
         print(json.dumps({**speeds, **ratios, "unit": "MB a second", "sides": results}))
 

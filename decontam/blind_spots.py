@@ -9,6 +9,13 @@ from cruxtune.decontam.behaviour.coverage import coverage_warnings
 from cruxtune.decontam.matches import CANONICAL
 
 
+def cut_short_warning(rows: int) -> str:
+    return (
+        f"{rows:,} row(s) were too large or slow to examine in full. "
+        "Copies of a function's text were still looked for in them."
+    )
+
+
 def blind_spots(
     summary: Mapping[str, Any], config: DecontamConfig, left_out: Sequence[str]
 ) -> list[str]:
@@ -28,11 +35,7 @@ def blind_spots(
             config.deduplicate and not scanned["samples"],
             "--deduplicate examined NOTHING: it compares a column of code, and no row has one.",
         ),
-        (
-            scanned["rows_cut_short"],
-            f"{scanned['rows_cut_short']:,} row(s) were too large or slow to examine in full. "
-            "Copies of a function's text were still looked for in them.",
-        ),
+        (scanned["rows_cut_short"], cut_short_warning(scanned["rows_cut_short"])),
         (
             scanned["binary_files"],
             f"{scanned['binary_files']:,} file(s) are not text, and are kept unexamined.",

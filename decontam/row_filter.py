@@ -13,6 +13,7 @@ from cruxtune.core.errors import CruxtuneError
 from cruxtune.core.types import Sample
 from cruxtune.decontam.arguments import DEFAULTS, checked_config, listed_fields, load_benchmarks
 from cruxtune.decontam.behaviour.coverage import coverage_warnings
+from cruxtune.decontam.blind_spots import cut_short_warning
 from cruxtune.decontam.examiner import Examiner
 from cruxtune.decontam.judge import Judge
 from cruxtune.decontam.matches import Item, list_items
@@ -67,7 +68,10 @@ class DecontamFilter:
         plain = list(map(dict, rows))
         _check_fields(plain, judge.fields)
         pairs = read_pairs(plain, judge.items) if examiner.behaviour else Pairs()
-        found = dict(examiner.examine(plain, pairs, _sandbox(os.getpid())).matches)
+        examined = examiner.examine(plain, pairs, _sandbox(os.getpid()))
+        if count := examined.counts["rows_cut_short"]:
+            log.warning("%s", cut_short_warning(count))
+        found = dict(examined.matches)
         return [judge.reason(row, found.get(place, [])) for place, row in enumerate(plain)]
 
     def datatrove_step(self, exclusion_writer: Any = None, batch_size: int = 1000) -> Any:

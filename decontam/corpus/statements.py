@@ -43,7 +43,7 @@ _MORE_CODE = re.compile(r"\breturn [^ ]*+$|\breturn \w+[.(\[]")
 _PARAGRAPH = re.compile(r".*+(?:\n(?!```).++){0,40}+")
 _KNOWN = BUILTINS.union(keyword.kwlist)
 
-_parse = lru_cache(maxsize=128)(try_parse)
+_parse = lru_cache(maxsize=64)(try_parse)
 """The views of a text have many statements in common."""
 
 

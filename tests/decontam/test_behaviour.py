@@ -3,8 +3,10 @@ import pytest
 from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.config.decontam import DecontamConfig
 from cruxtune.core.types import Sample
+from cruxtune.decontam.behaviour.level import BehaviourMatcher
 from cruxtune.decontam.behaviour.trials import pack_probes, run_together
 from cruxtune.decontam.behaviour.vocabulary import overlap, vocabulary
+from cruxtune.decontam.matches import Item
 from cruxtune.decontam.stage import remove_matches
 from cruxtune.programs.rewrite.rewriter import HELDOUT_KINDS, behaving_alike, rewrite
 from cruxtune.sandbox.pool import Sandbox
@@ -118,6 +120,15 @@ def test_rewrites_that_no_rule_undoes_are_caught(tmp_path, cruxeval, sandbox):
     assert len(rows) >= 70
     assert summary["levels"]["minhash"]["rows"] < len(rows) / 2
     assert sum(row["benchmark_id"] == name for name, row in removed.items()) >= 0.8 * len(rows)
+
+
+def test_a_trivial_item_that_fails_on_the_probes_of_the_others_is_found(sandbox):
+    picky = "def f(text, mode):\n    return text if mode == 0 else text.title().encode('nothing')"
+    other = "def f(text, n):\n    return text.center(9, '*')[:: 40 // n + 1] + str(n)"
+    samples = Sample("picky", picky, "'a road', 0", ""), Sample("other", other, "'lane', 25", "")
+    matcher = BehaviourMatcher([Item("toy", sample) for sample in samples], sandbox)
+    matches, _ = matcher.match({0: (picky.replace("text", "words"), "")}, set(), set(), sandbox)
+    assert [match.item for match in matches] == [0]
 
 
 def test_words_that_a_rewrite_adds_do_not_hide_a_trivial_item():

@@ -175,6 +175,12 @@ def test_datasets_filters_in_several_processes_and_caches_by_the_settings(option
     assert Hasher.hash(DecontamFilter(**options).batch) != unused
 
 
+def test_the_filter_warns_of_a_row_that_it_examined_only_in_part(options, caplog, monkeypatch):
+    monkeypatch.setattr("cruxtune.decontam.detector.MOST_PARSED", 10)
+    assert DecontamFilter(**options)({"text": ROWS["canonical"]["code"]})
+    assert "1 row(s) were too large or slow" in caplog.text
+
+
 def test_a_datatrove_pipeline_drops_and_counts_by_level(options, tmp_path):
     from datatrove.executor import LocalPipelineExecutor
     from datatrove.pipeline.readers import JsonlReader

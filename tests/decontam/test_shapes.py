@@ -177,6 +177,21 @@ def test_a_json_document_keeps_its_structure(shards, name):
     assert json.loads((shards[1] / name).read_text()) == SAME_DOCUMENT[name]([FIRST, LAST])
 
 
+def test_code_beside_a_list_of_objects_is_examined(tmp_path):
+    notes = [{"stars": 1}, {"stars": 2}]
+    documents = {
+        "columns.json": {"text": [WEAVE, "Hi"], "notes": notes},
+        "task.json": {"solutions": [WEAVE], "notes": notes},
+    }
+    (corpus := tmp_path / "corpus").mkdir()
+    for name, document in documents.items():
+        (corpus / name).write_text(json.dumps(document))
+    clean(corpus, tmp_path / "out")
+    kept = tmp_path / "out" / "kept"
+    assert json.loads((kept / "columns.json").read_text()) == {"text": ["Hi"], "notes": notes[1:]}
+    assert not (kept / "task.json").read_text()
+
+
 def test_parquet_keeps_its_types_metadata_and_compression(shards):
     before, after = (parquet.ParquetFile(folder / "typed.parquet") for folder in shards[:2])
     assert after.schema_arrow.equals(before.schema_arrow, check_metadata=True)

@@ -19,7 +19,7 @@ def find_table(document: dict[str, Any]) -> Table | None:
     if has_code or any(_is_conversation(document.get(name)) for name in _CONVERSATIONS):
         return None
     lists = [k for k, v in document.items() if isinstance(v, list) and v and isinstance(v[0], dict)]
-    if len(lists) == 1:  # {"data": [row, ...]}
+    if len(lists) == 1 and not _has_code_only_beside(lists[0], document):  # {"data": [row, ...]}
         return Table(document[lists[0]], lambda kept: document | {lists[0]: list(kept.values())})
     if all(isinstance(value, list) and len(value) == len(values[0]) for value in values):
         return Table(
@@ -44,6 +44,11 @@ def find_table(document: dict[str, Any]) -> Table | None:
             for i, row in kept.items()
         },
     )
+
+
+def _has_code_only_beside(name: str, document: dict[str, Any]) -> bool:
+    """Then the list of objects is one column among others, or the tests of a single task."""
+    return "def " in repr(document | {name: None}) and "def " not in repr(document[name])
 
 
 def _is_conversation(value: object) -> bool:
