@@ -9,7 +9,7 @@ model:
   name: ./models/scratch
 
 data:
-  functions: 130
+  functions: 40
   inputs: 1
   # Not the functions that the lab model has learnt from.
   seed: 100
@@ -20,21 +20,21 @@ split:
   heldout_functions: 10
 
 train:
-  # Eight epochs when nothing is removed, so that this small model memorises the planted copies.
-  max_steps: 240
+  # About twelve epochs when nothing is removed, so that this small model memorises the planted copies.
+  max_steps: 200
   batch_size: 8
   # Room for the planted copies, whose traces are longer than those of easy functions.
   trace_tokens: 512
   max_length: 1024
-  muon_learning_rate: 0.004
-  embedding_learning_rate: 0.024
-  learning_rate: 1.2e-3
+  muon_learning_rate: 0.006
+  embedding_learning_rate: 0.036
+  learning_rate: 1.8e-3
   warmup_steps: 10
-  checkpoint_every: 240
-  log_every: 30
+  checkpoint_every: 200
+  log_every: 25
 
 eval:
-  every: 240
+  every: 200
   prompt: fine-trace
   train_items: 0
   heldout_items: 0
@@ -50,6 +50,5 @@ grid:
     canonical: {decontam.level: canonical}
     minhash: {decontam.level: minhash}
     behaviour: {decontam.level: behaviour}
-    minhash-control: {decontam.level: minhash, split.control: true}
     behaviour-control: {decontam.level: behaviour, split.control: true}
   seed: [0, 1, 2]
