@@ -136,8 +136,10 @@ def test_in_bf16_the_adapter_stays_fp32_and_the_base_is_always_rounded_from_bf16
 
 
 def test_the_reward_trains_on_a_4_bit_base(model, tmp_path):
-    settings = {"max_steps": 20, "learning_rate": 3e-2, "checkpoint_every": 99, **QLORA}
-    config = reward_config(model, reward={"steps": 1}, **settings | {"lora_rank": 8})
+    settings = {"max_steps": 40, "learning_rate": 3e-2, "checkpoint_every": 99, **QLORA}
+    # So many answers that some are right, whichever way a CPU rounds.
+    reward = {"steps": 1, "prompts": 10, "samples": 16, "temperature": 0.4}
+    config = reward_config(model, reward=reward, **settings | {"lora_rank": 8})
     train(config, folder := make_run(tmp_path, easy_samples()))
     assert 0 < curve(folder, "reward")[0] < 1
     assert curve(folder, "grad_norm")[-1] > 0
