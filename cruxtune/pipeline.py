@@ -111,6 +111,7 @@ def lead(
     before_training: Callable[[Settings], object] = lambda settings: None,
 ) -> None:
     """The first rank's part, which is all of a run that no launcher started."""
+    stages = _own_stages(stages, config)
     to_do = _unfinished(config, folder, stages)
     pipeline = _Pipeline(config, folder, will_train="train" in to_do)
     if "teacher" in to_do and not is_answered(folder.teacher):
@@ -122,7 +123,7 @@ def lead(
         pipeline.data()
         if "decontam" in stages:
             pipeline.decontam()
-        if "teacher" in stages and config.teacher.model:
+        if "teacher" in stages:
             pipeline.teacher()
         if "train" in stages:
             restore_scores(folder)
@@ -345,7 +346,10 @@ def _stages_until(until: Stage, config: Config) -> tuple[Stage, ...]:
         raise InputError(f"There is no stage '{until}'. {suggest(until, STAGES)}")
     if until == "teacher" and not config.teacher.model:
         raise InputError("This run has no teacher stage. Set teacher.model, or stop at decontam.")
-    stages = STAGES[: STAGES.index(until) + 1]
+    return _own_stages(STAGES[: STAGES.index(until) + 1], config)
+
+
+def _own_stages(stages: tuple[Stage, ...], config: Config) -> tuple[Stage, ...]:
     return tuple(stage for stage in stages if stage != "teacher" or config.teacher.model)
 
 
@@ -353,8 +357,6 @@ def _unfinished(config: Config, folder: RunFolder, stages: tuple[Stage, ...]) ->
     def is_finished(stage: Stage) -> bool:
         if stage in ("train", "report") and extension.awaits_extension(config, folder):
             return False
-        if stage == "teacher" and not config.teacher.model:
-            return True
         if stage == "report":
             return report_is_current(folder)
         return is_complete(folder.root / stage, stage)
