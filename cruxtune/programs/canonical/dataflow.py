@@ -6,6 +6,7 @@ from cruxtune.programs.canonical.expressions import substitute
 from cruxtune.programs.canonical.terms import (
     COMPOUND,
     NO_NAMES,
+    NONE,
     Names,
     Term,
     constant,
@@ -74,10 +75,10 @@ def _into_next(name: str, value: Term, rest: list[Term], live: Names) -> list[Te
     place = _HEADER.get(statement[0])
     if place is None or names_in(statement[place]).count(name) != 1:
         return None
-    replaced = substitute(statement[place], {name: value})
-    moved = [(*statement[:place], replaced, *statement[place + 1 :]), *rest[1:]]
-    blanked = (*statement[:place], ("#None",), *statement[place + 1 :])
-    return None if is_live(name, [blanked, *rest[1:]], live) else moved
+    before, after = statement[:place], statement[place + 1 :]
+    if is_live(name, [(*before, NONE, *after), *rest[1:]], live):
+        return None
+    return [(*before, substitute(statement[place], {name: value}), *after), *rest[1:]]
 
 
 def _forward(name: str, value: Term, statements: list[Term], live: Names) -> list[Term] | None:

@@ -7,6 +7,7 @@ objects, and an error that nothing handles for one that never happens.
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from cruxtune.programs.canonical.blocks import simplify_function
@@ -82,7 +83,12 @@ def canonical_form(function: Function, scope: Scope) -> Form:
     body = lower_block(statements)
     if methods:
         body = _with_methods(body, name, methods)
-    body = scope.around(body, {name, *own})
+    return _simplest_form(name, tuple(own), scope.around(body, {name, *own}))
+
+
+@lru_cache(maxsize=64)
+def _simplest_form(name: str, own: tuple[str, ...], body: Term) -> Form:
+    """Cached, since the views of a text have most functions in common."""
     simple = simplify_function(body)
     free = effects(simple).reads.difference(own)
     # Only now is it known that `str` is the built-in, and that `name` is the function itself.
@@ -144,7 +150,7 @@ def _with_methods(body: Term, name: str, methods: Sequence[ast.stmt]) -> Term:
     return with_calls_opened(unbound(Scope(methods).around(plain, {name})))
 
 
-def _form(name: str, arguments: list[str], body: Term) -> Form:
+def _form(name: str, arguments: Sequence[str], body: Term) -> Form:
     builtins = (effects(body).reads & BUILTINS).difference(arguments)
     variables: dict[str, str] = {}
     labels, sizes, pending = [], [], [body]
