@@ -1,5 +1,6 @@
 """Spread jobs over forked processes, which share the parent's memory and end when it does."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -59,6 +60,7 @@ def in_processes(
 
 def _start(work: Callable[[Any, Sandbox], Any], cores: int, watched: int, lifeline: int) -> None:
     global _worker
+    gc.freeze()  # or each collection would walk, and so copy, all of the parent's objects
     os.close(lifeline)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, args=(watched,), daemon=True).start()
