@@ -51,7 +51,8 @@ def unwrap(text: str) -> tuple[list[View], list[View], bool]:
         is_code = may_be_code(view.text)
         (code if is_code else prose).append(view)
         for unwrapper in _ALL if is_code else _DECODERS if _may_hide_code(view.text) else ():
-            for inner in unwrapper(view):
+            # An escape may stand for a carriage return, which ends a line for the parser too.
+            for inner in map(with_plain_newlines, unwrapper(view)):
                 room -= len(inner.text)
                 if inner.text in seen or not (may_be_code(inner.text) or unwrapper in _DECODERS):
                     continue

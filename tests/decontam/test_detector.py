@@ -140,6 +140,12 @@ def test_escaped_newlines_are_read_though_the_code_has_quotes_and_colons(examine
     assert verdict(examine(code.replace("\n", "\\n"))[0]) == ("stairs", "canonical")
 
 
+@pytest.mark.parametrize("mark", ["&#13;", "&#13;&#10;", "\\x0d", "\\u000d"])
+def test_an_escaped_carriage_return_ends_a_line(examine, mark):
+    (findings,) = examine('Run \\"this\\": ' + CLIMB.replace("\n", mark))
+    assert (verdict(findings), findings.partial) == (("stairs", "canonical"), False)
+
+
 def test_a_method_is_compared_with_the_methods_that_it_calls(examine):
     code = """class Solution:
     def step(self, j, x):
