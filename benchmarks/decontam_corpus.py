@@ -40,8 +40,8 @@ from cruxtune.decontam.stage import decontaminate
 from cruxtune.io.benchmarks import benchmark_source, load_benchmark
 from cruxtune.sandbox.pool import available_cores
 
-SHARES = {"prose": 80, "chat with code": 15, "source file": 2, "verbatim": 1.5, "renamed": 1.5}
-"""Percentages of the rows."""
+SHARES = {"chat with code": 0.75, "source file": 0.1, "verbatim": 0.075, "renamed": 0.075}
+"""Of the rows that have code. The others are prose."""
 TUNED = TextNormConfig(norm_whitespace=False, norm_unicode_diacritics=False)
 TEST_DATA = Path(os.environ.get("CRUXTUNE_TEST_DATA", "../shared/data"))
 
@@ -60,14 +60,14 @@ def unrelated_functions() -> list[str]:
     return sorted({*codes, *(row["snippet"] for row in written)})
 
 
-def rows(benchmark: str, characters: int, seed: int) -> Iterator[dict[str, str]]:
+def rows(benchmark: str, characters: int, code: float, seed: int) -> Iterator[dict[str, str]]:
     """No two are the same, so that no cache can help."""
     rng, items = Random(seed), load_benchmark(benchmark, code_only=True).samples
     functions, files = unrelated_functions(), source_files()
     wrappings = [wrap for name, wrap in WRAPPINGS.items() if name != "in a source file"]
-    number = 0
+    weights, number = [1 - code, *(code * share for share in SHARES.values())], 0
     while characters > 0:
-        (kind,), number = rng.choices(list(SHARES), list(SHARES.values())), number + 1
+        (kind,), number = rng.choices(["prose", *SHARES], weights), number + 1
         if kind == "prose":
             text = prose(rng, rng.randint(2, 20))
         elif kind == "source file":
@@ -83,12 +83,11 @@ def rows(benchmark: str, characters: int, seed: int) -> Iterator[dict[str, str]]
         yield {"id": f"{kind}:{seed}:{number}", "text": text}
 
 
-def write_corpus(folder: Path, benchmark: str, megabytes: float) -> None:
+def write_corpus(folder: Path, benchmark: str, megabytes: float, code: float) -> None:
     shards = 4 * available_cores()
+    characters = int(megabytes * 1e6 / shards)
     for shard in range(shards):
-        write_jsonl(
-            folder / f"{shard}.jsonl", rows(benchmark, int(megabytes * 1e6 / shards), shard)
-        )
+        write_jsonl(folder / f"{shard}.jsonl", rows(benchmark, characters, code, shard))
 
 
 def ours(corpus: Path, benchmark: str, out: Path) -> None:
@@ -139,13 +138,14 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK")
     parser.add_argument("--megabytes", type=float, default=100)
+    parser.add_argument("--code", type=float, default=0.2, help="the share of rows that have code")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     benchmark, megabytes = benchmark_source(arguments.benchmark), arguments.megabytes
     with tempfile.TemporaryDirectory() as name:
         corpus, tenth = Path(name, "corpus"), Path(name, "tenth")
-        write_corpus(corpus, benchmark, megabytes)
-        write_corpus(tenth, benchmark, megabytes / 10)
+        write_corpus(corpus, benchmark, megabytes, arguments.code)
+        write_corpus(tenth, benchmark, megabytes / 10, arguments.code)
         sides = {
             "ours": partial(ours, corpus, benchmark),
             "peer": partial(datatrove, corpus, benchmark, norm=TUNED),
@@ -156,11 +156,11 @@ def main() -> None:
             # Deep enough that no folder beside it holds stored matches.
             results[side] = measure(work, out := Path(name, side, "alone", "out"))
             kept = kinds(out / "kept")
-            results[side] |= {kind: 100 - 100 * kept[kind] / given[kind] for kind in SHARES}
+            results[side] |= {kind: 100 - 100 * kept[kind] / given[kind] for kind in sorted(given)}
         small = measure(partial(ours, tenth, benchmark), Path(name, "small", "alone", "out"))
     costs = "seconds", "CPU seconds", "median MiB", "peak MiB"
     print_table(
-        (f"{megabytes:g} MB", *costs, *(f"{kind}, %" for kind in SHARES)),
+        (f"{megabytes:g} MB", *costs, *(f"{kind}, %" for kind in sorted(given))),
         ((side, *(f"{value:.1f}" for value in row.values())) for side, row in results.items()),
     )
     print(
