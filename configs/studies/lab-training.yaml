@@ -1,5 +1,5 @@
-# Which format teaches the lab model most, for the same tokens? Each run is about three tenths as
-# long as `scratch`. See docs/studies.md.
+# Which format and which grammar teach the lab model most, for the same tokens? Each run is about
+# three tenths as long as `scratch`. See docs/studies.md.
 extends: scratch
 allow_stand_in: false
 
@@ -23,4 +23,5 @@ grid:
     direct: {train.batch_size: 48, train.prompt: assertion}
     trace: {train.batch_size: 28, train.prompt: trace, split.train_functions: 32000}
     fine-trace: {split.train_functions: 20000}
+    wide: {data.functions: 24000, data.grammar: wide}
   seed: [0, 1, 2]
