@@ -34,7 +34,7 @@ def profile(folder, **keys):
     return folder / "site.yaml"
 
 
-@pytest.mark.parametrize("preset", ["paper-34b", "trace-34b"])
+@pytest.mark.parametrize("preset", ["paper-34b", "trace-34b", "wide-34b", "fine-trace-34b"])
 def test_a_34b_allocation_goes_on_training(preset):
     planned = plan(preset)
     assert planned.evaluations == 11
