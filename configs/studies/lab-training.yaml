@@ -16,8 +16,8 @@ eval:
   train_items: 0
   test_items: 300
 
-# Shorter examples come more to a step, so that a step has 2,100 to 2,900 tokens. Each arm has the
-# functions for one epoch.
+# Shorter examples come more to a step, so that a step has 2,100 to 2,900 tokens. Direct answers
+# go through their functions 1.3 times, and the others just under once.
 grid:
   arm:
     direct: {train.batch_size: 48, train.prompt: assertion}

@@ -79,7 +79,7 @@ class ModelConfig(Section):
         if self.from_scratch and self.name != type(self).model_fields["name"].default:
             raise ValueError(
                 f"model.from_scratch starts from random weights, so {self.name} would be ignored. "
-                "Leave out model.name, or use a config that fine-tunes"
+                "Leave out model.name, or set model.from_scratch=false to fine-tune it"
             )
         if not self.from_scratch and self.shape != ShapeConfig():
             raise ValueError("model.shape is read only with model.from_scratch=true; set that too")
