@@ -16,7 +16,7 @@ eval:
   train_items: 0
   test_items: 300
 
-# Shorter examples come more to a step, so that a step has 2,100 to 2,900 tokens. Direct answers
+# Shorter examples come more to a step, so that a step has 2,000 to 3,000 tokens. Direct answers
 # go through their functions 1.3 times, and the others just under once.
 grid:
   arm:
