@@ -32,6 +32,7 @@ pytestmark = [
         {},
         {"compile": True, "optimizer": "muon"},
         {"lora_rank": 4, "gradient_checkpointing": True},
+        {"lora_rank": 4, "quantization": "nf4"},
         {"zero_stage": 2, "offload": "optimizer"},
         {"zero_stage": 3, "gradient_checkpointing": True},
         {"zero_stage": 3, "lora_rank": 4, "gradient_checkpointing": True},
@@ -39,11 +40,14 @@ pytestmark = [
     ],
     ids=str,
 )
-def test_a_gpu_trains_as_the_cpu_does_and_resumes(tmp_path, settings):
-    model = save_model(tmp_path / "model", head_dim=16)  # The least that FlexAttention takes.
+def test_a_gpu_trains_as_the_cpu_does_and_resumes(tmp_path, settings, caplog, capfd):
+    # FlexAttention needs heads of 16 or more, and NF4 rounds blocks of 64 weights.
+    widths = {"hidden_size": 64, "intermediate_size": 64} if "quantization" in settings else {}
+    model = save_model(tmp_path / "model", head_dim=16, **widths)
     on_cpu = make_run(tmp_path / "cpu")
     # Two ranks, since a process keeps to the device that it first trained on.
-    alike = {key: settings[key] for key in settings.keys() & {"lora_rank", "optimizer"}}
+    shared = settings.keys() & {"lora_rank", "optimizer", "quantization"}
+    alike = {key: settings[key] for key in shared}
     train(make_config(model, ranks=2, **alike), on_cpu)
 
     config = make_config(
@@ -54,6 +58,9 @@ def test_a_gpu_trains_as_the_cpu_does_and_resumes(tmp_path, settings):
     assert curve(on_gpu) == pytest.approx(curve(on_cpu), rel=tolerance)
     assert len(curve(on_gpu, "pass@1")) == 3 * 3 * 2  # Steps, splits and tasks.
 
+    # The checkpoint to resume from was written in the background.
+    assert config.train.background_checkpoints
+    assert "Training waits" not in caplog.text + capfd.readouterr().err
     train(config, resumed := copy_at_step(on_gpu, 3, tmp_path / "resumed"))
     assert curve(resumed) == pytest.approx(curve(on_gpu)[3:], rel=1e-4)
 
