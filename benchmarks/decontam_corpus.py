@@ -35,7 +35,7 @@ from wrappings import WRAPPINGS, prose, renamed, source_files
 
 from cruxtune.cli.tables import print_table
 from cruxtune.core.files import read_jsonl, write_jsonl
-from cruxtune.decontam.copies import NGRAM_WORDS
+from cruxtune.decontam.ngrams import NGRAM_WORDS
 from cruxtune.decontam.stage import decontaminate
 from cruxtune.io.benchmarks import benchmark_source, load_benchmark
 from cruxtune.sandbox.pool import available_cores

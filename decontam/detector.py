@@ -2,16 +2,17 @@
 
 import os
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
-from cruxtune.decontam.copies import Copy, CopyIndex
+from cruxtune.decontam.copies import CopyIndex
 from cruxtune.decontam.corpus.screening import MOST_RUN, vocabulary
-from cruxtune.decontam.corpus.unwrapping import unwrap
+from cruxtune.decontam.corpus.unwrapping import Unwrapped, unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
-from cruxtune.decontam.matches import Findings, Hit, Item, Piece
+from cruxtune.decontam.matches import Copy, Findings, Hit, Item, Piece
 from cruxtune.decontam.parsing import SECONDS_PER_ROW, Candidate, Parsed, parse_rows
 from cruxtune.decontam.resemblance import FormIndex
 from cruxtune.sandbox.pool import Limits, Outcome, Sandbox
@@ -21,7 +22,7 @@ MOST_PARSED = 2_000_000
 
 _BATCH_ROWS = 4000
 _BATCH_CHARACTERS = 4_000_000
-_BATCH_CODE = 300_000
+_BATCH_CODE = 1_000_000
 """A fresh process is slow at first, until its caches fill."""
 _PARTS = 30
 """A failed batch is split into this many. Bisection would use up the time limit ten times."""
@@ -45,6 +46,9 @@ class _Row(NamedTuple):
     texts: dict[str, _Text]
     """By field, those with a copy or a sign of code."""
     codes: _Codes
+
+
+_PLAIN_ROW = _Row({}, ())
 
 
 class Detector:
@@ -108,36 +112,30 @@ class Detector:
         """Rows after the cheap checks, with their distinct codes."""
         source = iter(rows)
         while True:
-            batch, known, codes = list[_Row](), dict[str, _Text | None](), dict[_Codes, None]()
-            characters = code = 0
-            for fields in source:
-                for text in fields.values():
-                    if text not in known:
-                        known[text] = self._check(text)
-                        characters += len(text)
-                texts = {name: found for name, text in fields.items() if (found := known[text])}
-                batch.append(row := _Row(texts, _codes(texts.values())))
-                if row.codes and row.codes not in codes:
-                    codes[row.codes] = None
-                    code += sum(map(len, row.codes))
-                if (
-                    len(batch) == _BATCH_ROWS
-                    or characters > _BATCH_CHARACTERS
-                    or code > _BATCH_CODE
-                ):
-                    break
-            if not batch:
+            taken, unwrapped = _take_batch(source)
+            if not taken:
                 return
-            yield batch, list(codes)
+            found, batch = self._check(unwrapped), []
+            for fields in taken:
+                texts = {name: found[text] for name, text in fields.items() if text in found}
+                batch.append(_Row(texts, _codes(texts.values())) if texts else _PLAIN_ROW)
+            yield batch, list(dict.fromkeys(row.codes for row in batch if row.codes))
 
-    def _check(self, text: str) -> _Text | None:
-        code, prose, complete = unwrap(text)
-        copies = [
-            (item, level, score, view.original(start), view.original(end))
-            for view in code + prose
-            for item, level, score, start, end in self._copies.find(view.text)
+    def _check(self, unwrapped: Mapping[str, Unwrapped]) -> dict[str, _Text]:
+        """The texts that have a copy or a sign of code, or that may have."""
+        views = [
+            (text, view) for text, each in unwrapped.items() for view in each.code + each.others
         ]
-        return _Text(copies, code, complete) if copies or code or not complete else None
+        copies: dict[str, list[Copy]] = defaultdict(list)
+        found = self._copies.find([view.text for _, view in views])
+        for (text, view), in_view in zip(views, found, strict=True):
+            for item, level, score, start, end in in_view:
+                copies[text].append((item, level, score, view.original(start), view.original(end)))
+        return {
+            text: _Text(copies[text], code, complete)
+            for text, (code, _, complete) in unwrapped.items()
+            if code or text in copies or not complete
+        }
 
     def _parse(
         self, jobs: Iterable[list[_Codes]], sandbox: Sandbox, *, pieces: bool
@@ -169,6 +167,25 @@ class Detector:
             codes: [[copy for _ in each.candidates for copy in next(matches)] for each in found]
             for codes, found in parsed.items()
         }
+
+
+def _take_batch(
+    rows: Iterator[Mapping[str, str]],
+) -> tuple[list[Mapping[str, str]], dict[str, Unwrapped]]:
+    """The next rows, and the views of each of their texts."""
+    taken, unwrapped = [], dict[str, Unwrapped]()
+    characters = code = 0
+    for fields in rows:
+        taken.append(fields)
+        for text in fields.values():
+            if text not in unwrapped:
+                views = unwrapped[text] = unwrap(text)
+                characters += len(text)
+                for view in views.code:
+                    code += len(view.text)
+        if len(taken) == _BATCH_ROWS or characters > _BATCH_CHARACTERS or code > _BATCH_CODE:
+            break
+    return taken, unwrapped
 
 
 def _codes(texts: Iterable[_Text]) -> _Codes:

@@ -10,6 +10,9 @@ from cruxtune.core.types import Sample
 
 PAIR, FUNCTION, NGRAM, CANONICAL, MINHASH, BEHAVIOUR = range(1, len(LEVELS))
 
+Copy = tuple[int, int, float, int, int]
+"""An item, a level, a score, and the start and end in the text."""
+
 
 @dataclass(frozen=True, slots=True)
 class Item:

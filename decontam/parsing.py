@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Unit, find_code, programs
-from cruxtune.decontam.corpus.screening import MOST_INLINED, is_crowded
+from cruxtune.decontam.corpus.screening import MOST_INLINED
 from cruxtune.decontam.fingerprints import (
     SECONDS_PER_PROGRAM,
     canonical_fingerprint,
@@ -70,25 +70,24 @@ class _Clock:
 
 
 def _parse(text: str, vocabulary: frozenset[str], clock: _Clock, *, pieces: bool) -> Parsed:
-    crowded = is_crowded(text)
-    code = clock.run(find_code, text, vocabulary if crowded else None)
+    code = clock.run(find_code, text, vocabulary)
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
-    scope = Scope(code.statements, MOST_INLINED if crowded else None)
+    scope = Scope(code.statements, MOST_INLINED if code.is_source_file else None)
     broken = clock.run(lambda: [_by_tokens(text, each.start, each.end) for each in code.broken])
     candidates, partial = broken or [], broken is None
     # Short ones first, so that a slow function cannot hide the others.
     for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
-        found = clock.run(_candidates, unit, scope, crowded)
+        found = clock.run(_candidates, unit, scope, code.is_source_file)
         partial |= found is None
         candidates += found or filter(None, [clock.run(_by_tokens, text, unit.start, unit.end)])
     runnable = clock.run(lambda: list(programs(text))) if pieces else []
-    has_code = bool(crowded or code.units or code.broken)
+    has_code = bool(code.is_source_file or code.units or code.broken)
     return Parsed(candidates, runnable or [], has_code, partial or runnable is None)
 
 
-def _candidates(unit: Unit, scope: Scope, crowded: bool) -> list[Candidate]:
-    is_member = unit.kind == "method" or (crowded and unit.kind == "function")
+def _candidates(unit: Unit, scope: Scope, in_source_file: bool) -> list[Candidate]:
+    is_member = unit.kind == "method" or (in_source_file and unit.kind == "function")
     kind = "member" if is_member else unit.kind
     if unit.kind == "script":
         scope = scope.without_variables()

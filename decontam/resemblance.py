@@ -6,14 +6,13 @@ from collections.abc import Iterable, Sequence
 
 from cruxtune.core.config.decontam import LOWEST_THRESHOLD
 from cruxtune.core.types import Sample
-from cruxtune.decontam.copies import Copy
 from cruxtune.decontam.fingerprints import (
     TELLING_SHINGLES,
     Fingerprint,
     main_fingerprint,
     token_fingerprint,
 )
-from cruxtune.decontam.matches import CANONICAL, MINHASH
+from cruxtune.decontam.matches import CANONICAL, MINHASH, Copy
 from cruxtune.decontam.minhash import SimilarityIndex
 from cruxtune.decontam.parsing import Candidate
 

@@ -7,7 +7,14 @@ from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
-from cruxtune.decontam.corpus.screening import LEFT_OUT, is_foreign, pruned
+from cruxtune.decontam.corpus.screening import (
+    CODE_LINE,
+    LEFT_OUT,
+    is_crowded,
+    is_foreign,
+    is_long,
+    pruned,
+)
 from cruxtune.decontam.corpus.scripts import is_argument, is_main_guard, readings
 from cruxtune.decontam.corpus.statements import DEF, Block, block_at, find_blocks, whole_block
 from cruxtune.programs.canonical.form import Function, as_function, bound_names
@@ -21,7 +28,6 @@ _NAMING = (*_DEFINITIONS, ast.Import, ast.ImportFrom)
 _BODIES = ("body", "orelse", "handlers", "finalbody")
 _NAME = re.compile(r"\w+")
 _PRINT = re.compile(r"print\(|stdout")
-_NOT_CODE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
 class Unit(NamedTuple):
@@ -40,6 +46,7 @@ class Code:
     blocks: list[Block] = field(default_factory=list)
     broken: list[Block] = field(default_factory=list)
     """Functions with a syntax error."""
+    is_source_file: bool = False
 
     @property
     def statements(self) -> list[ast.stmt]:
@@ -47,10 +54,12 @@ class Code:
 
 
 def find_code(text: str, vocabulary: Set[str] | None = None) -> Code:
-    """With the benchmark's `vocabulary`, code that is foreign to it is left out."""
-    code = Code()
-    source = text if vocabulary is None else pruned(text, vocabulary)
+    """With the benchmark's `vocabulary`, what is foreign to it is left out of a source file."""
+    crowded = is_crowded(text)
+    source = pruned(text, vocabulary) if crowded and vocabulary is not None else text
     whole = whole_block(text, source) or (whole_block(text, text) if source != text else None)
+    code = Code(is_source_file=crowded or bool(whole and is_long(text)))
+    vocabulary = vocabulary if code.is_source_file else None
     for block in [whole] if whole else find_blocks(text):
         _add(code, block)
     # What is left of the `def`s is inside strings, or inside a function that was left out.
@@ -118,7 +127,7 @@ def _listings(text: str, blocks: list[Block]) -> list[list[Block]]:
     listings: list[list[Block]] = []
     last = len(text) + 1
     for block in blocks:
-        if block.start < last or _NOT_CODE.search(text, last, block.start):
+        if block.start < last or CODE_LINE.search(text, last, block.start):
             listings.append([])
         listings[-1].append(block)
         last = block.end

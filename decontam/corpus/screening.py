@@ -7,6 +7,8 @@ from cruxtune.decontam.corpus.statements import DEF, STRING
 
 CROWD = 6
 """A text with more functions than this is taken for a source file."""
+LONG_MODULE = 100
+"""So is a valid module with more lines than this, not counting blank ones and comments."""
 MOST_INLINED = 30
 """Lines, in a source file, whose functions would otherwise draw in all the others."""
 MOST_RUN = 200
@@ -20,6 +22,7 @@ _TERM = re.compile(
     r"""|\.([A-Za-z_]\w*+)|'([\w .-]{2,}+)'|"([\w .-]{2,}+)"|""" + STRING
 )
 _FUNCTION = re.compile(r"\n( *+)(?:async )?def .*+(?:\n++\1[ \t)].*+)*+")
+CODE_LINE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
 def vocabulary(source: str) -> set[str]:
@@ -29,6 +32,10 @@ def vocabulary(source: str) -> set[str]:
 
 def is_crowded(text: str) -> bool:
     return len(DEF.findall(text)) > CROWD
+
+
+def is_long(module: str) -> bool:
+    return module.count("\n") >= LONG_MODULE and len(CODE_LINE.findall(module)) > LONG_MODULE
 
 
 def is_foreign(source: str, known: Set[str]) -> bool:

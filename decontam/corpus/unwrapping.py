@@ -1,6 +1,8 @@
 """Every view of a text that may hold code, however its wrappings are nested."""
 
 import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from cruxtune.decontam.corpus.escapes import (
     unescaped,
@@ -11,57 +13,88 @@ from cruxtune.decontam.corpus.escapes import (
     without_typography,
 )
 from cruxtune.decontam.corpus.margins import diff_sides, without_margins, without_prefixes
+from cruxtune.decontam.corpus.screening import is_crowded
+from cruxtune.decontam.corpus.statements import STRING
 from cruxtune.decontam.corpus.view import View
 
 MOST_VIEWS = 100
 MOST_CHARACTERS = 2_000_000
 """In the views that are made of one text, beyond twice its length."""
 
+_Unwrapper = Callable[[View], Iterator[View]]
+
 _DECODERS = (unescaped, without_html, without_typography, without_colours, without_percent_escapes)
+_KEEP_ALL_LINES = (without_html, without_typography, diff_sides)
+_QUOTED = re.compile(rf"\#.*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
 _ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
 _ESCAPE_SIGNS = "\\<&%\x1b"
 _WORDS = ("def", "print", "return", "lambda")
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
-_CODE = [
-    re.compile(pattern).search
-    for pattern in (
-        r"def[ \t]++\w++ ?\(",
-        r"print ?\(",
-        r"return(?:(?<=  return)|(?<=[\t\n]return))",
-        r"= ?(?:lambda\b|[\[{'\"]|[\w. +*-]{0,40}\w[(\[])",
-    )
-]
+_DEF = re.compile(r"f(?<=def)[ \t]++\w++ ?\(").search
+_PRINT = re.compile(r"\((?:(?<=print\()|(?<=print \())").search
+_RETURN = re.compile(r"return(?:(?<=  return)|(?<=[\t\n]return))").search
+_ASSIGNMENT = re.compile(r"= ?(?:lambda\b|[\[{'\"]|[\w. +*-]{0,40}\w[(\[])").search
+
+
+class Unwrapped(NamedTuple):
+    code: list[View]
+    """The views to parse."""
+    others: list[View]
+    complete: bool
+    """Whether these are all its views."""
 
 
 def may_be_code(text: str) -> bool:
     """Whether `text` has a sign of a function, or of a script that gives a result."""
-    return any(search(text) for search in _CODE)
+    return _defines_or_prints(text) or bool(("=" in text and _ASSIGNMENT(text)) or _RETURN(text))
 
 
-def unwrap(text: str) -> tuple[list[View], list[View], bool]:
-    """The views that may be code, those that can only be prose, and whether that is all of them.
-
-    The text itself is always among them, since what looks like a wrapping may be part of the code.
-    """
+def unwrap(text: str) -> Unwrapped:
+    """The text is always among its views, since what looks like a wrapping may be part of code."""
     views = [with_plain_newlines(View(text))]
     code: list[View] = []
-    prose: list[View] = []
+    others: list[View] = []
     seen, room = {views[0].text}, 2 * len(text) + MOST_CHARACTERS
-    for view in views:
+    for done, view in enumerate(views, start=1):
         is_code = may_be_code(view.text)
-        (code if is_code else prose).append(view)
+        (code if is_code else others).append(view)
         for unwrapper in _ALL if is_code else _DECODERS if _may_hide_code(view.text) else ():
-            # An escape may stand for a carriage return, which ends a line for the parser too.
-            for inner in map(with_plain_newlines, unwrapper(view)):
+            for inner in _unwrapped(view, unwrapper, others):
                 room -= len(inner.text)
-                if inner.text in seen or not (may_be_code(inner.text) or unwrapper in _DECODERS):
+                if inner.text in seen or not (unwrapper in _DECODERS or may_be_code(inner.text)):
                     continue
                 if room < 0 or len(views) == MOST_VIEWS:
-                    waiting = views[len(code) + len(prose) :]
-                    return code + waiting, prose, False
+                    return Unwrapped(code + views[done:], others, complete=False)
                 seen.add(inner.text)
                 views.append(inner)
-    return code, prose, True
+    if len(code) > 1 and is_crowded(text):
+        # As in the source file itself, statements count only if they print.
+        others += (view for view in code if not _defines_or_prints(view.text))
+        code = [view for view in code if _defines_or_prints(view.text)]
+    return Unwrapped(code, others, complete=True)
+
+
+def _unwrapped(view: View, unwrapper: _Unwrapper, others: list[View]) -> Iterable[View]:
+    """A source file whose wrappings lie within its strings and comments is not parsed again.
+
+    Only those are unwrapped. The whole goes to `others`, to be searched for verbatim copies.
+    """
+    if not (found := list(unwrapper(view))):
+        return ()
+    if (
+        unwrapper in _KEEP_ALL_LINES
+        and is_crowded(view.text)
+        and not any(unwrapper(View(_QUOTED.sub("''", view.text))))
+    ):
+        others += found
+        wrapped = (m for m in _QUOTED.finditer(view.text) if any(unwrapper(View(m[0]))))
+        found = list(unwrapper(view.made_of((m.start(), f"{m[0]}\n") for m in wrapped)))
+    # An escape may stand for a carriage return, which ends a line for the parser too.
+    return map(with_plain_newlines, found)
+
+
+def _defines_or_prints(text: str) -> bool:
+    return "(" in text and bool(_DEF(text) or _PRINT(text))
 
 
 def _may_hide_code(text: str) -> bool:

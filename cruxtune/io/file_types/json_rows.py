@@ -9,15 +9,17 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from cruxtune.core.errors import InputError
 from cruxtune.core.types import Rejection
 from cruxtune.io.file_types.json_tables import Table, find_table
 from cruxtune.io.file_types.records import (
-    MAX_DEPTH,
     MAX_ROW_CHARS,
     Record,
     Verdicts,
     broken,
+    is_too_deep,
     json_record,
     too_deep,
 )
@@ -27,7 +29,6 @@ MAX_DOCUMENT_CHARS = 500_000_000
 """A document is held in memory, where JSON Lines are streamed."""
 
 _DECODER = json.JSONDecoder(strict=False)
-_STRICT_DECODER = json.JSONDecoder()
 _FILLER = re.compile(r"(?:[\s,\ufeff\x1a]|(?://|#|```).*)*+")
 """What people leave between rows: commas, comments, Markdown fences and marks of joined files."""
 _LAST_COMMA = re.compile(r",\s*\}")
@@ -139,13 +140,13 @@ def _read_json_lines(path: Path) -> Iterator[Record]:
 
 def _plain_row(text: str) -> dict[str, Any] | None:
     """The fields of a line that needs no repair, and is within every limit."""
-    if text[0] != "{" or not text.isascii() or text.count("[") + text.count("{") > MAX_DEPTH:
+    if text[0] != "{" or text[-2:] != "}\n" or not text.isascii() or len(text) > MAX_ROW_CHARS:
         return None
     try:
-        fields, end = _STRICT_DECODER.raw_decode(text)
+        fields: dict[str, Any] = from_json(text, cache_strings="keys")
     except ValueError:
         return None
-    return fields if text[end:] == "\n" and len(text) <= MAX_ROW_CHARS else None
+    return None if is_too_deep(fields, text) else fields
 
 
 def _invalid(line: int, error: Exception, text: str) -> Rejection:

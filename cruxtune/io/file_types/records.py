@@ -40,7 +40,7 @@ def json_record(line: int, value: object, text: str) -> Record:
     """The record for a JSON value that was read from `text`."""
     if len(text) > MAX_ROW_CHARS:
         return too_long(line, text)
-    if text.count("[") + text.count("{") > MAX_DEPTH and _exceeds_depth(value):
+    if is_too_deep(value, text):
         return too_deep(line, text)
     if not isinstance(value, dict):
         return broken(line, "the row is not a JSON object", text)
@@ -55,6 +55,12 @@ def typed_record(line: int, fields: dict[str, Any]) -> Record:
             return line, fields
     text = json.dumps(fields, default=_as_text, ensure_ascii=False)
     return json_record(line, json.loads(text), text)
+
+
+def is_too_deep(value: object, text: str) -> bool:
+    """Whether a JSON value that was read from `text` is nested past the limit."""
+    has_inner = "[" in text or text.find("{", 1) > 0
+    return has_inner and text.count("[") + text.count("{") > MAX_DEPTH and _exceeds_depth(value)
 
 
 def _as_text(value: object) -> str:
