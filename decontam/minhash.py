@@ -103,7 +103,8 @@ class SimilarityIndex:
             places = np.repeat(first[cells] - sizes.cumsum() + sizes, sizes) + np.arange(
                 sizes.sum()
             )
-            pairs = np.unique(np.repeat(cells // self._bands, sizes) << 32 | self._owners[places])
+            pairs = np.sort(np.repeat(cells // self._bands, sizes) << 32 | self._owners[places])
+            pairs = pairs[np.diff(pairs, prepend=-1) > 0]  # Far quicker than `np.unique`.
             query, other = pairs >> 32, pairs & 0xFFFFFFFF
             agreeing = (sketches[query] == self._sketches[other]).sum(axis=1, dtype=np.uint8)
             likely = agreeing >= (self._floor - _ESTIMATE_SLACK) * PERMUTATIONS

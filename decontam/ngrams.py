@@ -19,6 +19,8 @@ _LETTER = re.compile(r"[^\W\d]")
 _WIDE_SPACES = [space for space in map(chr, range(128, 0x3001)) if space.isspace()]
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 _TABLE_BITS = 18
+_AT_ONCE = 200_000
+"""Characters. The arrays for many more no longer fit in a processor's cache."""
 
 
 class NgramIndex:
@@ -44,22 +46,24 @@ class NgramIndex:
     def find(self, texts: Sequence[str]) -> dict[int, list[Copy]]:
         """The matches of each text that has any, by its place."""
         first: dict[int, dict[_Gram, tuple[int, int, int]]] = defaultdict(dict)
-        for place, word, start, end in self._likely_runs(texts):
-            run = texts[place][start:end].rstrip()
-            if (gram := tuple(run.split())) in self._items:
-                first[place].setdefault(gram, (word, start, start + len(run)))
+        offsets = np.cumsum([0, *(len(text) + 1 for text in texts)])
+        cuts = np.flatnonzero(np.diff(offsets[:-1] // _AT_ONCE, prepend=-1)).tolist()
+        for low, high in pairwise([*cuts, len(texts)]):
+            starts, words = self._likely_runs(texts[low:high])
+            spans = starts[[words, words + NGRAM_WORDS]] + offsets[low]
+            places = np.searchsorted(offsets, spans[0], "right") - 1
+            for place, word, start, end in np.c_[places, words, (spans - offsets[places]).T].tolist():
+                run = texts[place][start:end].rstrip()
+                if (gram := tuple(run.split())) in self._items:
+                    first[place].setdefault(gram, (word, start, start + len(run)))
         return {place: list(self._copies(runs)) for place, runs in first.items()}
 
-    def _likely_runs(self, texts: Sequence[str]) -> Iterator[tuple[int, int, int, int]]:
-        """The place of a run's text, the number of its first word, and its span in the text."""
+    def _likely_runs(self, texts: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """Where each word starts, and the first words of the runs that have an item's initials."""
         starts, keys = _keyed_runs(texts)
         words = np.flatnonzero(self._table.take(_slots(keys)))
         nearest = self._keys.take(np.searchsorted(self._keys, keys[words]), mode="clip")
-        words = words[nearest == keys[words]]
-        offsets = np.cumsum([0, *(len(text) + 1 for text in texts)])
-        places = np.searchsorted(offsets, starts[words], "right") - 1
-        spans = starts[[words, words + NGRAM_WORDS]] - offsets[places]
-        return zip(places.tolist(), words.tolist(), *spans.tolist(), strict=True)
+        return starts, words[nearest == keys[words]]
 
     def _copies(self, runs: dict[_Gram, tuple[int, int, int]]) -> Iterator[Copy]:
         by_item = defaultdict(list)

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Unit, find_code, programs
 from cruxtune.decontam.corpus.screening import MOST_INLINED
+from cruxtune.decontam.corpus.statements import Block
 from cruxtune.decontam.fingerprints import (
     SECONDS_PER_PROGRAM,
     canonical_fingerprint,
@@ -74,7 +75,7 @@ def _parse(text: str, vocabulary: frozenset[str], clock: _Clock, *, pieces: bool
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
     scope = Scope(code.statements, MOST_INLINED if code.is_source_file else None)
-    broken = clock.run(lambda: [_by_tokens(text, each.start, each.end) for each in code.broken])
+    broken = clock.run(_all_by_tokens, text, code.broken) if code.broken else []
     candidates, partial = broken or [], broken is None
     # Short ones first, so that a slow function cannot hide the others.
     for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
@@ -93,6 +94,10 @@ def _candidates(unit: Unit, scope: Scope, in_source_file: bool) -> list[Candidat
         scope = scope.without_variables()
     forms = (canonical_form(function, scope) for function in unit.readings)
     return [Candidate(*unit[:2], kind, *canonical_fingerprint(form)[1:]) for form in forms]
+
+
+def _all_by_tokens(text: str, blocks: list[Block]) -> list[Candidate]:
+    return [_by_tokens(text, block.start, block.end) for block in blocks]
 
 
 def _by_tokens(text: str, start: int, end: int) -> Candidate:

@@ -8,7 +8,14 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, TextIO
 
-from cruxtune.core.files import hash_value, make_folder, open_atomic, read_json, write_json
+from cruxtune.core.files import (
+    BUFFER_BYTES,
+    hash_value,
+    make_folder,
+    open_atomic,
+    read_json,
+    write_json,
+)
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import (
     DONE,
@@ -71,18 +78,23 @@ def _is_written(part: Path, out: Path) -> bool:
 
 def _write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None) -> None:
     counts, copied, matches = Counter[str](), [], scan.matches(shard)
+    is_plain = scan.is_plain(shard) and not judge.duplicates
     # A copy gets its own name only once it is whole.
     unfinished = make_folder(part / "unfinished")
     with ExitStack() as stack:
         outputs = {name: stack.enter_context(open_atomic(part / name)) for name in _FILES}
         for file in shard.files:
-            verdicts = _write_rows(file, matches, judge, outputs, counts)
+            entries = _matched_entries(file, scan.matches(shard)) if is_plain else file.entries()
+            verdicts = _write_rows(file, entries, matches, judge, outputs, counts)
             copy = unfinished / file.path.name
-            if shaped:
-                copy.unlink(missing_ok=True)
+            copy.unlink(missing_ok=True)
+            if shaped and not is_plain:
                 file.copy(copy, verdicts)
             for _ in verdicts:
                 pass
+            if shaped and is_plain:
+                outputs[KEPT].flush()
+                shutil.copyfile(outputs[KEPT].name, copy)
             if shaped and copy.exists():
                 make_folder((shaped / file.name).parent)
                 copy.replace(shaped / file.name)
@@ -91,15 +103,27 @@ def _write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path
     write_json(part / DONE, {"counts": counts, "copied": copied})
 
 
+def _matched_entries(file: CorpusFile, matches: Iterator[list[RowMatch]]) -> Iterator[Entry]:
+    """The rows of a plain file. One with no match is only copied, so its fields are left empty."""
+    with file.path.open("rb", buffering=BUFFER_BYTES) as lines:
+        for number, line in enumerate(lines, start=1):
+            try:
+                fields = json.loads(line) if next(matches, None) else {}
+            except ValueError:
+                raise file.changed_error() from None
+            yield Entry(number, fields, fields, line.decode(errors="replace"))
+
+
 def _write_rows(
     file: CorpusFile,
+    entries: Iterator[Entry | Rejection],
     matches: Iterator[list[RowMatch]],
     judge: Judge,
     outputs: Mapping[str, TextIO],
     counts: Counter[str],
 ) -> Verdicts:
     number = -1
-    for number, entry in enumerate(file.entries()):
+    for number, entry in enumerate(entries):
         if isinstance(entry, Rejection):
             counts["rejected"] += 1
             outputs[REJECTED].write(f"{json.dumps(entry.to_row())}\n")
@@ -139,4 +163,4 @@ def _join(parts: list[Path], whole: Path) -> None:
     with open_atomic(whole) as file:
         for part in parts:
             with part.open("rb") as rows:
-                shutil.copyfileobj(rows, file.buffer)
+                shutil.copyfileobj(rows, file.buffer, BUFFER_BYTES)

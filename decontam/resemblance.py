@@ -42,24 +42,34 @@ class FormIndex:
         self._sizes = list(map(len, canonical))
         self._samples = samples
         plain = [token_fingerprint(sample.code).shingles for sample in samples]
+        self._known = frozenset[int]().union(*canonical, *plain)
         self._index = SimilarityIndex(canonical + plain, LOWEST_THRESHOLD)
 
     def find(self, candidates: Sequence[tuple[str, Candidate]]) -> list[list[Copy]]:
         """The matches of each candidate, which comes with the text that it is in."""
-        found = [
-            [(item, CANONICAL, 1.0) for item in self._trees.get(candidate.tree, ())]
-            for _, candidate in candidates
-        ]
-        for place, member, score in self._index.neighbours([c.shingles for _, c in candidates]):
-            found[place].append((member % len(self._sizes), MINHASH, score))
+        found = self._matches({candidate.tree: candidate.shingles for _, candidate in candidates})
         return [
             [
                 (item, level, score, *candidate[:2])
-                for item, level, score in matches
+                for item, level, score in found[candidate.tree]
                 if self._stands(text, candidate, item, score)
             ]
-            for (text, candidate), matches in zip(candidates, found, strict=True)
+            for text, candidate in candidates
         ]
+
+    def _matches(self, trees: dict[str, list[int]]) -> dict[str, list[tuple[int, int, float]]]:
+        found = {
+            tree: [(item, CANONICAL, 1.0) for item in self._trees.get(tree, ())] for tree in trees
+        }
+        # Code is no more like any one item than like all of them together.
+        near = [
+            tree
+            for tree, shingles in trees.items()
+            if len(self._known.intersection(shingles)) >= LOWEST_THRESHOLD * len(shingles)
+        ]
+        for place, member, score in self._index.neighbours([trees[tree] for tree in near]):
+            found[near[place]].append((member % len(self._sizes), MINHASH, score))
+        return found
 
     def _stands(self, text: str, candidate: Candidate, item: int, score: float) -> bool:
         """A getter or `print(len(x))` equals some item, so it must be worded like it as well."""

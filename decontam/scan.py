@@ -23,7 +23,7 @@ from cruxtune.sandbox.pool import Sandbox
 
 log = logging.getLogger(__name__)
 
-BLOCK_ROWS, BLOCK_CHARS = 4000, 1 << 20
+BLOCK_ROWS, BLOCK_CHARS = 4000, 1 << 21
 """A block ends at whichever comes first."""
 
 
@@ -32,6 +32,13 @@ class _Job(NamedTuple):
     content_hash: str
     rows: list[dict[str, Any]]
     pairs: Pairs
+
+
+class _Marker(NamedTuple):
+    """What is stored of a shard once it has been read to its end."""
+
+    blocks: list[str]
+    is_plain: bool
 
 
 class Scan:
@@ -69,7 +76,7 @@ class Scan:
                 advance(count)
 
     def blocks(self, shard: Shard) -> Iterator[Examined]:
-        for content_hash in self._store.read(_marker(shard)):
+        for content_hash in self._marker(shard).blocks:
             block = Examined(**self._store.read(self._name(shard, content_hash)))
             matches = [(place, [RowMatch(*m) for m in row]) for place, row in block.matches]
             yield replace(block, matches=matches)
@@ -80,23 +87,32 @@ class Scan:
             found = dict(block.matches)
             yield from (found.get(place, []) for place in range(block.rows))
 
+    def is_plain(self, shard: Shard) -> bool:
+        """Whether the shard is one file, whose bytes are just the `text` of each of its rows."""
+        return self._marker(shard).is_plain
+
+    def _marker(self, shard: Shard) -> _Marker:
+        return _Marker(*self._store.read(_marker_name(shard)))
+
     def _jobs(self, shards: Sequence[Shard], is_mine: Callable[[int], bool]) -> Iterator[_Job]:
         """The missing blocks. A shard's marker lists its blocks, and it is done once all exist."""
         for number, shard in enumerate(shards):
-            if self._store.has(marker := _marker(shard)) and all(
-                self._store.has(self._name(shard, each)) for each in self._store.read(marker)
+            if self._store.has(_marker_name(shard)) and all(
+                self._store.has(self._name(shard, each)) for each in self._marker(shard).blocks
             ):
                 continue
-            pairs, hashes = Pairs(), []
+            pairs, hashes, as_read = Pairs(), [], hashlib.sha256()
             if self._run:
                 pairs = read_pairs((entry.content for entry in shard.rows()), self.items)
                 shard.check_unchanged()
-            for place, (lines, rows) in enumerate(_blocks(shard), start=number):
-                hashes.append(hashlib.sha256("".join(lines).encode()).hexdigest()[:32])
+            for place, (lines, rows, is_plain) in enumerate(_blocks(shard), start=number):
+                hashes.append(hashlib.sha256(lines).hexdigest()[:32])
+                as_read.update(lines if is_plain else b"")
                 if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
                     yield _Job(name, hashes[-1], rows, pairs.narrowed_to(rows))
-            shard.check_unchanged()
-            self._store.write(marker, hashes)
+            if not (is_plain := [as_read.hexdigest()] == [file.hash for file in shard.files]):
+                shard.check_unchanged()
+            self._store.write(_marker_name(shard), _Marker(hashes, is_plain))
 
     def _name(self, shard: Shard, content_hash: str) -> str:
         if not self._run:
@@ -112,7 +128,7 @@ class Scan:
         self._store.write(job.name, vars(block))
 
 
-def _marker(shard: Shard) -> str:
+def _marker_name(shard: Shard) -> str:
     return f"shard-{shard.hash[:32]}.json"
 
 
@@ -120,15 +136,16 @@ def _text_name(content_hash: str) -> str:
     return f"text-{content_hash}.json"
 
 
-def _blocks(shard: Shard) -> Iterator[tuple[list[str], list[dict[str, Any]]]]:
-    """What to examine of some rows: as lines of JSON, and as it is."""
-    lines, rows, size = [], [], 0
+def _blocks(shard: Shard) -> Iterator[tuple[bytes, list[dict[str, Any]], bool]]:
+    """What to examine of some rows, as JSON and as it is, and whether the file has that JSON."""
+    lines, rows, size, is_plain = [], [], 0, True
     for entry in shard.rows():
         lines.append(entry.text or json.dumps(entry.content))
         rows.append(entry.content)
         size += len(lines[-1])
+        is_plain = is_plain and bool(entry.text)
         if len(lines) >= BLOCK_ROWS or size >= BLOCK_CHARS:
-            yield lines, rows
+            yield "".join(lines).encode(), rows, is_plain
             lines, rows, size = [], [], 0
     if lines:
-        yield lines, rows
+        yield "".join(lines).encode(), rows, is_plain

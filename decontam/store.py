@@ -13,7 +13,7 @@ from cruxtune.core.files import hash_value, read_json, write_text
 from cruxtune.core.run_folder.layout import SCAN
 from cruxtune.core.version import __version__
 
-_METHOD = 8
+_METHOD = 9
 """Raised whenever a scan would find other matches than before."""
 
 

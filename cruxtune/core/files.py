@@ -15,6 +15,9 @@ from typing import Any, TextIO
 
 from cruxtune.core.errors import InputError
 
+BUFFER_BYTES = 1 << 18
+"""With Python's 8 KiB, writing a large file is mostly system calls."""
+
 
 def free_name(path: Path, suffix: str) -> Path:
     """The first of `PATH-suffix`, `PATH-suffix-2` and so on that nothing has taken."""
@@ -40,7 +43,7 @@ def open_atomic(path: Path) -> Iterator[TextIO]:
     partial = make_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}.partial"
     try:
         # A lone surrogate has no UTF-8 form; its escape is valid in JSON and in Python source.
-        with partial.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        with partial.open("w", BUFFER_BYTES, "utf-8", "backslashreplace", newline="") as file:
             with suppress(OSError):  # Some cluster file systems have no locks.
                 fcntl.flock(file, fcntl.LOCK_EX)  # Tells `clear_partials` that the writer lives.
             yield file

@@ -24,16 +24,15 @@ def row_texts(row: Mapping[str, Any], fields: Sequence[str] = ()) -> dict[str, s
 
 def joined_texts(texts: Mapping[str, str]) -> dict[str, str]:
     """Functions that begin in one field and go on in another, named as `prompt+completion`."""
-    joined = {}
-    head = None
-    for path, text in texts.items():
-        if text[:1].isspace() and _BODY.match(text):
-            if head := head or next((p for p, t in texts.items() if "def " in t), None):
-                gap = "" if texts[head].endswith("\n") or text[0] in "\r\n" else "\n"
-                joined[f"{head}+{path}"] = texts[head] + gap + text
-            break  # One is enough for a completion, and keeps the work linear.
-        head = path if "def " in text else head
-    return joined
+    # One body is enough for a completion, and keeps the work linear.
+    if not (body := next(filter(_BODY.match, texts.values()), None)):
+        return {}
+    paths, place = list(texts), list(texts.values()).index(body)
+    heads = [*reversed(paths[:place]), *paths[place:]]
+    if not (head := next((head for head in heads if "def " in texts[head]), None)):
+        return {}
+    gap = "" if texts[head].endswith("\n") or body[0] in "\r\n" else "\n"
+    return {f"{head}+{paths[place]}": texts[head] + gap + body}
 
 
 @lru_cache(maxsize=4096)

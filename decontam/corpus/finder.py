@@ -84,21 +84,22 @@ def find_code(text: str, vocabulary: Set[str] | None = None) -> Code:
 def _add(code: Code, block: Block, *, is_quoted: bool = False) -> None:
     if block.statements:
         code.blocks.append(block)
-        code.units += _functions(block, block.statements, "function")
+        is_flat = block.source.rfind("def") <= 0 and "lambda" not in block.source
+        code.units += _functions(block, block.statements, "function", descend=not is_flat)
     if not (block.intact or is_quoted) and DEF.search(block.source):
         code.broken.append(block)
 
 
 def _functions(
-    block: Block, nodes: list[ast.stmt], kind: Kind, *, in_class: bool = False
+    block: Block, nodes: list[ast.stmt], kind: Kind, *, in_class: bool = False, descend: bool = True
 ) -> Iterator[Unit]:
     methods = [n for n in nodes if isinstance(n, ast.FunctionDef)] if in_class else []
     for node in nodes:
         if function := as_function(node):
-            if len(methods) <= _MOST_METHODS:
+            if 0 < len(methods) <= _MOST_METHODS:
                 function = function._replace(methods=methods)
             yield Unit(*block.span(node), kind, [function])
-        if hasattr(node, "body"):
+        if descend and hasattr(node, "body"):
             inner: Kind = "method" if isinstance(node, _DEFINITIONS) else kind
             body = [each for name in _BODIES for each in getattr(node, name, ())]
             yield from _functions(block, body, inner, in_class=isinstance(node, ast.ClassDef))

@@ -5,7 +5,8 @@ import keyword
 import re
 from collections.abc import Iterator
 from functools import lru_cache
-from itertools import accumulate
+from itertools import accumulate, count
+from operator import add
 from typing import NamedTuple
 
 from cruxtune.programs.canonical.lowering import BUILTINS
@@ -36,6 +37,7 @@ STRING = (
 _STRUCTURE = re.compile(rf"\#[^\n]*+|{STRING}|\\\n|\n[ \t]*```|[\n()\[\]{{}}]")
 _TOKEN = re.compile(rf"{STRING}|\w++|\S")
 _NEXT_LINE = re.compile(r"(?:[ \t]*+(?:#[^\n]*+)?\n)*+([ \t]*+)(?=[^\s#])")
+_INDENTED = re.compile(r"def .*+(?:(?:\n(?:#.*+)?)++[ \t].*+)++")
 _INDENT = re.compile(r"[ \t]*")
 _CLAUSE = re.compile(r"(?:else|finally) ?:|(?:elif|except)\b")
 _OPENS_BLOCK = re.compile(r":[ \t]*+(?:#[^\n]*+)?$")
@@ -70,8 +72,7 @@ def whole_block(text: str, source: str) -> Block | None:
     tree = None if "\n```" in source else try_parse(source)
     if not isinstance(tree, ast.Module):
         return None
-    ends = list(accumulate((len(line) + 1 for line in text.split("\n")), initial=-1))[1:]
-    return Block(0, len(text), source, tree.body, ends)
+    return Block(0, len(text), source, tree.body, _line_ends(text, 0))
 
 
 def find_blocks(text: str) -> Iterator[Block]:
@@ -87,6 +88,8 @@ def find_blocks(text: str) -> Iterator[Block]:
 def block_at(text: str, start: int) -> Block:
     """The statement at `start`, without what follows it and without lines that do not parse."""
     line_start = text.rfind("\n", 0, start) + 1
+    if line_start == start and (block := _plain_function(text, start)):
+        return block
     indent = _indent(text, line_start)
     end = _statement_end(text, start, len(indent), starts_line=line_start + len(indent) == start)
     written = text[start:end].split("\n")
@@ -112,6 +115,19 @@ def function_span(text: str, name: str, start: int, end: int) -> tuple[int, int]
         case [head]:
             return head.end(1), _statement_end(text, head.end(1), len(head[1]), starts_line=True)
     return start, end
+
+
+def _plain_function(text: str, start: int) -> Block | None:
+    """Most functions are simply their indented lines, and need no repair."""
+    if (lines := _INDENTED.match(text, start)) and isinstance(tree := _parse(lines[0]), ast.Module):
+        source = "\n".join(lines[0].split("\n")[: tree.body[-1].end_lineno])
+        return Block(start, start + len(source), source, tree.body, _line_ends(source, start))
+    return None
+
+
+def _line_ends(text: str, start: int) -> list[int]:
+    lengths = accumulate(map(len, text.split("\n")))
+    return list(map(add, lengths, count(start)))
 
 
 def _indent(text: str, line_start: int) -> str:

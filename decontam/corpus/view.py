@@ -2,16 +2,15 @@
 
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import accumulate
 from re import Match, Pattern
+from typing import NamedTuple
 
 Part = tuple[int, str]
 """A stretch of a new view: where it begins in the old one, and its text."""
 
 
-@dataclass(frozen=True, slots=True)
-class View:
+class View(NamedTuple):
     text: str
     parent: "View | None" = None
     starts: Sequence[int] = ()

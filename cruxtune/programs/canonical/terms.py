@@ -74,17 +74,26 @@ def iterable(term: Term) -> Term:
     return term
 
 
-def names_in(term: Term) -> list[str]:
-    """Every mention of a variable."""
+@lru_cache(maxsize=1024)
+def names_in(term: Term) -> tuple[str, ...]:
+    """Every mention of a variable. Each statement's are kept, as most outlive many rewrites."""
     if type(term) is str:
-        return [term]
-    found = []
+        return (term,)
+    found: list[str] = []
+    if term[0] in COMPOUND:
+        for child in term[1:]:
+            found += names_in(child)
+    else:
+        _add_names(term, found)
+    return tuple(found)
+
+
+def _add_names(term: Term, found: list[str]) -> None:
     for child in term[1:]:
         if type(child) is str:
             found.append(child)
         elif len(child) > 1:
-            found += names_in(child)
-    return found
+            _add_names(child, found)
 
 
 def parts_of(term: Term) -> list[Term]:
