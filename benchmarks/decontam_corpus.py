@@ -13,12 +13,14 @@ import json
 import multiprocessing
 import os
 import resource
+import shutil
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 from random import Random
 from statistics import median
@@ -110,23 +112,38 @@ def datatrove(corpus: Path, benchmark: str, out: Path, norm: TextNormConfig) -> 
     LocalPipelineExecutor(pipeline, tasks, logging_dir=logs, start_method="fork").run()
 
 
-def measure(work: Callable[[Path], None], out: Path) -> dict[str, float]:
-    """In a process of its own. Memory is sampled over all its processes, shared pages once."""
+@contextmanager
+def running(work: Callable[[Path], None], out: Path) -> Iterator[BaseProcess]:
+    """In a process of its own, with no earlier run's files left to be written out."""
+    shutil.rmtree(out, ignore_errors=True)
     out.mkdir(parents=True)
-    process, sizes = multiprocessing.get_context("fork").Process(target=work, args=(out,)), []
-    cpu, wall = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]), time.perf_counter()
+    os.sync()
+    process = multiprocessing.get_context("fork").Process(target=work, args=(out,))
     process.start()
-    while process.is_alive():
-        with suppress(psutil.Error):
-            family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
-            sizes.append(sum(member.memory_full_info().pss for member in family) / 2**20)
-        process.join(0.25)
+    yield process
+    process.join()
     if process.exitcode:
-        raise SystemExit(f"{out.parent.name} failed.")
-    seconds = time.perf_counter() - wall
-    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
-    memory = {"median_mib": median(sizes), "peak_mib": max(sizes)}
-    return {"seconds": seconds, "cpu_seconds": cpu, **memory}
+        raise SystemExit(f"{out.parents[1].name} failed.")
+
+
+def timed(work: Callable[[Path], None], out: Path) -> tuple[float, float]:
+    """Seconds and CPU seconds."""
+    cpu = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    with running(work, out):
+        start = time.perf_counter()
+    return time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu
+
+
+def memory(work: Callable[[Path], None], out: Path) -> dict[str, float]:
+    """Over all its processes, shared pages once. Sampling slows them, so this run is not timed."""
+    sizes = []
+    with running(work, out) as process:
+        while process.is_alive():
+            with suppress(psutil.Error):
+                family = [root := psutil.Process(process.pid), *root.children(recursive=True)]
+                sizes.append(sum(member.memory_full_info().pss for member in family) / 2**20)
+            process.join(0.1)
+    return {"median_mib": median(sizes), "peak_mib": max(sizes)}
 
 
 def kinds(folder: Path) -> Counter[str]:
@@ -139,6 +156,7 @@ def main() -> None:
     parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK")
     parser.add_argument("--megabytes", type=float, default=100)
     parser.add_argument("--code", type=float, default=0.2, help="the share of rows that have code")
+    parser.add_argument("--rounds", type=int, default=3, help="the median time counts")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     benchmark, megabytes = benchmark_source(arguments.benchmark), arguments.megabytes
@@ -151,13 +169,20 @@ def main() -> None:
             "peer": partial(datatrove, corpus, benchmark, norm=TUNED),
             "peer, untuned": partial(datatrove, corpus, benchmark, norm=TextNormConfig()),
         }
+        # Deep enough that no folder beside it holds stored matches.
+        outs = {side: Path(name, side, "alone", "out") for side in [*sides, "small"]}
+        # By turns, so that a machine whose speed drifts treats all alike.
+        rounds = [
+            {side: timed(work, outs[side]) for side, work in sides.items()}
+            for _ in range(arguments.rounds)
+        ]
         results, given = {}, kinds(corpus)
         for side, work in sides.items():
-            # Deep enough that no folder beside it holds stored matches.
-            results[side] = measure(work, out := Path(name, side, "alone", "out"))
-            kept = kinds(out / "kept")
+            seconds, cpu = map(median, zip(*(each[side] for each in rounds), strict=True))
+            results[side] = {"seconds": seconds, "cpu_seconds": cpu} | memory(work, outs[side])
+            kept = kinds(outs[side] / "kept")
             results[side] |= {kind: 100 - 100 * kept[kind] / given[kind] for kind in sorted(given)}
-        small = measure(partial(ours, tenth, benchmark), Path(name, "small", "alone", "out"))
+        small = memory(partial(ours, tenth, benchmark), outs["small"])
     costs = "seconds", "CPU seconds", "median MiB", "peak MiB"
     print_table(
         (f"{megabytes:g} MB", *costs, *(f"{kind}, %" for kind in sorted(given))),

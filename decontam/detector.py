@@ -8,7 +8,7 @@ from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import CopyIndex
-from cruxtune.decontam.corpus.screening import MOST_RUN, vocabulary
+from cruxtune.decontam.corpus.screening import MOST_RUN, calls, vocabulary
 from cruxtune.decontam.corpus.unwrapping import Unwrapped, unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
@@ -61,7 +61,7 @@ class Detector:
         codes = [sample.code for sample in samples]
         self._forms = FormIndex(samples, fingerprint_all(codes, sandbox or self._sandbox()))
         self._copies = CopyIndex(codes)
-        self._vocabulary = sorted(set().union(*map(vocabulary, codes)))
+        self._vocabulary = sorted(set().union(*map(vocabulary, codes), *map(calls, codes)))
 
     def examine(
         self,

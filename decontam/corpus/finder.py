@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 from cruxtune.decontam.corpus.screening import (
     CODE_LINE,
-    LEFT_OUT,
     is_crowded,
     is_foreign,
     is_long,
     pruned,
+    vocabulary,
 )
 from cruxtune.decontam.corpus.scripts import is_argument, is_main_guard, readings
 from cruxtune.decontam.corpus.statements import DEF, Block, block_at, find_blocks, whole_block
@@ -53,30 +53,27 @@ class Code:
         return [node for block in self.blocks for node in block.statements]
 
 
-def find_code(text: str, vocabulary: Set[str] | None = None) -> Code:
-    """With the benchmark's `vocabulary`, what is foreign to it is left out of a source file."""
+def find_code(text: str, known: Set[str] | None = None) -> Code:
+    """Given the benchmark's vocabulary, what is foreign to it is left out of a source file."""
     crowded = is_crowded(text)
-    source = pruned(text, vocabulary) if crowded and vocabulary is not None else text
-    whole = whole_block(text, source) or (whole_block(text, text) if source != text else None)
+    source, left_out = pruned(text, known) if crowded and known is not None else (text, set())
+    whole = whole_block(text, source) or (whole_block(text, text) if left_out else None)
     code = Code(is_source_file=crowded or bool(whole and is_long(text)))
-    vocabulary = vocabulary if code.is_source_file else None
+    known = known if code.is_source_file else None
     for block in [whole] if whole else find_blocks(text):
         _add(code, block)
     # What is left of the `def`s is inside strings, or inside a function that was left out.
-    taken = {unit.start for unit in code.units} | {block.start for block in code.broken}
-    lines = whole.source.split("\n") if whole else []
+    taken = left_out.union(each.start for each in (*code.units, *code.broken))
     for match in DEF.finditer(text):
-        if whole and lines[bisect_left(whole.line_ends, match.start())].endswith(LEFT_OUT):
-            continue
-        if not {match.start(), text.rfind("\n", 0, match.start()) + 1} & taken:
-            known = len(code.units)
-            _add(code, block_at(text, match.start()), is_quoted=True)
-            taken.update(unit.start for unit in code.units[known:])
+        if (at := match.start()) not in taken and text.rfind("\n", 0, at) + 1 not in taken:
+            found = len(code.units)
+            _add(code, block_at(text, at), is_quoted=True)
+            taken.update(unit.start for unit in code.units[found:])
 
     def is_wanted(start: int, end: int) -> bool:
-        return vocabulary is None or not is_foreign(text[start:end], vocabulary)
+        return known is None or not is_foreign(vocabulary(text[start:end]), known)
 
-    scripts = _scripts(text, code, is_wanted, is_module=bool(whole and vocabulary))
+    scripts = _scripts(text, code, is_wanted, is_module=bool(whole and known))
     code.units = [unit for unit in code.units if is_wanted(*unit[:2])] + [*scripts]
     return code
 

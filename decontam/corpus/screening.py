@@ -1,9 +1,11 @@
 """Pass over the functions of a source file that cannot be a benchmark item, before parsing them."""
 
+import keyword
 import re
 from collections.abc import Set
 
 from cruxtune.decontam.corpus.statements import DEF, STRING
+from cruxtune.programs.canonical.lowering import BUILTINS
 
 CROWD = 6
 """A text with more functions than this is taken for a source file."""
@@ -13,15 +15,20 @@ MOST_INLINED = 30
 """Lines, in a source file, whose functions would otherwise draw in all the others."""
 MOST_RUN = 200
 """Functions and scripts of one row that are run, since each can use up its own time limit."""
-LEFT_OUT = "class _: pass"
-"""Unlike `pass`, it can follow a decorator."""
 
+_DEEPEST_CALL = 3
+_KNOWN = BUILTINS.union(keyword.kwlist)
 # What the canonical form drops comes first. A string counts only if no formatter respells it.
 _TERM = re.compile(
     r"""\#.*|raise .*|assert .*|log(?:ger|ging)?\..*|print\(["'].*"""
     r"""|\.([A-Za-z_]\w*+)|'([\w .-]{2,}+)'|"([\w .-]{2,}+)"|""" + STRING
 )
-_FUNCTION = re.compile(r"\n( *+)(?:async )?def .*+(?:\n++\1[ \t)].*+)*+")
+_NOT_CALLS = re.compile(rf"\#.*|raise .*|assert .*|{STRING}")
+_CALL = re.compile(r"def (\w++)|\.\w++|(\w++)(?!\()|(\w++)")
+_FUNCTION = re.compile(
+    r"\n(?P<indent> *+)(?:async )?(?P<def>def) ++(?P<name>\w*+).*+"
+    r"(?:(?:\n(?:#.*+)?)++(?P=indent)[ \t)].*+)*+"
+)
 CODE_LINE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 
 
@@ -38,19 +45,33 @@ def is_long(module: str) -> bool:
     return module.count("\n") >= LONG_MODULE and len(CODE_LINE.findall(module)) > LONG_MODULE
 
 
-def is_foreign(source: str, known: Set[str]) -> bool:
-    """Whether two terms of its vocabulary are in no item, or one is and it has few others."""
-    used = vocabulary(source)
+def calls(source: str) -> set[str]:
+    """The functions that it calls by name, and that are neither built in nor its own."""
+    defined, named, called = zip(("", "", ""), *_CALL.findall(_NOT_CALLS.sub("", source)), strict=True)
+    return set(called).difference(defined, named) - _KNOWN
+
+
+def is_foreign(used: Set[str], known: Set[str]) -> bool:
+    """Whether two of the terms are in no item, or one is and there are few others."""
     return len(used - known) >= (2 if len(used) > 2 else 1)
 
 
-def pruned(text: str, known: Set[str]) -> str:
-    """`text` with `LEFT_OUT` in place of each foreign function, and as many lines."""
-
-    def replace(function: re.Match[str]) -> str:
-        source = function[0]
-        if source.count('"""') % 2 or not is_foreign(source, known):
-            return source
-        return f"\n{function[1]}{LEFT_OUT}" + "\n" * (source.count("\n") - 1)
-
-    return _FUNCTION.sub(replace, text)
+def pruned(text: str, known: Set[str]) -> tuple[str, set[int]]:
+    """`text` without its foreign functions but with as many lines, and where their `def`s were."""
+    functions = [each for each in _FUNCTION.finditer(text) if not each[0].count('"""') % 2]
+    terms = {each: vocabulary(each[0]) for each in functions}
+    called = {each: calls(each[0]) for each in functions if not is_foreign(terms[each], known)}
+    kept = set(called)
+    for _ in range(_DEEPEST_CALL):
+        # A helper that is kept will be inlined, so its name says nothing.
+        helpers = {each["name"] for each in kept}
+        kept = {each for each in kept if not is_foreign(terms[each] | called[each] - helpers, known)}
+    parts, done, indent = [], 0, None
+    for each in (left_out := [each for each in functions if each not in kept]):
+        between = text[done : each.start()]
+        # One statement is enough for a run of them. Unlike `pass`, it can follow a decorator.
+        is_next = each["indent"] == indent and not between.strip()
+        parts += between, "\n" if is_next else f"\n{each['indent']}class _: pass"
+        parts.append("\n" * (each[0].count("\n") - 1))
+        done, indent = each.end(), each["indent"]
+    return "".join([*parts, text[done:]]), {each.start("def") for each in left_out}
