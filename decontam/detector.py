@@ -24,6 +24,7 @@ _BATCH_ROWS = 4000
 _BATCH_CHARACTERS = 4_000_000
 _BATCH_CODE = 1_000_000
 """A fresh process is slow at first, until its caches fill."""
+_ITEMS_AT_ONCE = 400
 _PARTS = 30
 """A failed batch is split into this many. Bisection would use up the time limit ten times."""
 _LIMITS = Limits(cpu_seconds=2 * SECONDS_PER_ROW, memory_mib=2048, output_bytes=256 << 20)
@@ -59,7 +60,8 @@ class Detector:
         self._own: tuple[int, Sandbox] | None = None
         samples = [item.sample for item in items]
         codes = [sample.code for sample in samples]
-        self._forms = FormIndex(samples, fingerprint_all(codes, sandbox or self._sandbox()))
+        fingerprints = fingerprint_all(codes, sandbox or self._sandbox(), _ITEMS_AT_ONCE)
+        self._forms = FormIndex(samples, fingerprints)
         self._copies = CopyIndex(codes)
         self._vocabulary = sorted(set().union(*map(vocabulary, codes), *map(calls, codes)))
 

@@ -28,7 +28,7 @@ class Judge:
         if match is None or match.level > LEVELS.index(self.config.level):
             return self._duplicate(row) if self.duplicates else None
         item = self.items[match.item]
-        several = any(other.benchmark != item.benchmark for other in self.items)
+        several = self.items[0].benchmark != self.items[-1].benchmark
         return {
             "level": LEVELS[match.level],
             "benchmark_id": item.sample.id,

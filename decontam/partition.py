@@ -51,14 +51,20 @@ def write_partition(
     def write(number: int, _: object) -> None:
         _write_part(shards[number], scan, judge, parts[number], shaped)
 
-    with progress("Writing shards", len(shards), done=len(shards) - len(missing)) as advance:
-        for _ in in_processes(write, missing, workers):
-            advance(1)
-    counts = Counter[str]()
-    for part in parts:
-        counts.update(read_json(part / DONE)["counts"])
-    for name in _FILES:
-        _join([part / name for part in parts], out / name)
+    counts, written = Counter[str](), in_processes(write, missing, workers)
+    with ExitStack() as stack:
+        done = len(shards) - len(missing)
+        advance = stack.enter_context(progress("Writing shards", len(shards), done=done))
+        wholes = {name: stack.enter_context(open_atomic(out / name)) for name in _FILES}
+        for number, part in enumerate(parts):
+            if number in missing:
+                next(written)
+                advance(1)
+            counts.update(read_json(part / DONE)["counts"])
+            for name, whole in wholes.items():
+                with (part / name).open("rb") as rows:
+                    shutil.copyfileobj(rows, whole.buffer, BUFFER_BYTES)
+        list(written)
     shutil.rmtree(out / PARTS)
     return counts
 

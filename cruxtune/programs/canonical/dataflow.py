@@ -1,7 +1,5 @@
 """Inline temporaries, propagate copies and eliminate dead code."""
 
-from collections.abc import Iterator
-
 from cruxtune.programs.canonical.expressions import substitute
 from cruxtune.programs.canonical.terms import (
     COMPOUND,
@@ -66,7 +64,7 @@ def renamed(name: str, statements: list[Term]) -> tuple[str, list[Term]]:
 
 
 def _rename(statements: list[Term], old: str, new: str) -> list[Term]:
-    return [substitute(statement, {old: new}) for statement in statements]
+    return [substitute(s, {old: new}) if old in names_in(s) else s for s in statements]
 
 
 def _into_next(name: str, value: Term, rest: list[Term], live: Names) -> list[Term] | None:
@@ -128,7 +126,7 @@ def without_unneeded(body: Term) -> Term:
     """`body` less the statements that cannot reach its result, however they feed each other."""
     if not effects(body).binds:
         return body
-    steps = list(_steps(body, NO_NAMES))
+    steps = _steps(body, NO_NAMES)
     assignments = [statement for statement, _ in steps if statement[0] == "set"]
     owned = {target for _, target, value in assignments if label(value) in _NEW_OBJECTS}
     owned -= {target for _, target, value in assignments if label(value) not in _NEW_OBJECTS}
@@ -148,19 +146,22 @@ def without_unneeded(body: Term) -> Term:
     return body
 
 
-def _steps(term: Term, guards: Names) -> Iterator[tuple[Term, Names]]:
+def _steps(term: Term, guards: Names) -> list[tuple[Term, Names]]:
     """The simple statements, each with the variables that decide whether it runs."""
-    if term[0] not in COMPOUND:
-        yield term, guards
-        return
+    steps = []
+    if term[0] == "block":
+        for child in term[1:]:
+            steps += _steps(child, guards) if child[0] in COMPOUND else [(child, guards)]
+        return steps
     if term[0] in ("if", "while", "for"):
         header = term[_HEADER.get(term[0], 1)]
         guards |= effects(header).reads
         if effects(header).mutates:
-            yield ("header", header), guards
+            steps.append((("header", header), guards))
     for child in term[1:]:
-        if term[0] == "block" or label(child) in ("block", "except"):
-            yield from _steps(child, guards)
+        if label(child) in ("block", "except"):
+            steps += _steps(child, guards)
+    return steps
 
 
 def _without(unneeded: set[Term], term: Term) -> Term:

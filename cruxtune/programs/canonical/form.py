@@ -56,6 +56,8 @@ class Scope:
 
     def around(self, body: Term, hidden: set[str]) -> Term:
         """`body` after the definitions of the names that it needs, as far as there is room."""
+        if self._places.keys() <= hidden:
+            return body
         whole, lines, wanted = body, 0, effects(body).reads - hidden - BUILTINS
         while places := {place for name in wanted for place in self._places.get(name, ())}:
             hidden = hidden | wanted
