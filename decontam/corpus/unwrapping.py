@@ -28,12 +28,18 @@ _KEEP_ALL_LINES = (without_html, without_typography, diff_sides)
 _QUOTED = re.compile(rf"\#.*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
 _ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
 _ESCAPE_SIGNS = "\\<&%\x1b"
-_WORDS = ("def", "print", "return", "lambda")
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
 _DEF = re.compile(r"f(?<=def)[ \t]++\w++ ?\(").search
 _PRINT = re.compile(r"\((?:(?<=print\()|(?<=print \())").search
 _RETURN = re.compile(r"return(?:(?<=  return)|(?<=[\t\n]return))").search
 _ASSIGNMENT = re.compile(r"= ?(?:lambda\b|[\[{'\"]|[\w. +*-]{0,40}\w[(\[])").search
+_KEYWORDS = [
+    # Not as part of a word, nor as a word within a sentence.
+    re.compile(pattern).search
+    for pattern in (
+        "def(?![a-z])", "print(?! ?[a-z])", "return(?<![a-z,.] return)(?![a-z])", "lambda"
+    )
+]  # fmt: skip
 
 
 class Unwrapped(NamedTuple):
@@ -100,4 +106,4 @@ def _defines_or_prints(text: str) -> bool:
 def _may_hide_code(text: str) -> bool:
     # A search for one character is many times faster than one for a word.
     has_escapes = not text.isascii() or any(map(text.__contains__, _ESCAPE_SIGNS))
-    return has_escapes and any(map(text.__contains__, _WORDS))
+    return has_escapes and any(search(text) for search in _KEYWORDS)
