@@ -2,14 +2,13 @@
 
 import os
 from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import CopyIndex
 from cruxtune.decontam.corpus.screening import MOST_RUN, calls, vocabulary
-from cruxtune.decontam.corpus.unwrapping import Unwrapped, unwrap
+from cruxtune.decontam.corpus.unwrapping import Unwrapped, is_prose, unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
 from cruxtune.decontam.matches import Copy, Findings, Hit, Item, Piece
@@ -49,7 +48,7 @@ class _Row(NamedTuple):
     codes: _Codes
 
 
-_PLAIN_ROW = _Row({}, ())
+_PLAIN_ROW, _NOTHING = _Row({}, ()), Findings([], [])
 
 
 class Detector:
@@ -87,7 +86,8 @@ class Detector:
                 parsed = dict(zip(codes, reply, strict=True))
                 similar = self._compare(parsed)
                 for row in batch:
-                    yield _findings(row, parsed.get(row.codes, []), similar.get(row.codes, []))
+                    found = parsed.get(row.codes, []), similar.get(row.codes, [])
+                    yield _findings(row, *found) if row.texts else _NOTHING
 
     def close(self) -> None:
         if self._own and self._own[0] == os.getpid():
@@ -123,21 +123,24 @@ class Detector:
                 batch.append(_Row(texts, _codes(texts.values())) if texts else _PLAIN_ROW)
             yield batch, list(dict.fromkeys(row.codes for row in batch if row.codes))
 
-    def _check(self, unwrapped: Mapping[str, Unwrapped]) -> dict[str, _Text]:
+    def _check(self, texts: Mapping[str, Unwrapped | None]) -> dict[str, _Text]:
         """The texts that have a copy or a sign of code, or that may have."""
-        views = [
-            (text, view) for text, each in unwrapped.items() for view in each.code + each.others
-        ]
-        copies: dict[str, list[Copy]] = defaultdict(list)
-        found = self._copies.find([view.text for _, view in views])
-        for (text, view), in_view in zip(views, found, strict=True):
-            for item, level, score, start, end in in_view:
-                copies[text].append((item, level, score, view.original(start), view.original(end)))
-        return {
-            text: _Text(copies[text], code, complete)
-            for text, (code, _, complete) in unwrapped.items()
-            if code or text in copies or not complete
-        }
+        prose = [text for text, views in texts.items() if views is None]
+        copies = zip(prose, self._copies.find(prose), strict=True)
+        found = {text: _Text(own, [], True) for text, own in copies if own}
+        unwrapped = {text: views for text, views in texts.items() if views}
+        in_views = iter(
+            self._copies.find([v.text for u in unwrapped.values() for v in u.code + u.others])
+        )
+        for text, (code, others, complete) in unwrapped.items():
+            own = [
+                (item, level, score, view.original(start), view.original(end))
+                for view in code + others
+                for item, level, score, start, end in next(in_views)
+            ]
+            if own or code or not complete:
+                found[text] = _Text(own, code, complete)
+        return found
 
     def _parse(
         self, jobs: Iterable[list[_Codes]], sandbox: Sandbox, *, pieces: bool
@@ -173,21 +176,20 @@ class Detector:
 
 def _take_batch(
     rows: Iterator[Mapping[str, str]],
-) -> tuple[list[Mapping[str, str]], dict[str, Unwrapped]]:
-    """The next rows, and the views of each of their texts."""
-    taken, unwrapped = [], dict[str, Unwrapped]()
+) -> tuple[list[Mapping[str, str]], dict[str, Unwrapped | None]]:
+    """The next rows, and the views of each of their texts that is not just prose."""
+    taken, texts = [], dict[str, Unwrapped | None]()
     characters = code = 0
     for fields in rows:
         taken.append(fields)
         for text in fields.values():
-            if text not in unwrapped:
-                views = unwrapped[text] = unwrap(text)
+            if text not in texts:
+                views = texts[text] = None if is_prose(text) else unwrap(text)
                 characters += len(text)
-                for view in views.code:
-                    code += len(view.text)
+                code += sum(len(view.text) for view in views.code) if views else 0
         if len(taken) == _BATCH_ROWS or characters > _BATCH_CHARACTERS or code > _BATCH_CODE:
             break
-    return taken, unwrapped
+    return taken, texts
 
 
 def _codes(texts: Iterable[_Text]) -> _Codes:
@@ -207,8 +209,6 @@ def _read_reply(outcome: Outcome) -> list[list[Parsed]]:
 
 
 def _findings(row: _Row, parsed: list[Parsed], similar: list[list[Copy]]) -> Findings:
-    if not row.texts:
-        return Findings([], [])
     hits = [Hit(*copy[:3], name, *copy[3:]) for name, t in row.texts.items() for copy in t.copies]
     partial = not all(text.complete for text in row.texts.values())
     pieces: dict[str, Piece] = {}

@@ -18,7 +18,7 @@ from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
 
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 32
 _Result = TypeVar("_Result")
 
 

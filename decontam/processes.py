@@ -42,7 +42,7 @@ def in_processes(
     try:
         for job in chain(first, pending):
             results.append(pool.submit(_do, job))
-            if len(results) >= 3 * len(first):
+            if len(results) >= 2 * len(first):
                 yield results.popleft().result()
         while results:
             yield results.popleft().result()

@@ -1,7 +1,7 @@
 """Every view of a text that may hold code, however its wrappings are nested."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from cruxtune.decontam.corpus.escapes import (
@@ -55,6 +55,11 @@ def may_be_code(text: str) -> bool:
     return _defines_or_prints(text) or bool(("=" in text and _ASSIGNMENT(text)) or _RETURN(text))
 
 
+def is_prose(text: str) -> bool:
+    """Whether `text` has no sign of code, and nothing that could hide one."""
+    return not (may_be_code(text) or _may_hide_code(text) or "\r" in text)
+
+
 def unwrap(text: str) -> Unwrapped:
     """The text is always among its views, since what looks like a wrapping may be part of code."""
     views = [with_plain_newlines(View(text))]
@@ -65,7 +70,12 @@ def unwrap(text: str) -> Unwrapped:
         is_code = may_be_code(view.text)
         (code if is_code else others).append(view)
         for unwrapper in _ALL if is_code else _DECODERS if _may_hide_code(view.text) else ():
-            for inner in _unwrapped(view, unwrapper, others):
+            found = list(unwrapper(view))
+            if found and (quoted := _within_quotes(view, unwrapper)):
+                others += found  # A verbatim copy may still reach across the quotes.
+                found = list(unwrapper(quoted))
+            # An escape may stand for a carriage return, which ends a line for the parser too.
+            for inner in map(with_plain_newlines, found):
                 room -= len(inner.text)
                 if inner.text in seen or not (unwrapper in _DECODERS or may_be_code(inner.text)):
                     continue
@@ -80,23 +90,17 @@ def unwrap(text: str) -> Unwrapped:
     return Unwrapped(code, others, complete=True)
 
 
-def _unwrapped(view: View, unwrapper: _Unwrapper, others: list[View]) -> Iterable[View]:
-    """A source file whose wrappings lie within its strings and comments is not parsed again.
+def _within_quotes(view: View, unwrapper: _Unwrapper) -> View | None:
+    """The strings and comments of a source file that have a wrapping, if nothing else has it.
 
-    Only those are unwrapped. The whole goes to `others`, to be searched for verbatim copies.
+    Only they need be parsed again.
     """
-    if not (found := list(unwrapper(view))):
-        return ()
-    if (
-        unwrapper in _KEEP_ALL_LINES
-        and is_crowded(view.text)
-        and not any(unwrapper(View(_QUOTED.sub("''", view.text))))
-    ):
-        others += found
-        wrapped = (m for m in _QUOTED.finditer(view.text) if any(unwrapper(View(m[0]))))
-        found = list(unwrapper(view.made_of((m.start(), f"{m[0]}\n") for m in wrapped)))
-    # An escape may stand for a carriage return, which ends a line for the parser too.
-    return map(with_plain_newlines, found)
+    if unwrapper not in _KEEP_ALL_LINES or not is_crowded(view.text):
+        return None
+    if any(unwrapper(View(_QUOTED.sub("''", view.text)))):
+        return None
+    wrapped = (each for each in _QUOTED.finditer(view.text) if any(unwrapper(View(each[0]))))
+    return view.made_of((each.start(), f"{each[0]}\n") for each in wrapped)
 
 
 def _defines_or_prints(text: str) -> bool:
