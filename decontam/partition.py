@@ -3,8 +3,8 @@
 import json
 import shutil
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -51,20 +51,25 @@ def write_partition(
     def write(number: int, _: object) -> None:
         _write_part(shards[number], scan, judge, parts[number], shaped)
 
-    counts, written = Counter[str](), in_processes(write, missing, workers)
-    with ExitStack() as stack:
-        done = len(shards) - len(missing)
-        advance = stack.enter_context(progress("Writing shards", len(shards), done=done))
-        wholes = {name: stack.enter_context(open_atomic(out / name)) for name in _FILES}
-        for number, part in enumerate(parts):
-            if number in missing:
-                next(written)
-                advance(1)
-            counts.update(read_json(part / DONE)["counts"])
-            for name, whole in wholes.items():
-                with (part / name).open("rb") as rows:
-                    shutil.copyfileobj(rows, whole.buffer, BUFFER_BYTES)
-        list(written)
+    def finished() -> Iterator[Path]:
+        """Each part as soon as it is written, so that joining goes on beside writing."""
+        awaited, done = set(missing), len(shards) - len(missing)
+        written = in_processes(write, missing, workers)
+        with closing(written), progress("Writing shards", len(shards), done=done) as advance:
+            for number, part in enumerate(parts):
+                if number in awaited:
+                    next(written)
+                    advance(1)
+                counts.update(read_json(part / DONE)["counts"])
+                yield part
+
+    counts = Counter[str]()
+    if len(parts) == 1:
+        (part,) = finished()
+        for name in _FILES:
+            (part / name).replace(out / name)
+    else:
+        _join(finished(), out)
     shutil.rmtree(out / PARTS)
     return counts
 
@@ -162,11 +167,10 @@ def _with_reason(fields: Mapping[str, Any], reason: Mapping[str, Any]) -> dict[s
     return {**row, **reason}
 
 
-def _join(parts: list[Path], whole: Path) -> None:
-    if len(parts) == 1:
-        parts[0].replace(whole)
-        return
-    with open_atomic(whole) as file:
+def _join(parts: Iterable[Path], out: Path) -> None:
+    with ExitStack() as stack:
+        wholes = {name: stack.enter_context(open_atomic(out / name)) for name in _FILES}
         for part in parts:
-            with part.open("rb") as rows:
-                shutil.copyfileobj(rows, file.buffer, BUFFER_BYTES)
+            for name, whole in wholes.items():
+                with (part / name).open("rb") as rows:
+                    shutil.copyfileobj(rows, whole.buffer, BUFFER_BYTES)

@@ -6,7 +6,7 @@ import os
 import signal
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, islice
@@ -24,7 +24,7 @@ _worker: tuple[Callable[[Any, Sandbox], Any], Sandbox]
 
 def in_processes(
     work: Callable[[Job, Sandbox], Result], jobs: Iterable[Job], workers: int
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """`work` on each job, in order, with few jobs in hand. Spare cores go to the sandboxes.
 
     Forking, unlike spawning, does not run the caller's script again.

@@ -30,11 +30,13 @@ _ROUNDS = 12
 def simplify_function(body: Term) -> Term:
     if not leaves(body):
         body = (*body, ("return", NONE))
-    for _ in range(_ROUNDS):
+    for round_ in range(_ROUNDS):
         # Most short functions soon come to one expression.
         if len(body) == 2 and body[1][0] == "return" and not opened(body[1]):
             break
         before, body = body, _block(body, NO_NAMES)
+        if round_ and body == before:
+            break
         if label(body[-1]) != "return" or len(body) > 2:
             body = without_unneeded(body)
         if body == before:
