@@ -37,22 +37,23 @@ class CopyIndex:
             elif not self._ngrams.sizes[item] and sum(map(len, lines)) >= _SHORTEST_SCRIPT:
                 self._by_head[""].append(item)
 
-    def find(self, texts: Sequence[str]) -> list[list[Copy]]:
-        """For each text, the words that it shares with items, and its verbatim copies of them."""
-        shared = self._ngrams.find(texts)
-        return [self._with_verbatim(text, shared.get(n, [])) for n, text in enumerate(texts)]
+    def find(self, texts: Sequence[str], *, is_prose: bool = False) -> list[list[Copy]]:
+        """For each text, the words that it shares with items, and its verbatim copies of them.
 
-    def _with_verbatim(self, text: str, found: list[Copy]) -> list[Copy]:
-        heads = _HEAD.findall(text) if "(" in text else ()
-        if not (found or heads or "" in self._by_head):
-            return found
-        items = {copy[0] for copy in found}
-        for head in {"", *heads}:
-            items.update(self._by_head.get(head, ()))
-        for item in items:
-            if self._longest[item] in text and (span := self._verbatim(text, item)):
-                found.append((item, FUNCTION, 1.0, *span))
+        Prose has no `def`, which is then not looked for.
+        """
+        shared = self._ngrams.find(texts)
+        found = [shared.get(place, []) for place in range(len(texts))]
+        for place in shared if is_prose and "" not in self._by_head else range(len(texts)):
+            found[place] += self._verbatim_copies(texts[place], found[place])
         return found
+
+    def _verbatim_copies(self, text: str, shared: list[Copy]) -> list[Copy]:
+        items = {copy[0] for copy in shared}
+        for head in {"", *_HEAD.findall(text)}:
+            items.update(self._by_head.get(head, ()))
+        spans = ((item, self._verbatim(text, item)) for item in items if self._longest[item] in text)
+        return [(item, FUNCTION, 1.0, *span) for item, span in spans if span]
 
     def _verbatim(self, text: str, item: int) -> tuple[int, int] | None:
         """The item's lines in order, with nothing between them but line breaks and margins."""

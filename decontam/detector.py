@@ -126,7 +126,7 @@ class Detector:
     def _check(self, texts: Mapping[str, Unwrapped | None]) -> dict[str, _Text]:
         """The texts that have a copy or a sign of code, or that may have."""
         prose = [text for text, views in texts.items() if views is None]
-        copies = zip(prose, self._copies.find(prose), strict=True)
+        copies = zip(prose, self._copies.find(prose, is_prose=True), strict=True)
         found = {text: _Text(own, [], True) for text, own in copies if own}
         unwrapped = {text: views for text, views in texts.items() if views}
         in_views = iter(

@@ -61,6 +61,7 @@ def in_processes(
 def _start(work: Callable[[Any, Sandbox], Any], cores: int, watched: int, lifeline: int) -> None:
     global _worker
     gc.freeze()  # or each collection would walk, and so copy, all of the parent's objects
+    gc.set_threshold(100_000)  # Rows hold no cycles, and live until their job ends.
     os.close(lifeline)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, args=(watched,), daemon=True).start()

@@ -29,7 +29,7 @@ _QUOTED = re.compile(rf"\#.*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
 _ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
 _ESCAPE_SIGNS = "\\<&%\x1b"
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
-_DEF = re.compile(r"f(?<=def)[ \t]++\w++ ?\(").search
+_DEF = re.compile(r"f(?<=def)[ \t]++\w++ *+\(").search
 _PRINT = re.compile(r"\((?:(?<=print\()|(?<=print \())").search
 _RETURN = re.compile(r"return(?:(?<=  return)|(?<=[\t\n]return))").search
 _ASSIGNMENT = re.compile(r"= ?(?:lambda\b|[\[{'\"]|[\w. +*-]{0,40}\w[(\[])").search
