@@ -1,9 +1,10 @@
 """Write each row of a corpus as kept, removed or rejected, and the kept ones in their own shape."""
 
 import json
+import os
 import shutil
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, TextIO
@@ -51,25 +52,26 @@ def write_partition(
     def write(number: int, _: object) -> None:
         _write_part(shards[number], scan, judge, parts[number], shaped)
 
-    def finished() -> Iterator[Path]:
-        """Each part as soon as it is written, so that joining goes on beside writing."""
-        awaited, done = set(missing), len(shards) - len(missing)
-        written = in_processes(write, missing, workers)
-        with closing(written), progress("Writing shards", len(shards), done=done) as advance:
-            for number, part in enumerate(parts):
-                if number in awaited:
-                    next(written)
-                    advance(1)
-                counts.update(read_json(part / DONE)["counts"])
-                yield part
-
-    counts = Counter[str]()
-    if len(parts) == 1:
-        (part,) = finished()
-        for name in _FILES:
-            (part / name).replace(out / name)
-    else:
-        _join(finished(), out)
+    counts, awaited = Counter[str](), set(missing)
+    with (
+        closing(in_processes(write, missing, workers)) as written,
+        progress("Writing shards", len(shards), done=len(shards) - len(missing)) as advance,
+        ExitStack() as stack,
+    ):
+        wholes: dict[str, TextIO] = {}
+        # Joining goes on beside writing.
+        for number, part in enumerate(parts):
+            if number in awaited:
+                next(written)
+                advance(1)
+            counts.update(read_json(part / DONE)["counts"])
+            for name, path in _files(part, out).items():
+                if parts == [path.parent]:
+                    path.replace(out / name)
+                    continue
+                if name not in wholes:
+                    wholes[name] = stack.enter_context(open_atomic(out / name))
+                _append(path, wholes[name])
     shutil.rmtree(out / PARTS)
     return counts
 
@@ -81,31 +83,50 @@ def entry_id(file: CorpusFile, entry: Entry, number: int) -> str:
     )
 
 
+def _files(part: Path, out: Path) -> dict[str, Path]:
+    """The kept rows of a plain shard are its copy too, and are written only there."""
+    files = {name: part / name for name in _FILES}
+    if copy := read_json(part / DONE).get("kept_in"):
+        files[KEPT] = out / KEPT_CORPUS / copy
+    return files
+
+
 def _is_written(part: Path, out: Path) -> bool:
-    return all((part / name).exists() for name in (*_FILES, DONE)) and all(
-        (out / KEPT_CORPUS / name).exists() for name in read_json(part / DONE)["copied"]
-    )
+    if not (part / DONE).exists():
+        return False
+    copies = (out / KEPT_CORPUS / name for name in read_json(part / DONE)["copied"])
+    return all(map(Path.exists, (*_files(part, out).values(), *copies)))
+
+
+def _write_plain_part(
+    shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None
+) -> None:
+    (file,), counts = shard.files, Counter[str]()
+    paths = {name: part / name for name in _FILES} | ({KEPT: shaped / file.name} if shaped else {})
+    with ExitStack() as stack:
+        outputs = {name: stack.enter_context(open_atomic(path)) for name, path in paths.items()}
+        entries = _matched_entries(file, scan.matches(shard))
+        deque(_write_rows(file, entries, scan.matches(shard), judge, outputs, counts), maxlen=0)
+        shard.check_unchanged()
+    write_json(part / DONE, {"counts": counts, "copied": [], "kept_in": shaped and file.name})
 
 
 def _write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None) -> None:
+    if scan.is_plain(shard) and not judge.duplicates:
+        _write_plain_part(shard, scan, judge, part, shaped)
+        return
     counts, copied, matches = Counter[str](), [], scan.matches(shard)
-    is_plain = scan.is_plain(shard) and not judge.duplicates
     # A copy gets its own name only once it is whole.
     unfinished = make_folder(part / "unfinished")
     with ExitStack() as stack:
         outputs = {name: stack.enter_context(open_atomic(part / name)) for name in _FILES}
         for file in shard.files:
-            entries = _matched_entries(file, scan.matches(shard)) if is_plain else file.entries()
-            verdicts = _write_rows(file, entries, matches, judge, outputs, counts)
+            verdicts = _write_rows(file, file.entries(), matches, judge, outputs, counts)
             copy = unfinished / file.path.name
-            copy.unlink(missing_ok=True)
-            if shaped and not is_plain:
+            if shaped:
+                copy.unlink(missing_ok=True)
                 file.copy(copy, verdicts)
-            for _ in verdicts:
-                pass
-            if shaped and is_plain:
-                outputs[KEPT].flush()
-                shutil.copyfile(outputs[KEPT].name, copy)
+            deque(verdicts, maxlen=0)
             if shaped and copy.exists():
                 make_folder((shaped / file.name).parent)
                 copy.replace(shaped / file.name)
@@ -167,10 +188,8 @@ def _with_reason(fields: Mapping[str, Any], reason: Mapping[str, Any]) -> dict[s
     return {**row, **reason}
 
 
-def _join(parts: Iterable[Path], out: Path) -> None:
-    with ExitStack() as stack:
-        wholes = {name: stack.enter_context(open_atomic(out / name)) for name in _FILES}
-        for part in parts:
-            for name, whole in wholes.items():
-                with (part / name).open("rb") as rows:
-                    shutil.copyfileobj(rows, whole.buffer, BUFFER_BYTES)
+def _append(part: Path, whole: TextIO) -> None:
+    with part.open("rb") as rows:
+        shutil.copyfileobj(rows, whole.buffer, BUFFER_BYTES)
+        if rows.tell() > BUFFER_BYTES:
+            os.fsync(whole.fileno())  # Or all would wait for the disk at the end.
