@@ -2,7 +2,8 @@
 
 import gc
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Code, Unit, find_code, programs
@@ -13,12 +14,13 @@ from cruxtune.decontam.fingerprints import (
     canonical_fingerprint,
     token_fingerprint,
 )
-from cruxtune.programs.canonical.form import Scope, canonical_form
+from cruxtune.programs.canonical.form import Scope, function_forms
 from cruxtune.sandbox.guest import OutOfTime, cpu_limit
 
 SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
 
-_ROWS_AT_ONCE = 32
+_ROWS_AT_ONCE = 64
+_SECONDS_TOGETHER = 1.0
 _Result = TypeVar("_Result")
 
 
@@ -42,26 +44,26 @@ class Parsed(NamedTuple):
     partial: bool
 
 
+class _Job(NamedTuple):
+    unit: Unit
+    kind: str
+    scope: Scope
+
+
 def parse_rows(payload: dict[str, Any]) -> list[list[Parsed]]:
     """A driver: what each text of each row holds."""
     gc.disable()  # Terms hold no cycles, and the process ends with the batch.
     vocabulary = frozenset(payload["vocabulary"])
-    rows, parsed = payload["rows"], []
-    # Taking one step for many rows, and then the next, is a tenth quicker than row by row.
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        group = [(texts, _Clock()) for texts in rows[start : start + _ROWS_AT_ONCE]]
-        found = [[clock.run(find_code, t, vocabulary) for t in texts] for texts, clock in group]
-        for (texts, clock), codes in zip(group, found, strict=True):
-            each = zip(texts, codes, strict=True)
-            parsed.append([_parse(*pair, clock, pieces=payload["pieces"]) for pair in each])
-    return parsed
+    rows = payload["rows"]
+    groups = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
+    return [row for group in groups for row in _parse_group(group, vocabulary, payload["pieces"])]
 
 
 class _Clock:
-    """The CPU time that one row may take."""
+    """The CPU time that some steps may take together."""
 
-    def __init__(self) -> None:
-        self._left = SECONDS_PER_ROW
+    def __init__(self, seconds: float) -> None:
+        self._left = seconds
 
     def run(self, step: Callable[..., _Result], *arguments: object) -> _Result | None:
         """None if the step takes too long, or meets code that is nested too deeply."""
@@ -77,29 +79,67 @@ class _Clock:
             self._left -= time.process_time() - start
 
 
-def _parse(text: str, code: Code | None, clock: _Clock, *, pieces: bool) -> Parsed:
+def _parse_group(
+    rows: list[list[str]], vocabulary: frozenset[str], pieces: bool
+) -> list[list[Parsed]]:
+    """Each step is taken for all rows in turn, which is a sixth quicker than row by row."""
+    texts = [(text, clock) for row in rows for clock in [_Clock(SECONDS_PER_ROW)] for text in row]
+    codes = [clock.run(find_code, text, vocabulary) for text, clock in texts]
+    jobs = [_jobs(code) if code else [] for code in codes]
+    together = _Clock(_SECONDS_TOGETHER).run(_candidates, list(chain.from_iterable(jobs)))
+    results, parsed = iter(together or ()), []
+    for (text, clock), code, own in zip(texts, codes, jobs, strict=True):
+        if together is None:  # Some function is slow or too deep, and must cost the others nothing.
+            found = [(clock.run(_candidates, [job]) or [None])[0] for job in own]
+        else:
+            found = list(islice(results, len(own)))
+        parsed.append(_parsed(text, code, zip(own, found, strict=True), clock, pieces=pieces))
+    each = iter(parsed)
+    return [list(islice(each, len(row))) for row in rows]
+
+
+def _jobs(code: Code) -> list[_Job]:
+    """Short ones first, so that a slow function cannot hide the others."""
+    scope = Scope(code.statements, MOST_INLINED if code.is_source_file else None)
+    jobs = []
+    for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
+        if unit.kind == "script":
+            jobs.append(_Job(unit, "script", scope.without_variables()))
+        else:
+            is_member = unit.kind == "method" or code.is_source_file
+            jobs.append(_Job(unit, "member" if is_member else "function", scope))
+    return jobs
+
+
+def _candidates(jobs: list[_Job]) -> list[list[Candidate]]:
+    forms = iter(function_forms([(each, job.scope) for job in jobs for each in job.unit.readings]))
+    return [
+        [
+            Candidate(*unit[:2], kind, *canonical_fingerprint(form)[1:])
+            for form in islice(forms, len(unit.readings))
+        ]
+        for unit, kind, _ in jobs
+    ]
+
+
+def _parsed(
+    text: str,
+    code: Code | None,
+    results: Iterable[tuple[_Job, list[Candidate] | None]],
+    clock: _Clock,
+    *,
+    pieces: bool,
+) -> Parsed:
     if code is None:
         return Parsed([], [], has_code=False, partial=True)
-    scope = Scope(code.statements, MOST_INLINED if code.is_source_file else None)
     broken = clock.run(_all_by_tokens, text, code.broken) if code.broken else []
     candidates, partial = broken or [], broken is None
-    # Short ones first, so that a slow function cannot hide the others.
-    for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
-        found = clock.run(_candidates, unit, scope, code.is_source_file)
+    for (unit, _, _), found in results:
         partial |= found is None
         candidates += found or filter(None, [clock.run(_by_tokens, text, unit.start, unit.end)])
     runnable = clock.run(lambda: list(programs(text))) if pieces else []
     has_code = bool(code.is_source_file or code.units or code.broken)
     return Parsed(candidates, runnable or [], has_code, partial or runnable is None)
-
-
-def _candidates(unit: Unit, scope: Scope, in_source_file: bool) -> list[Candidate]:
-    is_member = unit.kind == "method" or (in_source_file and unit.kind == "function")
-    kind = "member" if is_member else unit.kind
-    if unit.kind == "script":
-        scope = scope.without_variables()
-    forms = (canonical_form(function, scope) for function in unit.readings)
-    return [Candidate(*unit[:2], kind, *canonical_fingerprint(form)[1:]) for form in forms]
 
 
 def _all_by_tokens(text: str, blocks: list[Block]) -> list[Candidate]:

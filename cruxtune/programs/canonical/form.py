@@ -8,6 +8,7 @@ import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
+from itertools import islice, starmap
 from typing import NamedTuple
 
 from cruxtune.programs.canonical.blocks import simplify_function
@@ -77,27 +78,41 @@ def canonical_forms(modules: Iterable[ast.Module]) -> list[list[Form]]:
 
     A module with no function gives the form of its own statements.
     """
-    return list(map(_forms, modules))
+    found = [(module, list(_functions(module.body)), Scope(module.body)) for module in modules]
+    forms = iter(function_forms([(each, scope) for _, own, scope in found for each in own]))
+    return [list(islice(forms, len(own))) or _script_form(module) for module, own, _ in found]
 
 
 def canonical_form(function: Function, scope: Scope) -> Form:
+    return function_forms([(function, scope)])[0]
+
+
+def function_forms(functions: Sequence[tuple[Function, Scope]]) -> list[Form]:
+    """Each step is taken for all of them in turn, which suits a processor's caches."""
+    heads = [(function.name, tuple(function.parameters)) for function, _ in functions]
+    bodies = list(starmap(_lowered, functions))
+    bodies = [_simplest(*head, body) for head, body in zip(heads, bodies, strict=True)]
+    return [_form(*head, body) for head, body in zip(heads, bodies, strict=True)]
+
+
+def _lowered(function: Function, scope: Scope) -> Term:
     name, own, statements, methods = function
     body = lower_block(statements)
     if methods:
         body = _with_methods(body, name, methods)
-    return _simplest_form(name, tuple(own), scope.around(body, {name, *own}))
+    return scope.around(body, {name, *own})
 
 
 @lru_cache(maxsize=64)
-def _simplest_form(name: str, own: tuple[str, ...], body: Term) -> Form:
+def _simplest(name: str, own: tuple[str, ...], body: Term) -> Term:
     """Cached, since the views of a text have most functions in common."""
     simple = simplify_function(body)
     free = effects(simple).reads.difference(own)
     # Only now is it known that `str` is the built-in, and that `name` is the function itself.
     if name in free or not TYPES.isdisjoint(free):
         types = {kind: (IMPORT + kind,) for kind in TYPES & free}
-        simple = simplify_function(substitute(as_loop(name, own, body), types))
-    return _form(name, own, simple)
+        return simplify_function(substitute(as_loop(name, own, body), types))
+    return simple
 
 
 def as_function(node: ast.stmt) -> Function | None:
@@ -110,10 +125,8 @@ def as_function(node: ast.stmt) -> Function | None:
     return None
 
 
-def _forms(module: ast.Module) -> list[Form]:
-    scope = Scope(module.body)
-    forms = [canonical_form(function, scope) for function in _functions(module.body)]
-    return forms if forms or not module.body else [_form("", [], lower_block(module.body))]
+def _script_form(module: ast.Module) -> list[Form]:
+    return [_form("", [], lower_block(module.body))] if module.body else []
 
 
 def _functions(nodes: list[ast.stmt]) -> Iterator[Function]:
