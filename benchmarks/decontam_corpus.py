@@ -85,8 +85,7 @@ def rows(benchmark: str, characters: int, code: float, seed: int) -> Iterator[di
         yield {"id": f"{kind}:{seed}:{number}", "text": text}
 
 
-def write_corpus(folder: Path, benchmark: str, megabytes: float, code: float) -> None:
-    shards = 4 * available_cores()
+def write_corpus(folder: Path, benchmark: str, megabytes: float, code: float, shards: int) -> None:
     characters = int(megabytes * 1e6 / shards)
     for shard in range(shards):
         write_jsonl(folder / f"{shard}.jsonl", rows(benchmark, characters, code, shard))
@@ -162,8 +161,10 @@ def main() -> None:
     benchmark, megabytes = benchmark_source(arguments.benchmark), arguments.megabytes
     with tempfile.TemporaryDirectory() as name:
         corpus, tenth = Path(name, "corpus"), Path(name, "tenth")
-        write_corpus(corpus, benchmark, megabytes, arguments.code)
-        write_corpus(tenth, benchmark, megabytes / 10, arguments.code)
+        shards = 4 * available_cores()
+        write_corpus(corpus, benchmark, megabytes, arguments.code, shards)
+        # A smaller corpus has fewer shards, not smaller ones.
+        write_corpus(tenth, benchmark, megabytes / 10, arguments.code, -(-shards // 10))
         sides = {
             "ours": partial(ours, corpus, benchmark),
             "peer": partial(datatrove, corpus, benchmark, norm=TUNED),

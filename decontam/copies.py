@@ -52,7 +52,9 @@ class CopyIndex:
         items = {copy[0] for copy in shared}
         for head in {"", *_HEAD.findall(text)}:
             items.update(self._by_head.get(head, ()))
-        spans = ((item, self._verbatim(text, item)) for item in items if self._longest[item] in text)
+        spans = (
+            (item, self._verbatim(text, item)) for item in items if self._longest[item] in text
+        )
         return [(item, FUNCTION, 1.0, *span) for item, span in spans if span]
 
     def _verbatim(self, text: str, item: int) -> tuple[int, int] | None:

@@ -7,7 +7,7 @@ from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import CopyIndex
-from cruxtune.decontam.corpus.screening import MOST_RUN, calls, vocabulary
+from cruxtune.decontam.corpus.screening import MOST_RUN, benchmark_vocabulary
 from cruxtune.decontam.corpus.unwrapping import Unwrapped, is_prose, unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
@@ -24,6 +24,7 @@ _BATCH_CHARACTERS = 4_000_000
 _BATCH_CODE = 1_000_000
 """A fresh process is slow at first, until its caches fill."""
 _ITEMS_AT_ONCE = 400
+"""Of the benchmark, so that indexing it uses more than one core."""
 _PARTS = 30
 """A failed batch is split into this many. Bisection would use up the time limit ten times."""
 _LIMITS = Limits(cpu_seconds=2 * SECONDS_PER_ROW, memory_mib=2048, output_bytes=256 << 20)
@@ -62,7 +63,7 @@ class Detector:
         fingerprints = fingerprint_all(codes, sandbox or self._sandbox(), _ITEMS_AT_ONCE)
         self._forms = FormIndex(samples, fingerprints)
         self._copies = CopyIndex(codes)
-        self._vocabulary = sorted(set().union(*map(vocabulary, codes), *map(calls, codes)))
+        self._vocabulary = sorted(benchmark_vocabulary(codes))
 
     def examine(
         self,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from cruxtune.core.config.decontam import LEVELS, DecontamConfig
@@ -28,12 +29,11 @@ class Judge:
         if match is None or match.level > LEVELS.index(self.config.level):
             return self._duplicate(row) if self.duplicates else None
         item = self.items[match.item]
-        several = self.items[0].benchmark != self.items[-1].benchmark
         return {
             "level": LEVELS[match.level],
             "benchmark_id": item.sample.id,
             "score": round(match.score, 4),
-            **({"benchmark": item.benchmark} if several else {}),
+            **({"benchmark": item.benchmark} if self._has_several_benchmarks else {}),
             "field": match.field,
             "span": [match.start, match.end],
         }
@@ -65,6 +65,10 @@ class Judge:
             described.append(entry)
         deciding = deciding_match(matches, self.config.threshold)
         return {"level": LEVELS[deciding.level] if deciding else None, "matches": described}
+
+    @cached_property
+    def _has_several_benchmarks(self) -> bool:
+        return len({item.benchmark for item in self.items}) > 1
 
     def _duplicate(self, row: dict[str, Any]) -> dict[str, Any] | None:
         code = examined_code(row, row_texts(row, self.fields))

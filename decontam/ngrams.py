@@ -14,6 +14,8 @@ NGRAM_WORDS = 10
 """Texts that share 13 words in a row also share 10, so one length serves both usual rules."""
 
 _Gram = tuple[str, ...]
+_Run = tuple[int, int, int]
+"""The number of its first word, and its start and end in the text."""
 
 _LETTER = re.compile(r"[^\W\d]")
 _WIDE_SPACES = [space for space in map(chr, range(128, 0x3001)) if space.isspace()]
@@ -24,8 +26,11 @@ _AT_ONCE = 200_000
 
 
 class NgramIndex:
-    """Splitting a corpus into words is slow. So runs are first looked up by their words' initials,
-    for many texts at once, and only those that pass are split."""
+    """The runs of words in the benchmark's items.
+
+    Splitting a corpus into words is slow. So runs are first looked up by their words' initials,
+    for many texts at once, and only those that pass are split.
+    """
 
     def __init__(self, codes: Iterable[str]) -> None:
         self._items: dict[_Gram, list[int]] = defaultdict(list)
@@ -45,27 +50,27 @@ class NgramIndex:
 
     def find(self, texts: Sequence[str]) -> dict[int, list[Copy]]:
         """The matches of each text that has any, by its place."""
-        first: dict[int, dict[_Gram, tuple[int, int, int]]] = defaultdict(dict)
+        first: dict[int, dict[_Gram, _Run]] = defaultdict(dict)
+        for place, word, start, end in self._likely_runs(texts):
+            run = texts[place][start:end].rstrip()
+            if (gram := tuple(run.split())) in self._items:
+                first[place].setdefault(gram, (word, start, start + len(run)))
+        return {place: list(self._copies(runs)) for place, runs in first.items()}
+
+    def _likely_runs(self, texts: Sequence[str]) -> Iterator[list[int]]:
+        """Each run with an item's initials: the place of its text, and then as a `_Run`."""
         offsets = np.cumsum([0, *(len(text) + 1 for text in texts)])
         cuts = np.flatnonzero(np.diff(offsets[:-1] // _AT_ONCE, prepend=-1)).tolist()
         for low, high in pairwise([*cuts, len(texts)]):
-            starts, words = self._likely_runs(texts[low:high])
-            spans = starts[[words, words + NGRAM_WORDS]] + offsets[low]
-            places = np.searchsorted(offsets, spans[0], "right") - 1
-            for place, word, start, end in np.c_[places, words, (spans - offsets[places]).T].tolist():
-                run = texts[place][start:end].rstrip()
-                if (gram := tuple(run.split())) in self._items:
-                    first[place].setdefault(gram, (word, start, start + len(run)))
-        return {place: list(self._copies(runs)) for place, runs in first.items()}
+            starts, keys = _keyed_runs(texts[low:high])
+            words = np.flatnonzero(self._table.take(_slots(keys)))
+            nearest = self._keys.take(np.searchsorted(self._keys, keys[words]), mode="clip")
+            words = words[nearest == keys[words]]
+            spans = starts[np.c_[words, words + NGRAM_WORDS]] + offsets[low]
+            places = np.searchsorted(offsets, spans[:, 0], "right") - 1
+            yield from np.c_[places, words, spans - offsets[places, None]].tolist()
 
-    def _likely_runs(self, texts: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-        """Where each word starts, and the first words of the runs that have an item's initials."""
-        starts, keys = _keyed_runs(texts)
-        words = np.flatnonzero(self._table.take(_slots(keys)))
-        nearest = self._keys.take(np.searchsorted(self._keys, keys[words]), mode="clip")
-        return starts, words[nearest == keys[words]]
-
-    def _copies(self, runs: dict[_Gram, tuple[int, int, int]]) -> Iterator[Copy]:
+    def _copies(self, runs: dict[_Gram, _Run]) -> Iterator[Copy]:
         by_item = defaultdict(list)
         for gram, run in runs.items():
             for item in self._items[gram]:
@@ -80,7 +85,7 @@ def _keyed_runs(texts: Sequence[str]) -> tuple[NDArray[np.intp], NDArray[np.uint
     The words are those of `str.split`, and one more that ends the last run.
     """
     joined = np.frombuffer(b" ".join([b"", *map(_one_byte_each, texts), b"."]), np.uint8)
-    # These are the control characters that are no spaces. Below 0, a byte wraps round.
+    # Control characters other than 9 to 13 and 28 to 31 are no spaces. Subtraction wraps round.
     in_word = (joined > ord(" ")) | (joined < 9) | (joined - 14 < 14)
     starts = np.flatnonzero(in_word[1:] > in_word[:-1])
     if (count := len(starts) - NGRAM_WORDS) < 1:
@@ -103,7 +108,7 @@ def _slots(keys: NDArray[np.uint64]) -> NDArray[np.int64]:
     return (keys >> np.uint64(64 - _TABLE_BITS)).view(np.int64)
 
 
-def _longest_stretch(runs: list[tuple[int, int, int]]) -> tuple[int, int]:
+def _longest_stretch(runs: list[_Run]) -> tuple[int, int]:
     """The span of the most runs that are close together."""
     stretches = [[runs[0]]]
     for earlier, later in pairwise(runs):

@@ -21,6 +21,7 @@ SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
 
 _ROWS_AT_ONCE = 64
 _SECONDS_TOGETHER = 1.0
+"""After this, their functions are taken one by one, each on the time of its own row."""
 _Result = TypeVar("_Result")
 
 
@@ -89,10 +90,8 @@ def _parse_group(
     together = _Clock(_SECONDS_TOGETHER).run(_candidates, list(chain.from_iterable(jobs)))
     results, parsed = iter(together or ()), []
     for (text, clock), code, own in zip(texts, codes, jobs, strict=True):
-        if together is None:  # Some function is slow or too deep, and must cost the others nothing.
-            found = [(clock.run(_candidates, [job]) or [None])[0] for job in own]
-        else:
-            found = list(islice(results, len(own)))
+        # Where some function is slow or too deep, it must cost the others nothing.
+        found = [next(results) if together else clock.run(_alone, job) for job in own]
         parsed.append(_parsed(text, code, zip(own, found, strict=True), clock, pieces=pieces))
     each = iter(parsed)
     return [list(islice(each, len(row))) for row in rows]
@@ -103,12 +102,14 @@ def _jobs(code: Code) -> list[_Job]:
     scope = Scope(code.statements, MOST_INLINED if code.is_source_file else None)
     jobs = []
     for unit in sorted(code.units, key=lambda unit: unit.end - unit.start):
-        if unit.kind == "script":
-            jobs.append(_Job(unit, "script", scope.without_variables()))
-        else:
-            is_member = unit.kind == "method" or code.is_source_file
-            jobs.append(_Job(unit, "member" if is_member else "function", scope))
+        is_member = unit.kind == "method" or (code.is_source_file and unit.kind == "function")
+        own_scope = scope.without_variables if unit.kind == "script" else scope
+        jobs.append(_Job(unit, "member" if is_member else unit.kind, own_scope))
     return jobs
+
+
+def _alone(job: _Job) -> list[Candidate]:
+    return _candidates([job])[0]
 
 
 def _candidates(jobs: list[_Job]) -> list[list[Candidate]]:

@@ -1,13 +1,11 @@
-"""Write each row of a corpus as kept, removed or rejected, and the kept ones in their own shape."""
+"""Write the parts of a corpus's shards on all cores, and join them into the result files."""
 
-import json
 import os
 import shutil
-from collections import Counter, deque
-from collections.abc import Iterator, Mapping
+from collections import Counter
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TextIO
 
 from cruxtune.core.files import (
     BUFFER_BYTES,
@@ -15,28 +13,18 @@ from cruxtune.core.files import (
     make_folder,
     open_atomic,
     read_json,
-    write_json,
 )
 from cruxtune.core.progress import progress
 from cruxtune.core.run_folder.layout import (
     DONE,
-    KEPT,
     KEPT_CORPUS,
-    MATCHES,
     PARTS,
-    REJECTED,
-    REMOVED,
 )
-from cruxtune.core.types import Rejection
-from cruxtune.decontam.examiner import RowMatch
 from cruxtune.decontam.judge import Judge
+from cruxtune.decontam.parts import is_written, part_files, write_part
 from cruxtune.decontam.processes import in_processes
 from cruxtune.decontam.scan import Scan
-from cruxtune.io.corpus import DOCUMENT, Corpus, CorpusFile, Entry, Shard
-from cruxtune.io.file_types.records import Verdicts
-from cruxtune.io.row_samples import row_id
-
-_FILES = (KEPT, REMOVED, REJECTED, MATCHES)
+from cruxtune.io.corpus import Corpus
 
 
 def write_partition(
@@ -47,10 +35,10 @@ def write_partition(
     settings = hash_value([scan.key, corpus.hash, judge.config.essentials(), own_shape])
     parts = [out / PARTS / hash_value([settings, shard.hash])[:32] for shard in shards]
     shaped = make_folder(out / KEPT_CORPUS) if own_shape else None
-    missing = [number for number, part in enumerate(parts) if not _is_written(part, out)]
+    missing = [number for number, part in enumerate(parts) if not is_written(part, out)]
 
     def write(number: int, _: object) -> None:
-        _write_part(shards[number], scan, judge, parts[number], shaped)
+        write_part(shards[number], scan, judge, parts[number], shaped)
 
     counts, awaited = Counter[str](), set(missing)
     with (
@@ -65,127 +53,16 @@ def write_partition(
                 next(written)
                 advance(1)
             counts.update(read_json(part / DONE)["counts"])
-            for name, path in _files(part, out).items():
-                if parts == [path.parent]:
+            for name, path in part_files(part, out).items():
+                if parts == [path.parent]:  # The only part is the whole.
                     path.replace(out / name)
                     continue
                 if name not in wholes:
                     wholes[name] = stack.enter_context(open_atomic(out / name))
                 _append(path, wholes[name])
+        next(written, None)  # Lets the processes end in good order.
     shutil.rmtree(out / PARTS)
     return counts
-
-
-def entry_id(file: CorpusFile, entry: Entry, number: int) -> str:
-    """The row's own id, else one from its place. `number` counts the file's rows from 0."""
-    return row_id(entry.fields) or (
-        f"{file.name}:{entry.line}" if file.in_folder else f"row_{number}"
-    )
-
-
-def _files(part: Path, out: Path) -> dict[str, Path]:
-    """The kept rows of a plain shard are its copy too, and are written only there."""
-    files = {name: part / name for name in _FILES}
-    if copy := read_json(part / DONE).get("kept_in"):
-        files[KEPT] = out / KEPT_CORPUS / copy
-    return files
-
-
-def _is_written(part: Path, out: Path) -> bool:
-    if not (part / DONE).exists():
-        return False
-    copies = (out / KEPT_CORPUS / name for name in read_json(part / DONE)["copied"])
-    return all(map(Path.exists, (*_files(part, out).values(), *copies)))
-
-
-def _write_plain_part(
-    shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None
-) -> None:
-    (file,), counts = shard.files, Counter[str]()
-    paths = {name: part / name for name in _FILES} | ({KEPT: shaped / file.name} if shaped else {})
-    with ExitStack() as stack:
-        outputs = {name: stack.enter_context(open_atomic(path)) for name, path in paths.items()}
-        entries = _matched_entries(file, scan.matches(shard))
-        deque(_write_rows(file, entries, scan.matches(shard), judge, outputs, counts), maxlen=0)
-        shard.check_unchanged()
-    write_json(part / DONE, {"counts": counts, "copied": [], "kept_in": shaped and file.name})
-
-
-def _write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None) -> None:
-    if scan.is_plain(shard) and not judge.duplicates:
-        _write_plain_part(shard, scan, judge, part, shaped)
-        return
-    counts, copied, matches = Counter[str](), [], scan.matches(shard)
-    # A copy gets its own name only once it is whole.
-    unfinished = make_folder(part / "unfinished")
-    with ExitStack() as stack:
-        outputs = {name: stack.enter_context(open_atomic(part / name)) for name in _FILES}
-        for file in shard.files:
-            verdicts = _write_rows(file, file.entries(), matches, judge, outputs, counts)
-            copy = unfinished / file.path.name
-            if shaped:
-                copy.unlink(missing_ok=True)
-                file.copy(copy, verdicts)
-            deque(verdicts, maxlen=0)
-            if shaped and copy.exists():
-                make_folder((shaped / file.name).parent)
-                copy.replace(shaped / file.name)
-                copied.append(file.name)
-        shard.check_unchanged()
-    write_json(part / DONE, {"counts": counts, "copied": copied})
-
-
-def _matched_entries(file: CorpusFile, matches: Iterator[list[RowMatch]]) -> Iterator[Entry]:
-    """The rows of a plain file. One with no match is only copied, so its fields are left empty."""
-    with file.path.open("rb", buffering=BUFFER_BYTES) as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                fields = json.loads(line) if next(matches, None) else {}
-            except ValueError:
-                raise file.changed_error() from None
-            yield Entry(number, fields, fields, line.decode(errors="replace"))
-
-
-def _write_rows(
-    file: CorpusFile,
-    entries: Iterator[Entry | Rejection],
-    matches: Iterator[list[RowMatch]],
-    judge: Judge,
-    outputs: Mapping[str, TextIO],
-    counts: Counter[str],
-) -> Verdicts:
-    number = -1
-    for number, entry in enumerate(entries):
-        if isinstance(entry, Rejection):
-            counts["rejected"] += 1
-            outputs[REJECTED].write(f"{json.dumps(entry.to_row())}\n")
-            yield entry.line, None
-            continue
-        if (found := next(matches, None)) is None:
-            raise file.changed_error()
-        reason = judge.reason(entry.content, found)
-        if found:
-            place = {"file": file.name, "line": entry.line, "id": entry_id(file, entry, number)}
-            record = place | {"removed": bool(reason)} | judge.describe(entry.content, found)
-            outputs[MATCHES].write(f"{json.dumps(record)}\n")
-        if reason:
-            counts.update(removed=1, duplicates=int(reason["level"] == "duplicate"))
-            outputs[REMOVED].write(f"{json.dumps(_with_reason(entry.fields, reason))}\n")
-        else:
-            counts["kept"] += 1
-            outputs[KEPT].write(entry.to_line())
-        yield entry.line, None if reason else entry.fields
-    counts["binary_files"] += number < 0 and file.kind == DOCUMENT
-
-
-def _with_reason(fields: Mapping[str, Any], reason: Mapping[str, Any]) -> dict[str, Any]:
-    row = dict(fields)
-    for name in filter(fields.__contains__, reason):
-        free = name
-        while free in row:
-            free = f"original_{free}"
-        row[free] = fields[name]
-    return {**row, **reason}
 
 
 def _append(part: Path, whole: TextIO) -> None:

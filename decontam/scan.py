@@ -88,7 +88,7 @@ class Scan:
             yield from (found.get(place, []) for place in range(block.rows))
 
     def is_plain(self, shard: Shard) -> bool:
-        """Whether the shard is one file, whose bytes are just the `text` of each of its rows."""
+        """Whether the shard is one file that is just its rows' `text`, byte for byte."""
         return self._marker(shard).is_plain
 
     def _marker(self, shard: Shard) -> _Marker:
@@ -101,16 +101,18 @@ class Scan:
                 self._store.has(self._name(shard, each)) for each in self._marker(shard).blocks
             ):
                 continue
-            pairs, hashes, as_read = Pairs(), [], hashlib.sha256()
+            pairs, hashes, as_read, is_plain = Pairs(), [], hashlib.sha256(), False
             if self._run:
                 pairs = read_pairs((entry.content for entry in shard.rows()), self.items)
                 shard.check_unchanged()
             for place, (lines, rows, is_plain) in enumerate(_blocks(shard), start=number):
                 hashes.append(hashlib.sha256(lines).hexdigest()[:32])
-                as_read.update(lines if is_plain else b"")
+                if is_plain:
+                    as_read.update(lines)
                 if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
                     yield _Job(name, hashes[-1], rows, pairs.narrowed_to(rows))
-            if not (is_plain := [as_read.hexdigest()] == [file.hash for file in shard.files]):
+            is_plain = is_plain and as_read.hexdigest() == shard.files[0].hash
+            if not is_plain:  # Otherwise the hash has just shown it.
                 shard.check_unchanged()
             self._store.write(_marker_name(shard), _Marker(hashes, is_plain))
 
@@ -137,7 +139,7 @@ def _text_name(content_hash: str) -> str:
 
 
 def _blocks(shard: Shard) -> Iterator[tuple[bytes, list[dict[str, Any]], bool]]:
-    """What to examine of some rows, as JSON and as it is, and whether the file has that JSON."""
+    """What to examine of some rows, as JSON and as it is, and whether all so far had a `text`."""
     lines, rows, size, is_plain = [], [], 0, True
     for entry in shard.rows():
         lines.append(entry.text or json.dumps(entry.content))

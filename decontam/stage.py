@@ -16,7 +16,8 @@ from cruxtune.decontam.arguments import DEFAULTS, checked_config, listed_fields,
 from cruxtune.decontam.duplicates import find_duplicates
 from cruxtune.decontam.examiner import examined_code
 from cruxtune.decontam.judge import Judge
-from cruxtune.decontam.partition import entry_id, write_partition
+from cruxtune.decontam.partition import write_partition
+from cruxtune.decontam.parts import entry_id
 from cruxtune.decontam.scan import Scan
 from cruxtune.decontam.summary import summarise
 from cruxtune.io.corpus import Corpus, Entry, find_corpus

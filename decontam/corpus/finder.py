@@ -63,7 +63,7 @@ def find_code(text: str, known: Set[str] | None = None) -> Code:
     for block in [whole] if whole else find_blocks(text):
         _add(code, block)
     # What is left of the `def`s is inside strings, or inside a function that was left out.
-    taken = left_out.union(each.start for each in (*code.units, *code.broken))
+    taken = left_out | {unit.start for unit in code.units} | {each.start for each in code.broken}
     for match in DEF.finditer(text):
         if (at := match.start()) not in taken and text.rfind("\n", 0, at) + 1 not in taken:
             found = len(code.units)
@@ -81,8 +81,8 @@ def find_code(text: str, known: Set[str] | None = None) -> Code:
 def _add(code: Code, block: Block, *, is_quoted: bool = False) -> None:
     if block.statements:
         code.blocks.append(block)
-        is_flat = block.source.rfind("def") <= 0 and "lambda" not in block.source
-        code.units += _functions(block, block.statements, "function", descend=not is_flat)
+        may_nest = "def" in block.source[1:] or "lambda" in block.source
+        code.units += _functions(block, block.statements, "function", descend=may_nest)
     if not (block.intact or is_quoted) and DEF.search(block.source):
         code.broken.append(block)
 

@@ -2,7 +2,7 @@
 
 import keyword
 import re
-from collections.abc import Set
+from collections.abc import Iterable, Set
 
 from cruxtune.decontam.corpus.statements import DEF, STRING
 from cruxtune.programs.canonical.lowering import BUILTINS
@@ -18,13 +18,12 @@ MOST_RUN = 200
 
 _DEEPEST_CALL = 3
 _KNOWN = BUILTINS.union(keyword.kwlist)
-# What the canonical form drops comes first. A string counts only if no formatter respells it.
-_TERM = re.compile(
-    r"""\#.*|raise .*|assert .*|log(?:ger|ging)?\..*|print\(["'].*"""
-    r"""|\.([A-Za-z_]\w*+)|'([\w .-]{2,}+)'|"([\w .-]{2,}+)"|""" + STRING
-)
-_NOT_CALLS = re.compile(rf"\#.*|raise .*|assert .*|{STRING}")
-_CALL = re.compile(r"def (\w++)|\.\w++|(\w++)(?!\()|(\w++)")
+_DROPPED = r"""\#.*|raise .*|assert .*|log(?:ger|ging)?\..*|print\(["'].*"""
+"""What the canonical form drops."""
+# A string counts only if no formatter respells it.
+_TERM = re.compile(_DROPPED + r"""|\.([A-Za-z_]\w*+)|'([\w .-]{2,}+)'|"([\w .-]{2,}+)"|""" + STRING)
+_IGNORED = re.compile(rf"{_DROPPED}|\.\w++|{STRING}")
+_NAME = re.compile(r"((?<=def )\w++|\w++(?!\())|(\w++)")
 _FUNCTION = re.compile(
     r"\n(?P<indent> *+)(?:async )?(?P<def>def) ++(?P<name>\w*+).*+"
     r"(?:(?:\n(?:#.*+)?)++(?P=indent)[ \t)].*+)*+"
@@ -45,10 +44,9 @@ def is_long(module: str) -> bool:
     return module.count("\n") >= LONG_MODULE and len(CODE_LINE.findall(module)) > LONG_MODULE
 
 
-def calls(source: str) -> set[str]:
-    """The functions that it calls by name, and that are neither built in nor its own."""
-    defined, named, called = zip(("", "", ""), *_CALL.findall(_NOT_CALLS.sub("", source)), strict=True)
-    return set(called).difference(defined, named) - _KNOWN
+def benchmark_vocabulary(codes: Iterable[str]) -> set[str]:
+    """The items' vocabulary, and the names that they call."""
+    return {term for code in codes for term in vocabulary(code) | _names(code)[0]}
 
 
 def is_foreign(used: Set[str], known: Set[str]) -> bool:
@@ -58,20 +56,40 @@ def is_foreign(used: Set[str], known: Set[str]) -> bool:
 
 def pruned(text: str, known: Set[str]) -> tuple[str, set[int]]:
     """`text` without its foreign functions but with as many lines, and where their `def`s were."""
-    functions = [each for each in _FUNCTION.finditer(text) if not each[0].count('"""') % 2]
-    terms = {each: vocabulary(each[0]) for each in functions}
-    called = {each: calls(each[0]) for each in functions if not is_foreign(terms[each], known)}
-    kept = set(called)
-    for _ in range(_DEEPEST_CALL):
-        # A helper that is kept will be inlined, so its name says nothing.
-        helpers = {each["name"] for each in kept}
-        kept = {each for each in kept if not is_foreign(terms[each] | called[each] - helpers, known)}
-    parts, done, indent = [], 0, None
-    for each in (left_out := [each for each in functions if each not in kept]):
+    parts: list[str] = []
+    done, indent = 0, None
+    for each in (foreign := _foreign_functions(text, known)):
         between = text[done : each.start()]
-        # One statement is enough for a run of them. Unlike `pass`, it can follow a decorator.
+        # One statement stands for a run of them. Unlike `pass`, it can follow a decorator.
         is_next = each["indent"] == indent and not between.strip()
         parts += between, "\n" if is_next else f"\n{each['indent']}class _: pass"
         parts.append("\n" * (each[0].count("\n") - 1))
         done, indent = each.end(), each["indent"]
-    return "".join([*parts, text[done:]]), {each.start("def") for each in left_out}
+    return "".join([*parts, text[done:]]), {each.start("def") for each in foreign}
+
+
+def _foreign_functions(text: str, known: Set[str]) -> list[re.Match[str]]:
+    """The name of a function that is called is a term too, unless it is kept and so inlined."""
+    functions = [each for each in _FUNCTION.finditer(text) if not each[0].count('"""') % 2]
+    terms = {each: vocabulary(each[0]) for each in functions}
+    kept = {each: _outside_calls(each[0]) for each in terms if not is_foreign(terms[each], known)}
+    for _ in range(_DEEPEST_CALL):
+        helpers = {each["name"] for each in kept}
+        kept = {
+            each: called
+            for each, called in kept.items()
+            if not is_foreign(terms[each] | (called - helpers), known)
+        }
+    return [each for each in functions if each not in kept]
+
+
+def _outside_calls(function: str) -> set[str]:
+    """The names that it calls, and that are neither built in nor its own."""
+    called, others = _names(function)
+    return called - others - _KNOWN
+
+
+def _names(source: str) -> tuple[set[str], set[str]]:
+    """Those that it calls, and those that it defines or mentions otherwise."""
+    found = _NAME.findall(_IGNORED.sub(" ", source))
+    return {called for _, called in found}, {other for other, _ in found}

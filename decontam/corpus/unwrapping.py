@@ -24,9 +24,10 @@ MOST_CHARACTERS = 2_000_000
 _Unwrapper = Callable[[View], Iterator[View]]
 
 _DECODERS = (unescaped, without_html, without_typography, without_colours, without_percent_escapes)
-_KEEP_ALL_LINES = (without_html, without_typography, diff_sides)
-_QUOTED = re.compile(rf"\#.*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
 _ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
+_WITHIN_QUOTES = (without_html, diff_sides)
+"""These keep a text whole. So does typography, but it changes which quotes enclose a string."""
+_QUOTED = re.compile(rf"\#(?<!\S\#).*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
 _ESCAPE_SIGNS = "\\<&%\x1b"
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
 _DEF = re.compile(r"f(?<=def)[ \t]++\w++ *+\(").search
@@ -95,7 +96,7 @@ def _within_quotes(view: View, unwrapper: _Unwrapper) -> View | None:
 
     Only they need be parsed again.
     """
-    if unwrapper not in _KEEP_ALL_LINES or not is_crowded(view.text):
+    if unwrapper not in _WITHIN_QUOTES or not is_crowded(view.text):
         return None
     if any(unwrapper(View(_QUOTED.sub("''", view.text)))):
         return None

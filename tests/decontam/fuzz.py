@@ -22,13 +22,15 @@ if __name__ == "__main__":
 from benchmarks.wrappings import WRAPPINGS, as_script
 from cruxtune.decontam.copies import CopyIndex
 from cruxtune.decontam.corpus.finder import find_code
+from cruxtune.decontam.corpus.screening import benchmark_vocabulary
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.fingerprints import canonical_fingerprint, token_fingerprint
 from cruxtune.programs.canonical.form import Scope, canonical_form
 from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
 from tests.decontam.corpus import BENCHMARK
 
-COPIES = CopyIndex(item.code for item in BENCHMARK.samples)
+COPIES = CopyIndex([item.code for item in BENCHMARK.samples])
+VOCABULARY = benchmark_vocabulary(item.code for item in BENCHMARK.samples)
 EXPRESSIONS = """\
 0; -1; ''; 'ab'; None; True; []; (); {}; 1e999; 2 ** 64; ...; b'x'; *X; -X; not X; X + X
 X * 2; X % X; X < X < 3; X in X; X and X; X if X else X; X[0]; X[::-1]; X[X:]; [X, X]; (X,); {X: X}
@@ -46,13 +48,14 @@ class X:; with X as X:; async for X in X:; try:; match X:"""
 
 def check(text):
     """Nothing fails, and every span lies within the text."""
-    code, prose, _ = unwrap(text)
-    spans = [(view, *copy[3:]) for view in code + prose for copy in COPIES.find(view.text)]
+    code, others, _ = unwrap(text)
+    copies = zip(code + others, COPIES.find([view.text for view in code + others]), strict=True)
+    spans = [(view, *copy[3:]) for view, found in copies for copy in found]
     for view in code:
         token_fingerprint(view.text)
         # The detector reports code that is nested too deeply as not fully examined.
         with suppress(RecursionError):
-            found = find_code(view.text)
+            found = find_code(view.text, VOCABULARY)
             scope = Scope(found.statements)
             for unit in found.units:
                 spans.append((view, unit.start, unit.end))
@@ -65,6 +68,7 @@ def check(text):
 def seeds():
     for item in BENCHMARK.samples:
         yield from (wrap(item.code) for wrap in WRAPPINGS.values())
+        yield "".join(f"def g{n}(x):\n  return g{n + 1}('<p>')\n" for n in range(7)) + item.code
         yield from (as_script(item), as_script(item, reading=True))
         yield from (found.code for kind in KINDS if (found := rewrite(item, [kind])))
 

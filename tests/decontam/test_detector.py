@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.wrappings import WRAPPINGS, fenced, prose, renamed, source_files
+from benchmarks.wrappings import WRAPPINGS, fenced, margin, prose, renamed, source_files
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.types import Sample
 from cruxtune.decontam import detector as module
@@ -17,6 +17,8 @@ from tests.decontam.corpus import BENCHMARK, ECHO, ROWS, STAIRS, WEAVE
 
 CLIMB = ROWS["canonical"]["code"]
 """`STAIRS`, with no ten words in common."""
+CROWD = "".join(f"def load_{n}(path):\n    return open(path).readlines()\n\n" for n in range(7))
+"""Enough functions for a source file."""
 
 
 @pytest.fixture(scope="module")
@@ -188,6 +190,47 @@ def test_a_short_item_is_matched_within_other_code_only_if_it_is_worded_alike(sa
     assert [findings.deciding(0.7) is not None for findings in found] == list(texts.values())
 
 
+def test_a_rewrite_among_many_functions_is_found_in_every_wrapping(examine):
+    quoting = CLIMB.replace("ys = []", "ys, unused = [], 'a'").replace("!= 4", "not in [4]")
+    found = examine(*(wrap(CROWD + quoting) for wrap in WRAPPINGS.values()))
+    verdicts = dict(zip(WRAPPINGS, map(verdict, found), strict=True))
+    assert verdicts == dict.fromkeys(WRAPPINGS, ("stairs", "canonical"))
+
+
+@pytest.mark.parametrize(
+    "quote", [repr, '"""{}"""'.format, lambda text: margin(text, lambda _: "# ")]
+)
+@pytest.mark.parametrize("name", ["bare", "HTML with <br>", "diff, added", "REPL session"])
+def test_a_rewrite_is_found_in_the_strings_and_comments_of_a_source_file(examine, name, quote):
+    text = CROWD + quote(f"\n{WRAPPINGS[name](CLIMB)}\n")
+    assert verdict(examine(text)[0]) == ("stairs", "canonical")
+
+
+def test_a_source_file_is_screened_by_what_its_functions_call(sandbox):
+    code = (
+        "from collections import Counter\n"
+        "def f(xs):\n    return [k * 7 - n for k, n in sorted(Counter(xs).items()) if n != 3]"
+    )
+    detector = Detector([Item("toy", Sample("tally", code, "[1]", ""))], sandbox)
+    copy = code.replace("xs", "row").replace("k", "key").replace(" n", " m")
+    body = copy.replace("sorted(", "order(")
+    texts = {
+        copy: True,
+        f"def order(pairs):\n    return sorted(pairs)\n{body}": True,
+        body.replace("(row):", "(row, order=sorted):"): True,
+        f"def order(pairs):\n    return pairs.ranked()\n{body}".replace("Counter(", "bag("): False,
+    }
+    found = detector.examine(({"text": CROWD + text} for text in texts), sandbox)
+    assert [bool(findings.hits) for findings in found] == list(texts.values())
+
+
+def test_a_long_module_is_a_source_file_and_a_long_chat_is_not(examine):
+    padded = CLIMB.replace("ys = []", "ys, unused = [], (xs.ranked, xs.spare)")
+    filler = "import os\n" * 100
+    texts = padded, filler + CLIMB, filler + padded, fenced(filler + padded), "#\n" * 100 + padded
+    assert [bool(verdict(f)) for f in examine(*texts)] == [True, True, False, True, True]
+
+
 def test_prose_and_source_files_are_not_flagged(cruxeval, sandbox):
     rng, detector = Random(0), Detector(list_items([cruxeval]), sandbox)
     files = [path.read_text(errors="replace") for path in rng.sample(source_files(), 20)]
@@ -240,7 +283,8 @@ def test_only_so_many_pieces_of_a_row_are_run(examine, monkeypatch):
 )
 def test_the_checks_outside_the_sandbox_take_linear_time(detector, unit):
     start = time.process_time()
-    detector._check(f"{ECHO}\n" + unit * (100_000 // len(unit)))
+    for head in (ECHO, f"{CROWD}'<p>'"):
+        next(detector._batches([{"text": f"{head}\n" + unit * (100_000 // len(unit))}]))
     assert time.process_time() - start < 5
 
 

@@ -1,5 +1,6 @@
 """Shards in parallel, resuming, job arrays, and the filter in other people's engines."""
 
+import gzip
 import json
 import os
 import signal
@@ -102,9 +103,9 @@ def test_finished_shards_are_neither_read_nor_written_again(corpus, options, out
             raise KeyboardInterrupt
         write_part(shard, *others)
 
-    write_part = partition._write_part
+    write_part = partition.write_part
     with monkeypatch.context() as patch:
-        patch.setattr(partition, "_write_part", stop_at_two)
+        patch.setattr(partition, "write_part", stop_at_two)
         with pytest.raises(KeyboardInterrupt):
             decontaminate(corpus, out, workers=1, **options)
     (out / "kept/1.jsonl").unlink()
@@ -137,6 +138,27 @@ def test_a_task_that_scanned_other_rows_or_fields_does_not_count(corpus, options
     (corpus / "1.jsonl").write_text(later)
     decontaminate(corpus, **options)
     assert_is_clean(out)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda data: data[:-1],
+        lambda data: data.replace(b"\n", b"\r\n"),
+        lambda data: data.replace(b"\n", b"\n\n", 1),
+        lambda data: data.replace(b"\n", b"", 1),
+        lambda data: b"\xef\xbb\xbf" + data,
+        lambda data: data + b"{oops\n",
+        gzip.compress,
+    ],
+)
+def test_a_shard_is_copied_unparsed_only_if_it_is_just_its_rows(corpus, options, out, edit):
+    (corpus / "1.jsonl").write_bytes(edit((corpus / "1.jsonl").read_bytes()))
+    decontaminate(corpus, out, workers=1, **options)
+    kept = [(row["shard"], row["id"]) for row in read_jsonl(out / "kept.jsonl")]
+    assert kept == [(number, name) for number in range(4) for name in KEPT]
+    markers = [json.loads(file.read_text()) for file in out.glob("matches/*/shard-*")]
+    assert sorted(is_plain for _, is_plain in markers) == [False, True, True, True]
 
 
 def test_memory_does_not_grow_with_the_corpus(options, tmp_path, monkeypatch):

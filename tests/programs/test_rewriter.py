@@ -30,3 +30,9 @@ def test_a_rewrite_that_changes_the_output_is_rejected(sandbox):
     code = "def f(a):\n    b = a\n    b += [1]\n    return a"
     rewritten = rewrite(Sample("a", code, "[]", "[1]"), ["spell_out_updates"])
     assert behaving_alike([rewritten], sandbox) == []
+
+
+def test_a_docstring_may_end_in_the_first_column(sandbox):
+    code = 'def f(x):\n    def g():\n        """One.\n"""\n        return x + 1\n    return g()'
+    rewritten = rewrite(Sample("a", code, "1", "2"), ["flatten_control"])
+    assert behaving_alike([rewritten], sandbox) == [rewritten]

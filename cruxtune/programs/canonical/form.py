@@ -7,7 +7,7 @@ objects, and an error that nothing handles for one that never happens.
 import ast
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import islice, starmap
 from typing import NamedTuple
 
@@ -50,6 +50,7 @@ class Scope:
             for name in bound_names(node):
                 self._places[name].append(place)
 
+    @cached_property
     def without_variables(self) -> "Scope":
         """For the module's own statements, which assign the variables themselves."""
         nodes = (n for n in self._nodes if not isinstance(n, ast.Assign | ast.AnnAssign))

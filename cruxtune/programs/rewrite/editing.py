@@ -70,7 +70,7 @@ def _text(part: ast.AST | list[ast.stmt] | str) -> str:
     if isinstance(part, str):
         return part
     if isinstance(part, list):
-        # Under `if`, a leading string is not printed as a docstring over several lines.
-        block = ast.unparse(ast.fix_missing_locations(ast.If(ast.Constant(1), part, [])))
-        return "\n".join(line[4:] for line in block.split("\n")[1:])
+        # After `pass`, a leading string is not printed as a docstring over several lines.
+        block = ast.unparse(ast.fix_missing_locations(ast.Module([ast.Pass(), *part], [])))
+        return block.partition("\n")[2]
     return f"({ast.unparse(part)})"
