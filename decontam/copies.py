@@ -28,14 +28,15 @@ class CopyIndex:
         self._ngrams = NgramIndex(codes)
         self._lines: list[list[str]] = []
         self._longest: list[str] = []
-        self._by_head: dict[str, list[int]] = defaultdict(list)
+        self._by_head: dict[str, dict[str, list[int]]] = defaultdict(dict)
+        """And then by their longest line."""
         for item, code in enumerate(codes):
             self._lines.append(lines := _own_lines(code))
             self._longest.append(max(lines[1:] or lines, key=len, default=""))
             if lines and (head := _HEAD.match(lines[0])):
-                self._by_head[head[0]].append(item)
+                self._by_head[head[0]].setdefault(self._longest[item], []).append(item)
             elif not self._ngrams.sizes[item] and sum(map(len, lines)) >= _SHORTEST_SCRIPT:
-                self._by_head[""].append(item)
+                self._by_head[""].setdefault(self._longest[item], []).append(item)
 
     def find(self, texts: Sequence[str], *, is_prose: bool = False) -> list[list[Copy]]:
         """For each text, the words that it shares with items, and its verbatim copies of them.
@@ -50,11 +51,10 @@ class CopyIndex:
 
     def _verbatim_copies(self, text: str, shared: list[Copy]) -> list[Copy]:
         items = {copy[0] for copy in shared}
-        for head in {"", *_HEAD.findall(text)}:
-            items.update(self._by_head.get(head, ()))
-        spans = (
-            (item, self._verbatim(text, item)) for item in items if self._longest[item] in text
-        )
+        for head in self._by_head.keys() & {"", *_HEAD.findall(text)}:
+            for line in filter(text.__contains__, self._by_head[head]):
+                items.update(self._by_head[head][line])
+        spans = ((item, self._verbatim(text, item)) for item in items)
         return [(item, FUNCTION, 1.0, *span) for item, span in spans if span]
 
     def _verbatim(self, text: str, item: int) -> tuple[int, int] | None:

@@ -73,11 +73,12 @@ class Examiner:
         """Rows of one function cost little more than one of them."""
         result = Examined(len(rows))
         places: dict[_Part, list[tuple[int, SampleCode | None]]] = defaultdict(list)
-        for place, row in enumerate(rows):
-            for part, code in self._parts(row, result):
+        texts = [row_texts(row, self._fields) for row in rows]
+        for place, (row, own) in enumerate(zip(rows, texts, strict=True)):
+            for part, code in _parts(row, own, result):
                 places[part].append((place, code))
-        texts = map(dict, places)
-        findings = self._detector.examine(texts, sandbox, pieces=bool(self.behaviour))
+        _count_texts(texts, result)
+        findings = self._detector.examine(map(dict, places), sandbox, pieces=bool(self.behaviour))
         found = dict(zip(places, findings, strict=True))
         if self.behaviour:
             codes = {part: code.code for part, ((_, code), *_) in places.items() if code}
@@ -98,24 +99,6 @@ class Examiner:
         result.matches = sorted(matches.items())
         return result
 
-    def _parts(
-        self, row: dict[str, Any], result: Examined
-    ) -> list[tuple[_Part, SampleCode | None]]:
-        texts = row_texts(row, self._fields)
-        for path, text in texts.items():
-            result.texts[name := general_path(path)] += 1
-            result.characters[name] += len(text)
-        result.counts["rows_without_text"] += not any(texts.values())
-        parts: list[tuple[_Part, SampleCode | None]] = []
-        others = texts | joined_texts(texts)
-        if code := examined_code(row, texts):
-            parts.append((((code.field, code.code),), code))
-            result.counts["samples"] += 1
-            result.counts["samples_with_input"] += "input" in usual_columns(tuple(row))
-            for name in (*code.columns, code.field):
-                others.pop(name, None)
-        return [*parts, (tuple(others.items()), None)] if others else parts
-
     def _in_sample(self, hits: list[Hit], row: dict[str, Any], code: SampleCode) -> list[Hit]:
         """The hits of a sample's code, and those that it has only with the row's input."""
         same_pair = [
@@ -126,6 +109,31 @@ class Examiner:
         ]
         spans = ((hit, code.written_span(hit.start, hit.end)) for hit in same_pair + hits)
         return [hit._replace(start=start, end=end) for hit, (start, end) in spans]
+
+
+def _parts(
+    row: dict[str, Any], texts: dict[str, str], result: Examined
+) -> list[tuple[_Part, SampleCode | None]]:
+    parts: list[tuple[_Part, SampleCode | None]] = []
+    others = texts | joined_texts(texts)
+    if code := examined_code(row, texts):
+        parts.append((((code.field, code.code),), code))
+        result.counts["samples"] += 1
+        result.counts["samples_with_input"] += "input" in usual_columns(tuple(row))
+        for name in (*code.columns, code.field):
+            others.pop(name, None)
+    return [*parts, (tuple(others.items()), None)] if others else parts
+
+
+def _count_texts(rows: list[dict[str, str]], result: Examined) -> None:
+    by_path = defaultdict(list)
+    for texts in rows:
+        for path, text in texts.items():
+            by_path[path].append(text)
+    for path, found in by_path.items():
+        result.texts[general_path(path)] += len(found)
+        result.characters[general_path(path)] += sum(map(len, found))
+    result.counts["rows_without_text"] = sum(not any(texts.values()) for texts in rows)
 
 
 def examined_code(row: dict[str, Any], texts: dict[str, str]) -> SampleCode | None:

@@ -4,6 +4,7 @@ import json
 from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -27,6 +28,7 @@ from cruxtune.decontam.examiner import RowMatch
 from cruxtune.decontam.judge import Judge
 from cruxtune.decontam.scan import Scan
 from cruxtune.io.corpus import DOCUMENT, CorpusFile, Entry, Shard
+from cruxtune.io.file_types.json_rows import plain_row
 from cruxtune.io.file_types.records import Verdicts
 from cruxtune.io.row_samples import row_id
 
@@ -55,84 +57,87 @@ def is_written(part: Path, out: Path) -> bool:
     return all(map(Path.exists, (*part_files(part, out).values(), *copies)))
 
 
-def _write_plain_part(
-    shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None
-) -> None:
-    (file,), counts = shard.files, Counter[str]()
-    paths = {name: part / name for name in _FILES} | ({KEPT: shaped / file.name} if shaped else {})
+def write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None) -> None:
+    """With `shaped`, that folder gets a copy of each of the shard's files."""
+    paths, done = {name: part / name for name in _FILES}, dict[str, Any](copied=[])
+    is_plain = scan.is_plain(shard) and not judge.duplicates
+    if is_plain and shaped:
+        paths[KEPT], done["kept_in"] = shaped / shard.files[0].name, shard.files[0].name
     with ExitStack() as stack:
         outputs = {name: stack.enter_context(open_atomic(path)) for name, path in paths.items()}
-        entries = _matched_entries(file, scan.matches(shard))
-        deque(_write_rows(file, entries, scan.matches(shard), judge, outputs, counts), maxlen=0)
-        shard.check_unchanged()
-    write_json(part / DONE, {"counts": counts, "copied": [], "kept_in": shaped and file.name})
-
-
-def write_part(shard: Shard, scan: Scan, judge: Judge, part: Path, shaped: Path | None) -> None:
-    if scan.is_plain(shard) and not judge.duplicates:
-        _write_plain_part(shard, scan, judge, part, shaped)
-        return
-    counts, copied, matches = Counter[str](), [], scan.matches(shard)
-    # A copy gets its own name only once it is whole.
-    unfinished = make_folder(part / "unfinished")
-    with ExitStack() as stack:
-        outputs = {name: stack.enter_context(open_atomic(part / name)) for name in _FILES}
+        writer = _RowWriter(scan.matches(shard), judge, outputs)
         for file in shard.files:
-            verdicts = _write_rows(file, file.entries(), matches, judge, outputs, counts)
-            copy = unfinished / file.path.name
-            if shaped:
-                copy.unlink(missing_ok=True)
-                file.copy(copy, verdicts)
-            deque(verdicts, maxlen=0)
-            if shaped and copy.exists():
-                make_folder((shaped / file.name).parent)
-                copy.replace(shaped / file.name)
-                copied.append(file.name)
+            if is_plain:
+                writer.copy_lines(file)
+            elif not shaped:
+                deque(writer.write_rows(file), maxlen=0)
+            elif _copy(file, writer.write_rows(file), part, shaped):
+                done["copied"].append(file.name)
         shard.check_unchanged()
-    write_json(part / DONE, {"counts": counts, "copied": copied})
+    write_json(part / DONE, done | {"counts": writer.counts})
 
 
-def _matched_entries(file: CorpusFile, matches: Iterator[list[RowMatch]]) -> Iterator[Entry]:
-    """The rows of a plain file. One with no match is only copied, so its fields are left empty."""
-    with file.path.open("rb", buffering=BUFFER_BYTES) as lines:
-        for number, line in enumerate(lines, start=1):
-            try:
-                fields = json.loads(line) if next(matches, None) else {}
-            except ValueError:
-                raise file.changed_error() from None
-            yield Entry(number, fields, fields, line.decode(errors="replace"))
+def _copy(file: CorpusFile, verdicts: Verdicts, part: Path, shaped: Path) -> bool:
+    """Whether anything is left of the file. A copy gets its own name only once it is whole."""
+    copy = make_folder(part / "unfinished") / file.path.name
+    copy.unlink(missing_ok=True)
+    file.copy(copy, verdicts)
+    deque(verdicts, maxlen=0)
+    if exists := copy.exists():
+        make_folder((shaped / file.name).parent)
+        copy.replace(shaped / file.name)
+    return exists
 
 
-def _write_rows(
-    file: CorpusFile,
-    entries: Iterator[Entry | Rejection],
-    matches: Iterator[list[RowMatch]],
-    judge: Judge,
-    outputs: Mapping[str, TextIO],
-    counts: Counter[str],
-) -> Verdicts:
-    number = -1
-    for number, entry in enumerate(entries):
-        if isinstance(entry, Rejection):
-            counts["rejected"] += 1
-            outputs[REJECTED].write(f"{json.dumps(entry.to_row())}\n")
-            yield entry.line, None
-            continue
-        if (found := next(matches, None)) is None:
-            raise file.changed_error()
-        reason = judge.reason(entry.content, found)
+@dataclass
+class _RowWriter:
+    matches: Iterator[list[RowMatch]]
+    judge: Judge
+    outputs: Mapping[str, TextIO]
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def write_rows(self, file: CorpusFile) -> Verdicts:
+        number = -1
+        for number, entry in enumerate(file.entries()):
+            if isinstance(entry, Rejection):
+                self.counts["rejected"] += 1
+                self.outputs[REJECTED].write(f"{json.dumps(entry.to_row())}\n")
+                yield entry.line, None
+            elif (found := next(self.matches, None)) is None:
+                raise file.changed_error()
+            else:
+                yield entry.line, entry.fields if self._write(file, number, entry, found) else None
+        self.counts["binary_files"] += number < 0 and file.kind == DOCUMENT
+
+    def copy_lines(self, file: CorpusFile) -> None:
+        """Each line of a plain file is a row, so only those with a match need be parsed."""
+        keep, unmatched = self.outputs[KEPT].write, 0
+        with file.path.open("r", BUFFER_BYTES, "ascii", "replace") as lines:
+            # If the two differ in length the file has changed, which its hash will show.
+            for number, (line, found) in enumerate(zip(lines, self.matches, strict=False)):
+                if not found:
+                    keep(line)
+                    unmatched += 1
+                elif fields := plain_row(line):
+                    self._write(file, number, Entry(number + 1, fields, fields, line), found)
+                else:
+                    raise file.changed_error()
+        self.counts["kept"] += unmatched
+
+    def _write(self, file: CorpusFile, number: int, entry: Entry, found: list[RowMatch]) -> bool:
+        """Whether the row is kept."""
+        reason = self.judge.reason(entry.content, found)
         if found:
             place = {"file": file.name, "line": entry.line, "id": entry_id(file, entry, number)}
-            record = place | {"removed": bool(reason)} | judge.describe(entry.content, found)
-            outputs[MATCHES].write(f"{json.dumps(record)}\n")
+            record = place | {"removed": bool(reason)} | self.judge.describe(entry.content, found)
+            self.outputs[MATCHES].write(f"{json.dumps(record)}\n")
         if reason:
-            counts.update(removed=1, duplicates=int(reason["level"] == "duplicate"))
-            outputs[REMOVED].write(f"{json.dumps(_with_reason(entry.fields, reason))}\n")
+            self.counts.update(removed=1, duplicates=int(reason["level"] == "duplicate"))
+            self.outputs[REMOVED].write(f"{json.dumps(_with_reason(entry.fields, reason))}\n")
         else:
-            counts["kept"] += 1
-            outputs[KEPT].write(entry.to_line())
-        yield entry.line, None if reason else entry.fields
-    counts["binary_files"] += number < 0 and file.kind == DOCUMENT
+            self.counts["kept"] += 1
+            self.outputs[KEPT].write(entry.to_line())
+        return not reason
 
 
 def _with_reason(fields: Mapping[str, Any], reason: Mapping[str, Any]) -> dict[str, Any]:

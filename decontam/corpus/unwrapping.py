@@ -28,7 +28,6 @@ _ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
 _WITHIN_QUOTES = (without_html, diff_sides)
 """These keep a text whole. So does typography, but it changes which quotes enclose a string."""
 _QUOTED = re.compile(rf"\#(?<!\S\#).*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
-_ESCAPE_SIGNS = "\\<&%\x1b"
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
 _DEF = re.compile(r"f(?<=def)[ \t]++\w++ *+\(").search
 _PRINT = re.compile(r"\((?:(?<=print\()|(?<=print \())").search
@@ -110,5 +109,5 @@ def _defines_or_prints(text: str) -> bool:
 
 def _may_hide_code(text: str) -> bool:
     # A search for one character is many times faster than one for a word.
-    has_escapes = not text.isascii() or any(map(text.__contains__, _ESCAPE_SIGNS))
-    return has_escapes and any(search(text) for search in _KEYWORDS)
+    has_escapes = "\\" in text or "<" in text or "&" in text or "%" in text or "\x1b" in text
+    return (has_escapes or not text.isascii()) and any(search(text) for search in _KEYWORDS)

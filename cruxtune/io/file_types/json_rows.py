@@ -121,7 +121,7 @@ def _read_json_lines(path: Path) -> Iterator[Record]:
             yield item
             continue
         line, text = item
-        if fields := _plain_row(text):
+        if fields := plain_row(text):
             yield line, fields, text
             continue
         position = 0 if text[0] == "{" else _skip_filler(text, 0)
@@ -138,7 +138,7 @@ def _read_json_lines(path: Path) -> Iterator[Record]:
             position = _skip_filler(text, end)
 
 
-def _plain_row(text: str) -> dict[str, Any] | None:
+def plain_row(text: str) -> dict[str, Any] | None:
     """The fields of a line that needs no repair, and is within every limit."""
     if text[0] != "{" or text[-2:] != "}\n" or not text.isascii() or len(text) > MAX_ROW_CHARS:
         return None
