@@ -63,7 +63,7 @@ def unrelated_functions() -> list[str]:
 
 
 def rows(benchmark: str, characters: int, code: float, seed: int) -> Iterator[dict[str, str]]:
-    """No two are the same, so that no cache can help."""
+    """No two are the same. A function or a file recurs, but seldom within one block of rows."""
     rng, items = Random(seed), load_benchmark(benchmark, code_only=True).samples
     functions, files = unrelated_functions(), source_files()
     wrappings = [wrap for name, wrap in WRAPPINGS.items() if name != "in a source file"]

@@ -29,7 +29,7 @@ class CopyIndex:
         self._lines: list[list[str]] = []
         self._longest: list[str] = []
         self._by_head: dict[str, dict[str, list[int]]] = defaultdict(dict)
-        """And then by their longest line."""
+        """The items by how they begin, and then by their longest line."""
         for item, code in enumerate(codes):
             self._lines.append(lines := _own_lines(code))
             self._longest.append(max(lines[1:] or lines, key=len, default=""))
@@ -38,14 +38,14 @@ class CopyIndex:
             elif not self._ngrams.sizes[item] and sum(map(len, lines)) >= _SHORTEST_SCRIPT:
                 self._by_head[""].setdefault(self._longest[item], []).append(item)
 
-    def find(self, texts: Sequence[str], *, is_prose: bool = False) -> list[list[Copy]]:
+    def find(self, texts: Sequence[str], *, may_define: bool = True) -> list[list[Copy]]:
         """For each text, the words that it shares with items, and its verbatim copies of them.
 
-        Prose has no `def`, which is then not looked for.
+        A caller that knows the texts to have no `def` can save the search for one.
         """
         shared = self._ngrams.find(texts)
         found = [shared.get(place, []) for place in range(len(texts))]
-        for place in shared if is_prose and "" not in self._by_head else range(len(texts)):
+        for place in range(len(texts)) if may_define or "" in self._by_head else shared:
             found[place] += self._verbatim_copies(texts[place], found[place])
         return found
 

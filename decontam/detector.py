@@ -7,7 +7,7 @@ from itertools import accumulate, groupby, tee
 from typing import Any, NamedTuple, Self
 
 from cruxtune.decontam.copies import CopyIndex
-from cruxtune.decontam.corpus.screening import MOST_RUN, benchmark_vocabulary
+from cruxtune.decontam.corpus.screening import MOST_RUN, Items
 from cruxtune.decontam.corpus.unwrapping import Unwrapped, is_prose, unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.fingerprint_pool import fingerprint_all
@@ -63,7 +63,8 @@ class Detector:
         fingerprints = fingerprint_all(codes, sandbox or self._sandbox(), _ITEMS_AT_ONCE)
         self._forms = FormIndex(samples, fingerprints)
         self._copies = CopyIndex(codes)
-        self._vocabulary = sorted(benchmark_vocabulary(codes))
+        vocabulary, most_lines = Items.of(codes)
+        self._screen = {"vocabulary": sorted(vocabulary), "most_lines": most_lines}
 
     def examine(
         self,
@@ -127,7 +128,7 @@ class Detector:
     def _check(self, texts: Mapping[str, Unwrapped | None]) -> dict[str, _Text]:
         """The texts that have a copy or a sign of code, or that may have."""
         prose = [text for text, views in texts.items() if views is None]
-        copies = zip(prose, self._copies.find(prose, is_prose=True), strict=True)
+        copies = zip(prose, self._copies.find(prose, may_define=False), strict=True)
         found = {text: _Text(own, [], True) for text, own in copies if own}
         unwrapped = {text: views for text, views in texts.items() if views}
         in_views = iter(
@@ -147,7 +148,7 @@ class Detector:
         self, jobs: Iterable[list[_Codes]], sandbox: Sandbox, *, pieces: bool
     ) -> Iterator[list[list[Parsed]]]:
         asked, sent = tee(jobs)
-        payloads = ({"rows": job, "vocabulary": self._vocabulary, "pieces": pieces} for job in sent)
+        payloads = ({"rows": job, "pieces": pieces, **self._screen} for job in sent)
         outcomes = sandbox.map(parse_rows, payloads, _LIMITS, ahead=2 * sandbox.workers - 1)
         for job, outcome in zip(asked, outcomes, strict=True):
             if outcome.status == "ok":

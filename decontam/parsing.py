@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Code, Unit, find_code, programs
-from cruxtune.decontam.corpus.screening import MOST_INLINED
+from cruxtune.decontam.corpus.screening import MOST_INLINED, Items
 from cruxtune.decontam.corpus.statements import Block
 from cruxtune.decontam.fingerprints import (
     SECONDS_PER_PROGRAM,
@@ -54,10 +54,10 @@ class _Job(NamedTuple):
 def parse_rows(payload: dict[str, Any]) -> list[list[Parsed]]:
     """A driver: what each text of each row holds."""
     gc.disable()  # Terms hold no cycles, and the process ends with the batch.
-    vocabulary = frozenset(payload["vocabulary"])
+    items = Items(frozenset(payload["vocabulary"]), payload["most_lines"])
     rows = payload["rows"]
     groups = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))
-    return [row for group in groups for row in _parse_group(group, vocabulary, payload["pieces"])]
+    return [row for group in groups for row in _parse_group(group, items, payload["pieces"])]
 
 
 class _Clock:
@@ -80,12 +80,11 @@ class _Clock:
             self._left -= time.process_time() - start
 
 
-def _parse_group(
-    rows: list[list[str]], vocabulary: frozenset[str], pieces: bool
-) -> list[list[Parsed]]:
+def _parse_group(rows: list[list[str]], items: Items, pieces: bool) -> list[list[Parsed]]:
     """Each step is taken for all rows in turn, which is a sixth quicker than row by row."""
-    texts = [(text, clock) for row in rows for clock in [_Clock(SECONDS_PER_ROW)] for text in row]
-    codes = [clock.run(find_code, text, vocabulary) for text, clock in texts]
+    clocks = (_Clock(SECONDS_PER_ROW) for _ in rows)
+    texts = [(text, clock) for row, clock in zip(rows, clocks, strict=True) for text in row]
+    codes = [clock.run(find_code, text, items) for text, clock in texts]
     jobs = [_jobs(code) if code else [] for code in codes]
     together = _Clock(_SECONDS_TOGETHER).run(_candidates, list(chain.from_iterable(jobs)))
     results, parsed = iter(together or ()), []

@@ -57,6 +57,8 @@ class DecontamFilter:
 
     def batch(self, columns: Mapping[str, Sequence[Any]]) -> list[bool]:
         """Whether to keep each row of a batch, as `datasets` gives it with `batched=True`."""
+        if hasattr(columns, "to_pydict"):  # In its Arrow format.
+            columns = columns.to_pydict()
         names = list(columns)
         values = zip(*(columns[name] for name in names), strict=True)
         rows = [dict(zip(names, cells, strict=True)) for cells in values]
@@ -65,7 +67,7 @@ class DecontamFilter:
     def reasons(self, rows: Sequence[Mapping[str, Any]]) -> list[dict[str, Any] | None]:
         """For each row, the fields that `removed.jsonl` would add, or None if it is kept."""
         examiner, judge = _prepared(self._settings)
-        plain = list(map(dict, rows))
+        plain = [_without_arrays(dict(row)) for row in rows]
         _check_fields(plain, judge.fields)
         pairs = read_pairs(plain, judge.items) if examiner.behaviour else Pairs()
         examined = examiner.examine(plain, pairs, _sandbox(os.getpid()))
@@ -102,6 +104,17 @@ def _prepared(settings: str) -> tuple[Examiner, Judge]:
 def _sandbox(process: int) -> Sandbox:
     """The engine has a process for each core, and a forked one cannot use its parent's sandbox."""
     return Sandbox(1)
+
+
+def _without_arrays(value: Any) -> Any:
+    """In its NumPy and pandas formats, `datasets` gives arrays for lists."""
+    if hasattr(value, "tolist"):
+        value = value.tolist()
+    if isinstance(value, dict):
+        return {key: _without_arrays(item) for key, item in value.items()}
+    # A list of token ids can be long.
+    is_nested = isinstance(value, list) and value and not isinstance(value[0], int | float)
+    return list(map(_without_arrays, value)) if is_nested else value
 
 
 def _check_fields(rows: Sequence[dict[str, Any]], fields: Sequence[str]) -> None:

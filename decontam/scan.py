@@ -101,18 +101,18 @@ class Scan:
                 self._store.has(self._name(shard, each)) for each in self._marker(shard).blocks
             ):
                 continue
-            pairs, hashes, as_read, is_plain = Pairs(), [], hashlib.sha256(), False
+            pairs, hashes, as_read, have_texts = Pairs(), [], hashlib.sha256(), False
             if self._run:
                 pairs = read_pairs((entry.content for entry in shard.rows()), self.items)
                 shard.check_unchanged()
-            for place, (lines, rows, is_plain) in enumerate(_blocks(shard), start=number):
+            for place, (lines, rows, have_texts) in enumerate(_blocks(shard), start=number):
                 hashes.append(hashlib.sha256(lines).hexdigest()[:32])
-                if is_plain:
+                if have_texts:
                     as_read.update(lines)
                 if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
                     yield _Job(name, hashes[-1], rows, pairs.narrowed_to(rows))
-            is_plain = is_plain and as_read.hexdigest() == shard.files[0].hash
-            if not is_plain:  # Otherwise the hash has just shown it.
+            # If the rows' texts hash as the file did, it is plain, and it has not changed.
+            if not (is_plain := have_texts and as_read.hexdigest() == shard.files[0].hash):
                 shard.check_unchanged()
             self._store.write(_marker_name(shard), _Marker(hashes, is_plain))
 
@@ -140,14 +140,14 @@ def _text_name(content_hash: str) -> str:
 
 def _blocks(shard: Shard) -> Iterator[tuple[bytes, list[dict[str, Any]], bool]]:
     """What to examine of some rows, as JSON and as it is, and whether all so far had a `text`."""
-    lines, rows, size, is_plain = [], [], 0, True
+    lines, rows, size, have_texts = [], [], 0, True
     for entry in shard.rows():
         lines.append(entry.text or json.dumps(entry.content))
         rows.append(entry.content)
         size += len(lines[-1])
-        is_plain = is_plain and bool(entry.text)
+        have_texts = have_texts and bool(entry.text)
         if len(lines) >= BLOCK_ROWS or size >= BLOCK_CHARS:
-            yield "".join(lines).encode(), rows, is_plain
+            yield "".join(lines).encode(), rows, have_texts
             lines, rows, size = [], [], 0
     if lines:
-        yield "".join(lines).encode(), rows, is_plain
+        yield "".join(lines).encode(), rows, have_texts

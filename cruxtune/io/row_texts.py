@@ -28,7 +28,7 @@ def joined_texts(texts: Mapping[str, str]) -> dict[str, str]:
     if not (body := next(filter(_BODY.match, texts.values()), None)):
         return {}
     paths, place = list(texts), list(texts.values()).index(body)
-    heads = [*reversed(paths[:place]), *paths[place:]]
+    heads = [*reversed(paths[:place]), *paths[place + 1 :]]
     if not (head := next((head for head in heads if "def " in texts[head]), None)):
         return {}
     gap = "" if texts[head].endswith("\n") or body[0] in "\r\n" else "\n"

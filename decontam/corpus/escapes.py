@@ -42,6 +42,8 @@ _MARKS_IN_CODE = {
     **{mark: re.compile(rf"{mark}(?:(?<=[(\[=].)|(?<=[(\[=] .))") for mark in "\u2018\u201c"},
     **{mark: re.compile(rf"\n[ \t][^\n{mark}]*+{mark}") for mark in "\u2013\u2212"},
 }
+_BARE_BRACKET = re.compile(r"\[(?<=\w\[)")
+_RUN_ON_RETURN = re.compile(r"return [ -~]{1,200}+(?<=\w)(?=[\u3040-\u9fff\uac00-\ud7af])")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
 _PERCENT_ESCAPES = re.compile(r"(?:%[\dA-Fa-f]{2})++")
 _CARRIAGE_RETURN = re.compile("\r\n?")
@@ -66,9 +68,12 @@ def unescaped(view: View) -> Iterator[View]:
     yield from map(view.made_of, parts.values())
 
 
+def has_tags(text: str) -> bool:
+    return "<" in text and _TAG.search(text) is not None
+
+
 def without_html(view: View) -> Iterator[View]:
-    text = view.text
-    if ("<" in text and _TAG.search(text)) or ("&" in text and _ENTITY.search(text)):
+    if has_tags(view.text) or ("&" in view.text and _ENTITY.search(view.text)):
         yield view.made_of(view.replacing(_MARKUP, _unmark))
 
 
@@ -76,12 +81,18 @@ def without_typography(view: View) -> Iterator[View]:
     """Without the spaces and quotes that editors and shells substitute, or Markdown's escapes."""
     text = view.text
     if (
-        ("\\" in text and ("\\_" in text or _SHELL_QUOTES[1] in text))
+        ("\\" in text and (_SHELL_QUOTES[1] in text or _has_markdown_escapes(text)))
         or ('"' in text and _SHELL_QUOTES[0] in text)
         or any(map(text.__contains__, _ODD_SPACES))
         or any(mark in text and code.search(text) for mark, code in _MARKS_IN_CODE.items())
     ):
         yield view.made_of(view.replacing(_TYPOGRAPHIC, lambda match: _TYPOGRAPHY[match[0]]))
+
+
+def with_words_apart(view: View) -> Iterator[View]:
+    """Chinese and Japanese put no space after code, and Python reads them as part of a name."""
+    if not view.text.isascii() and _RUN_ON_RETURN.search(view.text):
+        yield view.made_of(view.replacing(_RUN_ON_RETURN, lambda match: f"{match[0]} "))
 
 
 def without_colours(view: View) -> Iterator[View]:
@@ -94,6 +105,11 @@ def without_percent_escapes(view: View) -> Iterator[View]:
     """A link to a playground carries its code."""
     if "%" in view.text and "def%20" in view.text:
         yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: unquote(match[0])))
+
+
+def _has_markdown_escapes(text: str) -> bool:
+    """A regular expression escapes brackets and stars too, but in code that leaves others bare."""
+    return "\\_" in text or (("\\[" in text or "\\*" in text) and not _BARE_BRACKET.search(text))
 
 
 def _delimiters(line: str) -> list[str]:

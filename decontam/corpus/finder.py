@@ -3,12 +3,13 @@
 import ast
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 from cruxtune.decontam.corpus.screening import (
     CODE_LINE,
+    Items,
     is_crowded,
     is_foreign,
     is_long,
@@ -53,13 +54,13 @@ class Code:
         return [node for block in self.blocks for node in block.statements]
 
 
-def find_code(text: str, known: Set[str] | None = None) -> Code:
-    """Given the benchmark's vocabulary, what is foreign to it is left out of a source file."""
+def find_code(text: str, items: Items | None = None) -> Code:
+    """Given the benchmark's `items`, what is foreign to them is left out of a source file."""
     crowded = is_crowded(text)
-    source, left_out = pruned(text, known) if crowded and known is not None else (text, set())
+    source, left_out = pruned(text, items.vocabulary) if crowded and items else (text, set())
     whole = whole_block(text, source) or (whole_block(text, text) if left_out else None)
-    code = Code(is_source_file=crowded or bool(whole and is_long(text)))
-    known = known if code.is_source_file else None
+    code = Code(is_source_file=crowded or bool(whole and items and is_long(text, items)))
+    known = items.vocabulary if items and code.is_source_file else None
     for block in [whole] if whole else find_blocks(text):
         _add(code, block)
     # What is left of the `def`s is inside strings, or inside a function that was left out.
@@ -81,6 +82,7 @@ def find_code(text: str, known: Set[str] | None = None) -> Code:
 def _add(code: Code, block: Block, *, is_quoted: bool = False) -> None:
     if block.statements:
         code.blocks.append(block)
+        # Walking a tree is slow, and most blocks have no `def` but the one that they begin with.
         may_nest = "def" in block.source[1:] or "lambda" in block.source
         code.units += _functions(block, block.statements, "function", descend=may_nest)
     if not (block.intact or is_quoted) and DEF.search(block.source):

@@ -1,8 +1,8 @@
 """Pass over the functions of a source file that cannot be a benchmark item, before parsing them."""
 
-import keyword
 import re
-from collections.abc import Iterable, Set
+from collections.abc import Sequence, Set
+from typing import NamedTuple
 
 from cruxtune.decontam.corpus.statements import DEF, STRING
 from cruxtune.programs.canonical.lowering import BUILTINS
@@ -10,25 +10,38 @@ from cruxtune.programs.canonical.lowering import BUILTINS
 CROWD = 6
 """A text with more functions than this is taken for a source file."""
 LONG_MODULE = 100
-"""So is a valid module with more lines than this, not counting blank ones and comments."""
+"""So is a valid module with more lines of code than this, and than twice those of any item."""
 MOST_INLINED = 30
 """Lines, in a source file, whose functions would otherwise draw in all the others."""
 MOST_RUN = 200
 """Functions and scripts of one row that are run, since each can use up its own time limit."""
 
 _DEEPEST_CALL = 3
-_KNOWN = BUILTINS.union(keyword.kwlist)
+"""How many calls away a foreign function still counts. It keeps the work linear."""
 _DROPPED = r"""\#.*|raise .*|assert .*|log(?:ger|ging)?\..*|print\(["'].*"""
 """What the canonical form drops."""
 # A string counts only if no formatter respells it.
 _TERM = re.compile(_DROPPED + r"""|\.([A-Za-z_]\w*+)|'([\w .-]{2,}+)'|"([\w .-]{2,}+)"|""" + STRING)
-_IGNORED = re.compile(rf"{_DROPPED}|\.\w++|{STRING}")
-_NAME = re.compile(r"((?<=def )\w++|\w++(?!\())|(\w++)")
+_IGNORED = re.compile(rf"{_DROPPED}|{STRING}")
+_CALL = re.compile(r"(?<![\w.])(\w++)\(")
+_WORD = re.compile(r"\w+")
 _FUNCTION = re.compile(
     r"\n(?P<indent> *+)(?:async )?(?P<def>def) ++(?P<name>\w*+).*+"
     r"(?:(?:\n(?:#.*+)?)++(?P=indent)[ \t)].*+)*+"
 )
 CODE_LINE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
+
+
+class Items(NamedTuple):
+    """What the screen knows of the benchmark's items."""
+
+    vocabulary: Set[str]
+    most_lines: int
+
+    @classmethod
+    def of(cls, codes: Sequence[str]) -> "Items":
+        terms = frozenset[str]().union(*map(vocabulary, codes))
+        return cls(terms, max(map(_lines_of_code, codes), default=0))
 
 
 def vocabulary(source: str) -> set[str]:
@@ -40,13 +53,13 @@ def is_crowded(text: str) -> bool:
     return len(DEF.findall(text)) > CROWD
 
 
-def is_long(module: str) -> bool:
-    return module.count("\n") >= LONG_MODULE and len(CODE_LINE.findall(module)) > LONG_MODULE
+def is_long(module: str, items: Items) -> bool:
+    most = max(LONG_MODULE, 2 * items.most_lines)
+    return module.count("\n") >= most and _lines_of_code(module) > most
 
 
-def benchmark_vocabulary(codes: Iterable[str]) -> set[str]:
-    """The items' vocabulary, and the names that they call."""
-    return {term for code in codes for term in vocabulary(code) | _names(code)[0]}
+def _lines_of_code(source: str) -> int:
+    return len(CODE_LINE.findall(_IGNORED.sub(" ", source)))
 
 
 def is_foreign(used: Set[str], known: Set[str]) -> bool:
@@ -69,27 +82,22 @@ def pruned(text: str, known: Set[str]) -> tuple[str, set[int]]:
 
 
 def _foreign_functions(text: str, known: Set[str]) -> list[re.Match[str]]:
-    """The name of a function that is called is a term too, unless it is kept and so inlined."""
+    """A call of a foreign function of the file is a foreign term too, since it would be inlined."""
     functions = [each for each in _FUNCTION.finditer(text) if not each[0].count('"""') % 2]
     terms = {each: vocabulary(each[0]) for each in functions}
-    kept = {each: _outside_calls(each[0]) for each in terms if not is_foreign(terms[each], known)}
+    kept = {each: _called(each[0]) for each in functions if not is_foreign(terms[each], known)}
     for _ in range(_DEEPEST_CALL):
-        helpers = {each["name"] for each in kept}
+        gone = {each["name"] for each in functions if not (each in kept or each["indent"])}
+        gone -= BUILTINS.union(each["name"] for each in kept)
         kept = {
             each: called
             for each, called in kept.items()
-            if not is_foreign(terms[each] | (called - helpers), known)
+            if not is_foreign(terms[each] | (called & gone), known)
         }
     return [each for each in functions if each not in kept]
 
 
-def _outside_calls(function: str) -> set[str]:
-    """The names that it calls, and that are neither built in nor its own."""
-    called, others = _names(function)
-    return called - others - _KNOWN
-
-
-def _names(source: str) -> tuple[set[str], set[str]]:
-    """Those that it calls, and those that it defines or mentions otherwise."""
-    found = _NAME.findall(_IGNORED.sub(" ", source))
-    return {called for _, called in found}, {other for other, _ in found}
+def _called(function: str) -> set[str]:
+    """The names that it calls, but for those of its first line, which are its own."""
+    head, _, body = function.lstrip("\n").partition("\n")
+    return set(_CALL.findall(_IGNORED.sub(" ", body))).difference(_WORD.findall(head))

@@ -1,33 +1,29 @@
 """Every view of a text that may hold code, however its wrappings are nested."""
 
 import re
-from collections.abc import Callable, Iterator
+from itertools import filterfalse
 from typing import NamedTuple
 
 from cruxtune.decontam.corpus.escapes import (
     unescaped,
     with_plain_newlines,
+    with_words_apart,
     without_colours,
     without_html,
     without_percent_escapes,
     without_typography,
 )
 from cruxtune.decontam.corpus.margins import diff_sides, without_margins, without_prefixes
+from cruxtune.decontam.corpus.quotes import wrapped_quotes
 from cruxtune.decontam.corpus.screening import is_crowded
-from cruxtune.decontam.corpus.statements import STRING
 from cruxtune.decontam.corpus.view import View
 
 MOST_VIEWS = 100
 MOST_CHARACTERS = 2_000_000
 """In the views that are made of one text, beyond twice its length."""
 
-_Unwrapper = Callable[[View], Iterator[View]]
-
 _DECODERS = (unescaped, without_html, without_typography, without_colours, without_percent_escapes)
-_ALL = (*_DECODERS, without_margins, without_prefixes, diff_sides)
-_WITHIN_QUOTES = (without_html, diff_sides)
-"""These keep a text whole. So does typography, but it changes which quotes enclose a string."""
-_QUOTED = re.compile(rf"\#(?<!\S\#).*+(?:\n[ \t]*+\#.*+)*+|{STRING}")
+_ALL = (*_DECODERS, with_words_apart, without_margins, without_prefixes, diff_sides)
 # One pattern each, since a pattern that starts with a literal is far faster than alternatives.
 _DEF = re.compile(r"f(?<=def)[ \t]++\w++ *+\(").search
 _PRINT = re.compile(r"\((?:(?<=print\()|(?<=print \())").search
@@ -71,7 +67,7 @@ def unwrap(text: str) -> Unwrapped:
         (code if is_code else others).append(view)
         for unwrapper in _ALL if is_code else _DECODERS if _may_hide_code(view.text) else ():
             found = list(unwrapper(view))
-            if found and (quoted := _within_quotes(view, unwrapper)):
+            if found and (quoted := wrapped_quotes(view, unwrapper)):
                 others += found  # A verbatim copy may still reach across the quotes.
                 found = list(unwrapper(quoted))
             # An escape may stand for a carriage return, which ends a line for the parser too.
@@ -85,22 +81,13 @@ def unwrap(text: str) -> Unwrapped:
                 views.append(inner)
     if len(code) > 1 and is_crowded(text):
         # As in the source file itself, statements count only if they print.
-        others += (view for view in code if not _defines_or_prints(view.text))
-        code = [view for view in code if _defines_or_prints(view.text)]
+        others += filter(_only_sets_up, code)
+        code = list(filterfalse(_only_sets_up, code))
     return Unwrapped(code, others, complete=True)
 
 
-def _within_quotes(view: View, unwrapper: _Unwrapper) -> View | None:
-    """The strings and comments of a source file that have a wrapping, if nothing else has it.
-
-    Only they need be parsed again.
-    """
-    if unwrapper not in _WITHIN_QUOTES or not is_crowded(view.text):
-        return None
-    if any(unwrapper(View(_QUOTED.sub("''", view.text)))):
-        return None
-    wrapped = (each for each in _QUOTED.finditer(view.text) if any(unwrapper(View(each[0]))))
-    return view.made_of((each.start(), f"{each[0]}\n") for each in wrapped)
+def _only_sets_up(view: View) -> bool:
+    return not (_defines_or_prints(view.text) or "lambda" in view.text)
 
 
 def _defines_or_prints(text: str) -> bool:

@@ -22,7 +22,7 @@ if __name__ == "__main__":
 from benchmarks.wrappings import WRAPPINGS, as_script
 from cruxtune.decontam.copies import CopyIndex
 from cruxtune.decontam.corpus.finder import find_code
-from cruxtune.decontam.corpus.screening import benchmark_vocabulary
+from cruxtune.decontam.corpus.screening import Items
 from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.fingerprints import canonical_fingerprint, token_fingerprint
 from cruxtune.programs.canonical.form import Scope, canonical_form
@@ -30,7 +30,7 @@ from cruxtune.programs.rewrite.rewriter import KINDS, rewrite
 from tests.decontam.corpus import BENCHMARK
 
 COPIES = CopyIndex([item.code for item in BENCHMARK.samples])
-VOCABULARY = benchmark_vocabulary(item.code for item in BENCHMARK.samples)
+ITEMS = Items.of([item.code for item in BENCHMARK.samples])
 EXPRESSIONS = """\
 0; -1; ''; 'ab'; None; True; []; (); {}; 1e999; 2 ** 64; ...; b'x'; *X; -X; not X; X + X
 X * 2; X % X; X < X < 3; X in X; X and X; X if X else X; X[0]; X[::-1]; X[X:]; [X, X]; (X,); {X: X}
@@ -55,7 +55,7 @@ def check(text):
         token_fingerprint(view.text)
         # The detector reports code that is nested too deeply as not fully examined.
         with suppress(RecursionError):
-            found = find_code(view.text, VOCABULARY)
+            found = find_code(view.text, ITEMS)
             scope = Scope(found.statements)
             for unit in found.units:
                 spans.append((view, unit.start, unit.end))

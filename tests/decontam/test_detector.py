@@ -1,4 +1,6 @@
+import html
 import pickle
+import re
 import time
 from random import Random
 
@@ -10,6 +12,8 @@ from benchmarks.wrappings import WRAPPINGS, fenced, margin, prose, renamed, sour
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.types import Sample
 from cruxtune.decontam import detector as module
+from cruxtune.decontam.corpus.finder import find_code
+from cruxtune.decontam.corpus.screening import Items
 from cruxtune.decontam.detector import Detector
 from cruxtune.decontam.matches import CANONICAL, FUNCTION, NGRAM, Item, list_items
 from tests.decontam import fuzz
@@ -206,29 +210,56 @@ def test_a_rewrite_is_found_in_the_strings_and_comments_of_a_source_file(examine
     assert verdict(examine(text)[0]) == ("stairs", "canonical")
 
 
-def test_a_source_file_is_screened_by_what_its_functions_call(sandbox):
-    code = (
-        "from collections import Counter\n"
-        "def f(xs):\n    return [k * 7 - n for k, n in sorted(Counter(xs).items()) if n != 3]"
-    )
-    detector = Detector([Item("toy", Sample("tally", code, "[1]", ""))], sandbox)
-    copy = code.replace("xs", "row").replace("k", "key").replace(" n", " m")
-    body = copy.replace("sorted(", "order(")
-    texts = {
-        copy: True,
-        f"def order(pairs):\n    return sorted(pairs)\n{body}": True,
-        body.replace("(row):", "(row, order=sorted):"): True,
-        f"def order(pairs):\n    return pairs.ranked()\n{body}".replace("Counter(", "bag("): False,
-    }
-    found = detector.examine(({"text": CROWD + text} for text in texts), sandbox)
-    assert [bool(findings.hits) for findings in found] == list(texts.values())
+@pytest.mark.parametrize(
+    "helpers",
+    [
+        "def step(j, x):\n    return 3 * x - j",
+        "step = lambda j, x: 3 * x - j",
+        "def step(j, x):\n    return inner(x) - j\ndef inner(x):\n    return 3 * x",
+    ],
+)
+def test_a_rewrite_in_a_source_file_is_found_wherever_its_helper_stands(examine, helpers):
+    code = "def climb(xs):\n    return [step(j, x) for j, x in enumerate(xs) if x != 4]\n"
+    found = examine(f"{helpers}\n{code}{CROWD}", f"{CROWD}{code}{helpers}")
+    assert list(map(verdict, found)) == [("stairs", "canonical")] * 2
 
 
-def test_a_long_module_is_a_source_file_and_a_long_chat_is_not(examine):
-    padded = CLIMB.replace("ys = []", "ys, unused = [], (xs.ranked, xs.spare)")
-    filler = "import os\n" * 100
-    texts = padded, filler + CLIMB, filler + padded, fenced(filler + padded), "#\n" * 100 + padded
-    assert [bool(verdict(f)) for f in examine(*texts)] == [True, True, False, True, True]
+def test_a_function_that_draws_in_a_foreign_one_is_left_out():
+    calls = {"far": "near(x)", "near": "foreign(x)", "foreign": "x.ranked()", "own": "x(1)"}
+    text = CROWD + "".join(f"def {name}(x):\n    return {call}\n" for name, call in calls.items())
+    text += "def passed(foreign):\n    return foreign(1)\n"
+    units = find_code(text, Items.of([CROWD])).units
+    assert [unit.readings[0].name for unit in units[7:]] == ["own", "passed"]
+
+
+def test_a_long_module_is_a_source_file_unless_it_is_prose_or_an_item_is_as_long():
+    filler, items = "import os\n" * 100, Items.of([STAIRS])
+    texts = filler, fenced(filler), "#\n" * 100, f'"""{filler}"""\n'
+    found = [find_code(text + CLIMB, items).is_source_file for text in texts]
+    assert found == [True, False, False, False]
+    assert not find_code(filler + CLIMB, Items.of([filler[:600]])).is_source_file
+
+
+def test_a_wrapped_lambda_is_found_among_many_functions(examine):
+    code = "> g = lambda xs: [3 * x - j for j, x in enumerate(xs) if x != 4]\n"
+    assert verdict(examine(CROWD + code)[0]) == ("stairs", "canonical")
+
+
+def test_escaped_code_is_decoded_though_only_its_strings_show_it(sandbox):
+    code = "def f(pairs):\n    return ['<' + k.strip() + '>' for k in sorted(pairs) if k]"
+    detector = Detector([Item("toy", Sample("tags", code, "[]", ""))], sandbox)
+    text = CROWD + html.escape(code.replace("k", "key"), quote=False)
+    assert next(detector.examine([{"text": text}], sandbox)).deciding(0.7).level == CANONICAL
+
+
+@pytest.mark.parametrize("question", ["\u8fd9\u4e2a\u51fd\u6570\uff1f", "\u306e\u7d50\u679c"])
+def test_prose_may_follow_a_function_with_no_space(examine, question):
+    assert verdict(examine(CLIMB.strip() + question)[0]) == ("stairs", "canonical")
+
+
+def test_markdown_escapes_are_read_where_no_name_has_an_underscore(examine):
+    texts = (re.sub(r"[][*]", r"\\\g<0>", code) for code in (STAIRS, CLIMB))
+    assert [verdict(f)[1] for f in examine(*texts)] == ["function", "canonical"]
 
 
 def test_prose_and_source_files_are_not_flagged(cruxeval, sandbox):
@@ -279,7 +310,10 @@ def test_only_so_many_pieces_of_a_row_are_run(examine, monkeypatch):
 
 @pytest.mark.parametrize(
     "unit",
-    ["def f(text", "\\n", '\\n", ', "<a b='", "\n 1", "\n+  ", " ", "\n", "x.y(", WEAVE[:90]],
+    [
+        *("def f(text", "\\n", '\\n", ', "<a b='", "\n 1", "\n+  ", " ", "\n", "x.y(", WEAVE[:90]),
+        *("\\'", '\\"', '\\"""', "\n\\'''", "#", "\n#", "\xe9return ", "\na.b"),
+    ],
 )
 def test_the_checks_outside_the_sandbox_take_linear_time(detector, unit):
     start = time.process_time()

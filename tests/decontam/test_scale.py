@@ -183,6 +183,9 @@ def test_datasets_filters_in_several_processes_and_caches_by_the_settings(option
     chats, keep = Dataset.load_from_disk(tmp_path / "chats"), DecontamFilter(**options)
     unused = Hasher.hash(keep.batch)
     assert list(chats.filter(keep)["id"]) == KEPT
+    for name in ("numpy", "pandas", "arrow"):
+        kept = chats.with_format(name).filter(keep.batch, batched=True)
+        assert list(kept.with_format(None)["id"]) == KEPT
     first = chats.filter(keep.batch, batched=True, num_proc=2)
     assert list(first["id"]) == KEPT
     written = stamps(tmp_path.glob("chats/cache-*"))

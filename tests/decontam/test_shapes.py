@@ -16,6 +16,7 @@ from pyarrow import parquet
 from cruxtune.core.errors import InputError
 from cruxtune.core.files import read_jsonl, write_jsonl
 from cruxtune.decontam.stage import decontaminate
+from cruxtune.io.row_texts import joined_texts
 from tests.decontam.corpus import ROWS, STAIRS, WEAVE, removals, write_benchmark
 
 RENAMED = ROWS["canonical"]["code"]
@@ -258,3 +259,9 @@ def test_the_input_is_never_written_over(tmp_path, source, out):
     with pytest.raises(InputError, match="would be overwritten"):
         clean(tmp_path / source, tmp_path / out)
     assert list(read_jsonl(rows)) == [LEAK]
+
+
+def test_an_indented_text_is_not_joined_to_itself():
+    body = "    def f(x):\n        return x"
+    assert joined_texts({"id": "7", "text": body}) == {}
+    assert list(joined_texts({"text": body, "head": "def g():"})) == ["head+text"]

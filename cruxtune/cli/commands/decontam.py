@@ -68,7 +68,7 @@ def command(
         workers=workers,
     )
     if shard:
-        print(f"Share {shard} is done. Once all are, run the command without --shard to merge.")
+        print(f"Share {shard} is done. Once all are, repeat the command without --shard to merge.")
         return
     if scanned := summary.get("scanned"):
         _print_scanned(scanned, summary["rows"] - summary["rejected"])

@@ -36,7 +36,7 @@ def simplify_function(body: Term) -> Term:
             break
         before, body = body, _block(body, NO_NAMES)
         if round_ and body == before:
-            break
+            break  # The last round has already taken out what is unneeded.
         if label(body[-1]) != "return" or len(body) > 2:
             body = without_unneeded(body)
         if body == before:
