@@ -7,7 +7,7 @@ import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
 from concurrent.futures.process import BrokenProcessPool
 from itertools import chain, islice
 from multiprocessing.util import Finalize
@@ -42,7 +42,10 @@ def in_processes(
     try:
         for job in chain(first, pending):
             results.append(pool.submit(_do, job))
-            if len(results) >= 2 * len(first):
+            # A long job holds up the results behind it, but not their work.
+            if len(busy := [each for each in results if not each.done()]) >= 2 * len(first):
+                wait(busy, return_when=FIRST_COMPLETED)
+            while results and results[0].done():
                 yield results.popleft().result()
         while results:
             yield results.popleft().result()

@@ -59,8 +59,14 @@ class Scan:
         part, parts = share
         if len(shards) >= parts:
             shards, part, parts = shards[part::parts], 0, 1
+        sizes = {n: shard.size for n, shard in enumerate(shards) if not self._is_done(shard)}
+        whole = _read_by_workers(sizes, workers) if parts == 1 else set()
+
+        def blocks(number: int) -> Iterator[_Job]:
+            return self._jobs(shards[number], lambda place: (number + place) % parts == part)
+
         with progress("Scanning rows", None) as advance:
-            jobs = self._jobs(shards, lambda number: number % parts == part)
+            jobs = chain.from_iterable([n] if n in whole else blocks(n) for n in sizes)
             if (first := next(jobs, None)) is None:
                 return
             if self._run:
@@ -68,7 +74,10 @@ class Scan:
             with Sandbox(workers) as sandbox:
                 examiner = Examiner(self.items, self.fields, sandbox, run=self._run)
 
-            def work(job: _Job, sandbox: Sandbox) -> int:
+            def work(job: int | _Job, sandbox: Sandbox) -> int:
+                """Examine a block, or read and examine the shard with that number."""
+                if isinstance(job, int):
+                    return sum(work(block, sandbox) for block in blocks(job))
                 self._keep(job, examiner.examine(job.rows, job.pairs, sandbox))
                 return len(job.rows)
 
@@ -94,27 +103,28 @@ class Scan:
     def _marker(self, shard: Shard) -> _Marker:
         return _Marker(*self._store.read(_marker_name(shard)))
 
-    def _jobs(self, shards: Sequence[Shard], is_mine: Callable[[int], bool]) -> Iterator[_Job]:
-        """The missing blocks. A shard's marker lists its blocks, and it is done once all exist."""
-        for number, shard in enumerate(shards):
-            if self._store.has(_marker_name(shard)) and all(
-                self._store.has(self._name(shard, each)) for each in self._marker(shard).blocks
-            ):
-                continue
-            pairs, hashes, as_read, have_texts = Pairs(), [], hashlib.sha256(), False
-            if self._run:
-                pairs = read_pairs((entry.content for entry in shard.rows()), self.items)
-                shard.check_unchanged()
-            for place, (lines, rows, have_texts) in enumerate(_blocks(shard), start=number):
-                hashes.append(hashlib.sha256(lines).hexdigest()[:32])
-                if have_texts:
-                    as_read.update(lines)
-                if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
-                    yield _Job(name, hashes[-1], rows, pairs.narrowed_to(rows))
-            # If the rows' texts hash as the file did, it is plain, and it has not changed.
-            if not (is_plain := have_texts and as_read.hexdigest() == shard.files[0].hash):
-                shard.check_unchanged()
-            self._store.write(_marker_name(shard), _Marker(hashes, is_plain))
+    def _is_done(self, shard: Shard) -> bool:
+        """A shard's marker lists its blocks, and it is done once all exist."""
+        return self._store.has(_marker_name(shard)) and all(
+            self._store.has(self._name(shard, each)) for each in self._marker(shard).blocks
+        )
+
+    def _jobs(self, shard: Shard, is_mine: Callable[[int], bool]) -> Iterator[_Job]:
+        """The shard's missing blocks."""
+        pairs, hashes, as_read, have_texts = Pairs(), [], hashlib.sha256(), False
+        if self._run:
+            pairs = read_pairs((entry.content for entry in shard.rows()), self.items)
+            shard.check_unchanged()
+        for place, (lines, rows, have_texts) in enumerate(_blocks(shard)):
+            hashes.append(hashlib.sha256(lines).hexdigest()[:32])
+            if have_texts:
+                as_read.update(lines)
+            if is_mine(place) and not self._store.has(name := self._name(shard, hashes[-1])):
+                yield _Job(name, hashes[-1], rows, pairs.narrowed_to(rows))
+        # If the rows' texts hash as the file did, it is plain, and it has not changed.
+        if not (is_plain := have_texts and as_read.hexdigest() == shard.files[0].hash):
+            shard.check_unchanged()
+        self._store.write(_marker_name(shard), _Marker(hashes, is_plain))
 
     def _name(self, shard: Shard, content_hash: str) -> str:
         if not self._run:
@@ -128,6 +138,19 @@ class Scan:
             text_only = replace(block, matches=[each for each in read if each[1]], coverage=None)
             self._store.write(_text_name(job.content_hash), vars(text_only))
         self._store.write(job.name, vars(block))
+
+
+def _read_by_workers(sizes: dict[int, int], workers: int) -> set[int]:
+    """The shards that one worker takes whole, since those after it keep the others as busy.
+
+    The rest are read by one process for all workers, which would hold up more than a dozen.
+    """
+    whole, left = set(), sum(sizes.values())
+    for number, size in sizes.items():
+        left -= size
+        if left >= workers * size:
+            whole.add(number)
+    return whole
 
 
 def _marker_name(shard: Shard) -> str:

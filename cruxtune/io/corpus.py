@@ -117,6 +117,11 @@ class Shard:
     def hash(self) -> str:
         return hash_value([(file.name, file.kind, file.hash) for file in self.files])
 
+    @property
+    def size(self) -> int:
+        """Its bytes on disk."""
+        return sum(file.path.stat().st_size for file in self.files)
+
     def rows(self) -> Iterator[Entry]:
         return (e for file in self.files for e in file.entries() if isinstance(e, Entry))
 
