@@ -65,8 +65,10 @@ class Scan:
         def blocks(number: int) -> Iterator[_Job]:
             return self._jobs(shards[number], lambda place: (number + place) % parts == part)
 
+        jobs: Iterator[int | _Job] = (
+            job for number in sizes for job in ([number] if number in whole else blocks(number))
+        )
         with progress("Scanning rows", None) as advance:
-            jobs = chain.from_iterable([n] if n in whole else blocks(n) for n in sizes)
             if (first := next(jobs, None)) is None:
                 return
             if self._run:
