@@ -3,7 +3,7 @@
 import gc
 import time
 from collections.abc import Callable, Iterable
-from itertools import chain, islice
+from itertools import islice
 from typing import Any, NamedTuple, TypeVar
 
 from cruxtune.decontam.corpus.finder import Code, Unit, find_code, programs
@@ -21,7 +21,7 @@ SECONDS_PER_ROW = 2 * SECONDS_PER_PROGRAM
 
 _ROWS_AT_ONCE = 64
 _SECONDS_TOGETHER = 1.0
-"""After this, their functions are taken one by one, each on the time of its own row."""
+_Input = TypeVar("_Input")
 _Result = TypeVar("_Result")
 
 
@@ -84,16 +84,26 @@ def _parse_group(rows: list[list[str]], items: Items, pieces: bool) -> list[list
     """Each step is taken for all rows in turn, which is a sixth quicker than row by row."""
     clocks = (_Clock(SECONDS_PER_ROW) for _ in rows)
     texts = [(text, clock) for row, clock in zip(rows, clocks, strict=True) for text in row]
-    codes = [clock.run(find_code, text, items) for text, clock in texts]
+    codes = _each(lambda some: [find_code(text, items) for text in some], texts)
     jobs = [_jobs(code) if code else [] for code in codes]
-    together = _Clock(_SECONDS_TOGETHER).run(_candidates, list(chain.from_iterable(jobs)))
-    results, parsed = iter(together or ()), []
-    for (text, clock), code, own in zip(texts, codes, jobs, strict=True):
-        # Where some function is slow or too deep, it must cost the others nothing.
-        found = [next(results) if together else clock.run(_alone, job) for job in own]
-        parsed.append(_parsed(text, code, zip(own, found, strict=True), clock, pieces=pieces))
+    timed = [(job, clock) for own, (_, clock) in zip(jobs, texts, strict=True) for job in own]
+    found = iter(_each(_candidates, timed))
+    parsed = [
+        _parsed(text, code, zip(own, found, strict=False), clock, pieces=pieces)
+        for (text, clock), code, own in zip(texts, codes, jobs, strict=True)
+    ]
     each = iter(parsed)
     return [list(islice(each, len(row))) for row in rows]
+
+
+def _each(
+    step: Callable[[list[_Input]], list[_Result]], inputs: list[tuple[_Input, _Clock]]
+) -> list[_Result | None]:
+    """`step` on all inputs. If one is slow or too deep, on each alone, on the time of its row."""
+    if together := _Clock(_SECONDS_TOGETHER).run(step, [each for each, _ in inputs]):
+        return list(together)
+    alone = (clock.run(step, [each]) for each, clock in inputs)
+    return [results[0] if results else None for results in alone]
 
 
 def _jobs(code: Code) -> list[_Job]:
@@ -105,10 +115,6 @@ def _jobs(code: Code) -> list[_Job]:
         own_scope = scope.without_variables if unit.kind == "script" else scope
         jobs.append(_Job(unit, "member" if is_member else unit.kind, own_scope))
     return jobs
-
-
-def _alone(job: _Job) -> list[Candidate]:
-    return _candidates([job])[0]
 
 
 def _candidates(jobs: list[_Job]) -> list[list[Candidate]]:

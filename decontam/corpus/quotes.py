@@ -16,11 +16,12 @@ _QUOTED = re.compile(rf"""\#(?<!\S\#).*+(?:\n[ \t]*+\#.*+)*+|{STRING}|(?P<stray>
 def wrapped_quotes(view: View, unwrapper: Callable[[View], Iterator[View]]) -> View | None:
     """The strings and comments that have the wrapping, if nothing else in a source file has it.
 
-    Only HTML and diffs are looked at, whose views keep the whole text. With no tag, entities
-    in strings may be all that shows of escaped code.
+    Only HTML and diffs are looked at, whose views keep the whole text. `&lt;` in a string may be
+    all that shows of escaped code, but that has neither tags nor escaped quotes between bare ones.
     """
     text = view.text
-    applies = unwrapper is diff_sides or (unwrapper is without_html and has_tags(text))
+    is_html = unwrapper is without_html and (has_tags(text) or "&quot;" in text)
+    applies = is_html or unwrapper is diff_sides
     if not (applies and is_crowded(text)):
         return None
     quotes, outside, done = [], [], 0
