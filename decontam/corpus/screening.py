@@ -83,7 +83,7 @@ def pruned(text: str, known: Set[str]) -> tuple[str, set[int]]:
 
 def _foreign_functions(text: str, known: Set[str]) -> list[re.Match[str]]:
     """A call of a foreign function of the file is a foreign term too, since it would be inlined."""
-    functions = [each for each in _FUNCTION.finditer(text) if not each[0].count('"""') % 2]
+    functions = [each for each in _FUNCTION.finditer(text) if not _ends_in_string(each[0])]
     terms = {each: vocabulary(each[0]) for each in functions}
     kept = {each: _called(each[0]) for each in functions if not is_foreign(terms[each], known)}
     for _ in range(_DEEPEST_CALL):
@@ -95,6 +95,11 @@ def _foreign_functions(text: str, known: Set[str]) -> list[re.Match[str]]:
             if not is_foreign(terms[each] | (called & gone), known)
         }
     return [each for each in functions if each not in kept]
+
+
+def _ends_in_string(function: str) -> bool:
+    """A string's lines need not be indented, and then the pattern has stopped short."""
+    return bool(function.count('"""') % 2 or function.count("'''") % 2)
 
 
 def _called(function: str) -> set[str]:

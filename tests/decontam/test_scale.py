@@ -63,6 +63,22 @@ def test_jobs_use_every_worker_and_keep_their_order():
     assert (jobs, len({*processes} - {os.getpid()})) == (tuple(range(12)), 3)
 
 
+def test_a_long_job_does_not_hold_up_the_work_behind_it(tmp_path):
+    def work(job, _):
+        (tmp_path / str(job)).touch()
+        deadline = time.monotonic() + 60
+        while job == 0 and not (tmp_path / "11").exists() and time.monotonic() < deadline:
+            time.sleep(0.01)
+        return (tmp_path / "11").exists()
+
+    assert next(in_processes(work, range(12), 2))
+
+
+def test_a_worker_reads_a_shard_alone_only_if_the_others_have_enough_to_do():
+    assert scan._read_by_workers(dict(enumerate([5, 5, 5, 5])), 2) == {0, 1}
+    assert scan._read_by_workers(dict(enumerate([1, 90, 1, 1, 1])), 2) == {0, 2}
+
+
 def test_a_worker_that_dies_is_an_error_and_not_a_hang():
     with pytest.raises(CruxtuneError, match="was killed"):
         list(in_processes(lambda *_: os._exit(9), range(4), 2))
