@@ -12,7 +12,8 @@ ConfigName = Annotated[
     typer.Argument(
         metavar="CONFIG",
         help="A YAML file, a run folder, or a preset: quickstart, desk, lora-7b, lora-34b, "
-        "qlora-34b, paper-34b, trace-34b, reward-34b, wide-34b, fine-trace-34b.",
+        "qlora-34b, paper-34b, trace-34b, reward-34b, wide-34b, fine-trace-34b, scratch, "
+        "scratch-long, scratch-gpu.",
     ),
 ]
 StudyName = Annotated[
