@@ -1,6 +1,7 @@
 """Keep the matches of each block of rows, so that no block is ever scanned twice."""
 
 import json
+import logging
 import os
 import sys
 from collections.abc import Sequence
@@ -12,6 +13,8 @@ from cruxtune.core.benchmark import Benchmark
 from cruxtune.core.files import hash_value, read_json, write_text
 from cruxtune.core.run_folder.layout import SCAN
 from cruxtune.core.version import __version__
+
+log = logging.getLogger(__name__)
 
 _METHOD = 9
 """Raised whenever a scan would find other matches than before."""
@@ -38,6 +41,12 @@ class MatchStore:
             *(folder / out.name / inside for folder in _subfolders(out.parent.parent)),
         ]
         self._folders = [self._own, *filter(_is_ours, places)]
+        if any(folder.name != key for folder in _subfolders(out / SCAN)):
+            log.warning(
+                "%s holds a scan with other benchmarks or fields, or by another version, and it is "
+                "not used. Give every command of an array the same --benchmark and --field.",
+                out,
+            )
 
     def has(self, name: str) -> bool:
         """Whether the block is stored. One that lies in another folder is copied here."""

@@ -145,14 +145,17 @@ def test_the_tasks_of_an_array_share_the_scan(corpus, options, out, monkeypatch,
     assert summary["kept"] == summary["rows"] * len(KEPT) / len(CHATS)
 
 
-def test_a_task_that_scanned_other_rows_or_fields_does_not_count(corpus, options, out):
+def test_a_task_that_scanned_other_rows_or_fields_does_not_count(corpus, options, out, caplog):
     options |= {"out": out, "workers": 1}
     decontaminate(corpus, shard=(0, 2), fields=["id"], **options)
+    assert "other benchmarks or fields" not in caplog.text
     later = (corpus / "1.jsonl").read_text()
     write_jsonl(corpus / "1.jsonl", [CHATS[-1]] * len(CHATS))
     decontaminate(corpus, shard=(1, 2), **options)
     (corpus / "1.jsonl").write_text(later)
+    caplog.clear()
     decontaminate(corpus, **options)
+    assert "holds a scan with other benchmarks or fields" in caplog.text
     assert_is_clean(out)
 
 
