@@ -42,10 +42,14 @@ def blind_spots(
         ),
         (
             left_out,
-            f"{len(left_out):,} file(s) beside the shards, such as {min(left_out, default='')}, "
+            f"{len(left_out):,} file(s) or folder(s), such as {min(left_out, default='')}, "
             "were left out: they are neither examined nor kept.",
         ),
-        (summary["rejected"], f"{summary['rejected']:,} row(s) could not be read; see {REJECTED}."),
+        (
+            summary["rejected"],
+            f"{summary['rejected']:,} row(s) could not be read or are too large, and are not kept; "
+            f"see {REJECTED}.",
+        ),
     ]
     behaviour = coverage_warnings(summary["behaviour"]) if summary["behaviour"] else []
     return [*behaviour, *(sentence for applies, sentence in if_true if applies)]

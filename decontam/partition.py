@@ -61,6 +61,8 @@ def write_partition(
                     wholes[name] = stack.enter_context(open_atomic(out / name))
                 _append(path, wholes[name])
         next(written, None)  # Lets the processes end in good order.
+    if shaped:
+        corpus.copy_descriptions(shaped, settings)
     shutil.rmtree(out / PARTS)
     return counts
 

@@ -15,6 +15,7 @@ from cruxtune.core.files import hash_file, hash_value, make_folder
 from cruxtune.core.types import Rejection
 from cruxtune.io.columns import names_a_field
 from cruxtune.io.documents import is_binary, read_document
+from cruxtune.io.file_types.arrow_rows import copy_arrow_rows
 from cruxtune.io.file_types.csv_rows import copy_csv_rows, find_header
 from cruxtune.io.file_types.hub_rows import load_split
 from cruxtune.io.file_types.json_rows import copy_json_rows
@@ -26,11 +27,13 @@ from cruxtune.io.rows import (
     existing_path,
     file_kind,
     hash_source,
+    is_hidden,
     is_hub_id,
     named_format,
     read_file,
     walk_folder,
 )
+from cruxtune.io.saved_dataset import copy_description, is_derived, is_description
 
 DOCUMENT = "document"
 """The kind of a file that is one row. The other kinds are the formats of `io.rows`."""
@@ -38,6 +41,8 @@ DOCUMENT = "document"
 _DOCUMENTS_TO_A_SHARD = 500
 _FIELDS_TO_SUGGEST = 50
 _DOCUMENT_SUFFIXES = {".py", ".pyi", ".ipynb", ".md", ".rst", ".txt", ".html", ".tex"}
+_SHARDS_IN_TREES = {"JSONL", "Parquet", "Arrow"}
+_NOT_SOURCE = {".git", "__pycache__"}
 _NOTES = {"readme", "license", "licence"}
 _TEXT_COLUMNS = {"text", "content", "messages", "instruction", "prompt", "question", "response"}
 
@@ -82,6 +87,8 @@ class CorpusFile:
                 shutil.copy(self.path, target)
         elif self.kind == "Parquet":
             copy_parquet_rows(self.path, target, verdicts)
+        elif self.kind == "Arrow":
+            copy_arrow_rows(self.path, target, verdicts)
         elif self.kind == "CSV":
             copy_csv_rows(self.path, target, verdicts)
         else:
@@ -138,7 +145,9 @@ class Corpus:
     files: Sequence[CorpusFile]
     """Empty for a hub data set until it is `fetched`."""
     left_out: Sequence[str] = ()
-    """The files of a folder of shards that hold no rows."""
+    """The files and folders that are neither examined nor kept."""
+    descriptions: Sequence[CorpusFile] = ()
+    """The files that are kept unexamined, since they only describe the shards."""
 
     @property
     def name(self) -> str:
@@ -150,7 +159,7 @@ class Corpus:
         if not self.files:
             return hash_source(self.source)
         if self.files[0].in_folder:
-            return hash_value({file.name: file.hash for file in self.files})
+            return hash_value({file.name: file.hash for file in (*self.files, *self.descriptions)})
         return self.files[0].hash
 
     @cached_property
@@ -179,6 +188,11 @@ class Corpus:
             raise missing_field_error(missing[0], seen)
         raise InputError(f"{self.source} holds no text to examine. {fault or 'It is empty'}.")
 
+    def copy_descriptions(self, folder: Path, version: str) -> None:
+        """`version` is a hash of all that decides which rows are kept."""
+        for file in self.descriptions:
+            copy_description(file.path, folder / file.name, hash_value([version, file.name])[:16])
+
     @contextmanager
     def fetched(self, folder: Path) -> Iterator["Corpus"]:
         """The corpus in files. A hub data set is saved as Parquet in `folder` meanwhile."""
@@ -201,19 +215,32 @@ def find_corpus(source: str | Path, out: Path) -> Corpus:
     path = existing_path(source)
     if not path.is_dir():
         return Corpus(str(source), [CorpusFile(path, path.name, _kind_alone(path))])
-    root, out = path.resolve(), out.resolve()
-    found = sorted(
-        file
-        for file in walk_folder(root)
-        if file.is_file() and file.parent.name != "__pycache__"
+    names = _names_in(path.resolve(), out.resolve())
+    visible = [file for file in names if file.is_file() and not is_hidden(file)]
+    descriptions = dict.fromkeys(filter(is_description, visible), "JSON")
+    kinds = _kinds([f for f in visible if f not in descriptions and not is_derived(f)])
+    if not kinds:
+        raise InputError(f"{path} holds no file with rows or text. Check the path.")
+    is_tree = DOCUMENT in kinds.values()
+    left_out = [
+        name
+        for file, name in names.items()
+        if file not in kinds and file not in descriptions and (is_tree or not is_hidden(file))
+    ]
+
+    def listed(files: dict[Path, str]) -> list[CorpusFile]:
+        return [CorpusFile(path / names[f], names[f], kind, True) for f, kind in files.items()]
+
+    return Corpus(str(source), listed(kinds), left_out, listed(descriptions))
+
+
+def _names_in(root: Path, out: Path) -> dict[Path, str]:
+    return {
+        file: file.relative_to(root).as_posix()
+        for file in sorted(walk_folder(root))
+        if _NOT_SOURCE.isdisjoint((file.name, file.parent.name))
         if root.is_relative_to(out) or not file.is_relative_to(out)
-    )
-    if not found:
-        raise InputError(f"{path} holds no file. Check the path.")
-    kinds = _kinds(found)
-    names = {file: file.relative_to(root).as_posix() for file in found}
-    files = [CorpusFile(path / names[f], names[f], kind, True) for f, kind in kinds.items()]
-    return Corpus(str(source), files, [names[file] for file in found if file not in kinds])
+    }
 
 
 def _kinds(files: list[Path]) -> dict[Path, str]:
@@ -226,7 +253,7 @@ def _kinds(files: list[Path]) -> dict[Path, str]:
     if data and documents <= len(data):
         return {file: file_kind(file) for file in data}
     formats = {file: named_format(file) or DOCUMENT for file in files}
-    return {f: kind if kind in ("JSONL", "Parquet") else DOCUMENT for f, kind in formats.items()}
+    return {f: kind if kind in _SHARDS_IN_TREES else DOCUMENT for f, kind in formats.items()}
 
 
 def _kind_alone(path: Path) -> str:

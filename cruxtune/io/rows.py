@@ -15,6 +15,7 @@ from cruxtune.core.run_folder.checksums import read_checksums
 from cruxtune.core.run_folder.layout import KEPT, LOCK, SAMPLES, SETTINGS
 from cruxtune.core.types import Rejection
 from cruxtune.io.columns import names_a_field
+from cruxtune.io.file_types.arrow_rows import read_arrow_rows
 from cruxtune.io.file_types.csv_rows import read_csv_rows
 from cruxtune.io.file_types.hub_rows import read_hub_rows
 from cruxtune.io.file_types.json_rows import looks_like_json, read_json_rows
@@ -22,6 +23,7 @@ from cruxtune.io.file_types.parquet_rows import read_parquet_rows
 from cruxtune.io.file_types.python_rows import read_python_rows
 from cruxtune.io.file_types.records import Record
 from cruxtune.io.file_types.text import COMPRESSED_SUFFIXES
+from cruxtune.io.saved_dataset import is_derived, is_description
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,7 @@ _FORMATS = {
     ".jsonl": "JSONL",
     ".ndjson": "JSONL",
     ".parquet": "Parquet",
+    ".arrow": "Arrow",
     ".csv": "CSV",
     ".tsv": "CSV",
     ".py": "Python",
@@ -65,6 +68,7 @@ def read_rows(
     return (
         row
         for file in _folder_files(path)
+        if not (is_description(file) or is_derived(file))
         for row in _as_rows(
             read_file(file, file_kind(file), is_key), file.relative_to(path).as_posix()
         )
@@ -145,6 +149,8 @@ def file_kind(path: Path) -> str:
 def read_file(path: Path, kind: str, is_key_column: Callable[[str], bool]) -> Iterator[Record]:
     if kind == "Parquet":
         return read_parquet_rows(path)
+    if kind == "Arrow":
+        return read_arrow_rows(path)
     if kind == "Python":
         return read_python_rows(path)
     if kind in ("JSONL", "JSON"):
@@ -161,18 +167,27 @@ def _as_rows(records: Iterator[Record], file: str = "") -> Iterator[Row | Reject
 
 
 def walk_folder(folder: Path) -> Iterator[Path]:
-    """The files at any depth, but for hidden ones and the outputs of commands."""
+    """The files at any depth, and the folders that are not entered: hidden ones and links.
+
+    The outputs of commands are passed over.
+    """
     if _is_output_folder(folder):
         example = KEPT if (folder / KEPT).exists() else SAMPLES
         raise InputError(f"{folder} is a command's output. Name a file in it, such as {example}.")
     for parent, folders, names in os.walk(folder):
-        folders[:] = [n for n in folders if n[0] != "." and not _is_output_folder(Path(parent, n))]
-        yield from (Path(parent, name) for name in names if name[0] != ".")
+        folders[:] = [name for name in folders if not _is_output_folder(Path(parent, name))]
+        closed = [name for name in folders if name[0] == "." or Path(parent, name).is_symlink()]
+        folders[:] = [name for name in folders if name not in closed]
+        yield from (Path(parent, name) for name in (*names, *closed))
+
+
+def is_hidden(path: Path) -> bool:
+    return path.name.startswith(".")
 
 
 def _folder_files(folder: Path) -> list[Path]:
     """The data files, or the Python files if there are more of those."""
-    files = list(filter(named_format, walk_folder(folder)))
+    files = [f for f in walk_folder(folder) if named_format(f) and not (is_hidden(f) or f.is_dir())]
     python = [file for file in files if named_format(file) == "Python"]
     data = [file for file in files if named_format(file) != "Python"]
     chosen, others = (python, data) if len(python) > len(data) else (data, python)

@@ -245,6 +245,18 @@ def test_a_source_tree_comes_back_as_a_tree(tmp_path):
     assert decontaminate(tree, out, **options) == summary
 
 
+@pytest.mark.parametrize(("name", "left_out"), [("a.py", 4), ("a.jsonl", 2)])
+def test_what_a_folder_loses_unexamined_is_named(tmp_path, name, left_out):
+    for file in (name, ".git/HEAD", ".hidden/b.py", ".c.py", "__pycache__/a.pyc"):
+        write_jsonl(tmp_path / "in" / file, [LAST])
+    (tmp_path / "in/linked").symlink_to(tmp_path / "in/.hidden")
+    (tmp_path / "in/broken.jsonl").symlink_to("gone")
+    summary = clean(tmp_path / "in", tmp_path / "out")
+    assert [file.name for file in (tmp_path / "out/kept").iterdir()] == [name]
+    assert summary["scanned"]["files_left_out"] == left_out
+    assert any("neither examined nor kept" in warning for warning in summary["warnings"])
+
+
 def test_a_text_file_is_not_cut_into_the_rows_of_a_table(tmp_path):
     (tmp_path / "notes.txt").write_text(f"Notes, part one\n\ninput\n{WEAVE}\n")
     assert clean(tmp_path / "notes.txt", tmp_path / "out")["removed"] == 1

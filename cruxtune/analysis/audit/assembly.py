@@ -62,7 +62,7 @@ def _caveats(summary: Summary) -> Iterator[str]:
     if "scanned" not in summary:
         yield "This folder is from an earlier version, which examined only each row's code field."
     if "warnings" not in summary and (rejected := summary["rejected"]):
-        yield f"{rejected:,} row(s) could not be read, and were not examined. See {REJECTED}."
+        yield f"{rejected:,} unreadable or oversized row(s) were not examined. See {REJECTED}."
 
 
 def _scanned_section(summary: Summary) -> Section | None:

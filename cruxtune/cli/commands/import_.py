@@ -15,7 +15,7 @@ def command(
         str,
         typer.Argument(
             metavar="FILE",
-            help="JSONL, JSON, CSV, Parquet or Python; a folder of them; or a hub data set.",
+            help="JSONL, JSON, CSV, Parquet, Arrow or Python; a folder of them; or a hub data set.",
         ),
     ],
     out: Out,

@@ -1,12 +1,16 @@
 """Rows in a Parquet file."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from cruxtune.core.errors import InputError
-from cruxtune.io.file_types.records import Record, Verdicts, typed_record
+from cruxtune.io.file_types.arrow_rows import (
+    batch_records,
+    reading_as,
+    verdicts_as_mask,
+    write_kept,
+)
+from cruxtune.io.file_types.records import Record, Verdicts
 
 _READ_BYTES, _GROUP_BYTES = 4 << 20, 16 << 20
 _MOST_ROWS = 8192
@@ -14,30 +18,16 @@ _MOST_ROWS = 8192
 
 
 def read_parquet_rows(path: Path) -> Iterator[Record]:
-    import pyarrow
-
-    try:
-        with _open(path) as file:
-            rows = (row for batch in _batches(file, _READ_BYTES) for row in batch.to_pylist())
-            for number, row in enumerate(rows, start=1):
-                yield typed_record(number, row)
-    except (OSError, UnicodeDecodeError, pyarrow.ArrowException) as error:
-        raise InputError(f"Cannot read {path} as Parquet: {error}") from None
+    with reading_as("Parquet", path), _open(path) as file:
+        yield from batch_records(_batches(file, _READ_BYTES))
 
 
 def copy_parquet_rows(path: Path, target: Path, verdicts: Verdicts) -> None:
-    """The kept rows never leave Arrow, so their types and the file's metadata stay as they are."""
-    import pyarrow
     from pyarrow.parquet import ParquetWriter
 
-    keeps: Iterator[bool] = (fields is not None for _, fields in verdicts)
-    first = list(islice(keeps, 1))  # The reader has the message for a damaged file.
-    keeps = chain(first, keeps)
+    keeps = verdicts_as_mask(verdicts)
     with _open(path) as file, ParquetWriter(target, file.schema_arrow, **_options(file)) as copy:
-        for batch in _batches(file, _GROUP_BYTES):
-            kept = batch.filter(pyarrow.array(islice(keeps, len(batch)), pyarrow.bool_()))
-            if len(kept):
-                copy.write_batch(kept)
+        write_kept(_batches(file, _GROUP_BYTES), keeps, copy)
 
 
 def _open(path: Path) -> Any:
