@@ -83,7 +83,7 @@ def load_run_benchmark(folder: RunFolder) -> Benchmark:
 
 
 def usual_split(source: str | Path) -> str:
-    """The split to take from the hub when none is named. BigCodeBench's are its versions."""
+    """The split to take of a data set when none is named. BigCodeBench's are its versions."""
     return "v0.1.4" if str(source).lower().startswith("bigcode/bigcodebench") else "test"
 
 

@@ -33,7 +33,7 @@ from cruxtune.io.rows import (
     read_file,
     walk_folder,
 )
-from cruxtune.io.saved_dataset import copy_description, is_derived, is_description
+from cruxtune.io.saved_dataset import copy_description, is_description, leftovers
 
 DOCUMENT = "document"
 """The kind of a file that is one row. The other kinds are the formats of `io.rows`."""
@@ -218,7 +218,7 @@ def find_corpus(source: str | Path, out: Path) -> Corpus:
     names = _names_in(path.resolve(), out.resolve())
     visible = [file for file in names if file.is_file() and not is_hidden(file)]
     descriptions = dict.fromkeys(filter(is_description, visible), "JSON")
-    kinds = _kinds([f for f in visible if f not in descriptions and not is_derived(f)])
+    kinds = _kinds(sorted({*visible} - {*descriptions} - leftovers(visible)))
     if not kinds:
         raise InputError(f"{path} holds no file with rows or text. Check the path.")
     is_tree = DOCUMENT in kinds.values()

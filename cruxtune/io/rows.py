@@ -23,7 +23,7 @@ from cruxtune.io.file_types.parquet_rows import read_parquet_rows
 from cruxtune.io.file_types.python_rows import read_python_rows
 from cruxtune.io.file_types.records import Record
 from cruxtune.io.file_types.text import COMPRESSED_SUFFIXES
-from cruxtune.io.saved_dataset import is_derived, is_description
+from cruxtune.io.saved_dataset import is_description, leftovers, split_folder
 
 log = logging.getLogger(__name__)
 
@@ -32,6 +32,7 @@ _FORMATS = {
     ".ndjson": "JSONL",
     ".parquet": "Parquet",
     ".arrow": "Arrow",
+    ".feather": "Arrow",
     ".csv": "CSV",
     ".tsv": "CSV",
     ".py": "Python",
@@ -58,17 +59,19 @@ def read_rows(
 ) -> Iterator[Row | Rejection]:
     """Stream `source`. A broken line comes as a `Rejection` and costs no other row.
 
-    `columns` helps to find a table's header, and `split` is the one to prefer on the hub.
+    `columns` helps to find a table's header, and `split` is the one to prefer of a data set's.
     """
     if is_hub_id(source):
         return _as_rows(read_hub_rows(str(source), split))
     path, is_key = existing_path(source), partial(names_a_field, mapping=columns or {})
     if not path.is_dir():
         return _as_rows(read_file(path, file_kind(path), is_key))
+    files = _folder_files(split_folder(path, split))
+    passed_over = leftovers(files).union(filter(is_description, files))
     return (
         row
-        for file in _folder_files(path)
-        if not (is_description(file) or is_derived(file))
+        for file in files
+        if file not in passed_over
         for row in _as_rows(
             read_file(file, file_kind(file), is_key), file.relative_to(path).as_posix()
         )

@@ -5,9 +5,10 @@ import random
 import pyarrow
 import pytest
 from datasets import Dataset, DatasetDict, concatenate_datasets, load_from_disk
-from pyarrow import feather, ipc
+from pyarrow import feather, ipc, parquet
 
 from cruxtune.core.errors import InputError
+from cruxtune.core.files import read_json, write_json
 from cruxtune.io.rows import read_rows
 from tests.decontam.test_shapes import FIRST, LAST, LEAK, SCHEMA, TYPED, clean
 
@@ -46,16 +47,47 @@ def test_no_cache_of_the_original_brings_a_removed_row_back(saved, tmp_path):
 
 def test_other_commands_read_only_the_rows(saved):
     load_from_disk(saved / "train").map(dict)
-    assert [row.fields for row in read_rows(saved / "train")] == [FIRST, LEAK, LAST]
+    assert [row.fields for row in read_rows(saved)] == [FIRST, LEAK, LAST]
+    assert [row.fields for row in read_rows(saved, split="test")] == [LEAK, LAST, LAST]
+    with pytest.raises(InputError, match="Give the folder of one: train, test"):
+        read_rows(saved, split="validation")
+
+
+def test_the_shards_of_an_earlier_save_are_not_rows(saved, tmp_path):
+    Dataset.from_list([LAST]).save_to_disk(saved / "train")
+    assert [row.fields for row in read_rows(saved)] == [LAST]
+    assert clean(saved / "train", tmp_path / "out")["rows"] == 1
+
+
+@pytest.mark.parametrize("name", ["dataset_dict.json", "dataset_info.json", "state.json"])
+def test_rows_under_the_name_of_a_description_are_examined(saved, tmp_path, name):
+    write_json(saved / name, [LEAK, LAST])
+    clean(saved, tmp_path / "out")
+    assert read_json(tmp_path / "out/kept" / name) == [LAST]
 
 
 def test_the_file_layout_keeps_its_types_and_metadata(tmp_path):
-    table = pyarrow.Table.from_pylist([row | TYPED for row in (FIRST, LEAK, LAST)], SCHEMA)
-    feather.write_feather(table, tmp_path / "rows.arrow", chunksize=2)
-    clean(tmp_path / "rows.arrow", tmp_path / "out")
-    kept = ipc.open_file(tmp_path / "out/kept/rows.arrow").read_all()
+    table = pyarrow.Table.from_pylist([row | TYPED for row in (FIRST, LEAK, LAST) * 2], SCHEMA)
+    feather.write_feather(table, tmp_path / "rows.feather", chunksize=4)
+    clean(tmp_path / "rows.feather", tmp_path / "out")
+    kept = ipc.open_file(tmp_path / "out/kept/rows.feather").read_all()
     assert kept.schema.equals(SCHEMA, check_metadata=True)
-    assert kept.to_pylist() == [FIRST | TYPED, LAST | TYPED]
+    assert kept.to_pylist() == [FIRST | TYPED, LAST | TYPED] * 2
+
+
+@pytest.mark.parametrize(
+    ("name", "write", "read"),
+    [
+        ("rows.arrow", feather.write_feather, feather.read_table),
+        ("rows.parquet", parquet.write_table, parquet.read_table),
+    ],
+)
+def test_string_views_are_kept(tmp_path, name, write, read):
+    schema = pyarrow.schema(dict.fromkeys(FIRST, pyarrow.string_view()))
+    write(pyarrow.Table.from_pylist([FIRST, LEAK, LAST], schema), tmp_path / name)
+    clean(tmp_path / name, tmp_path / "out")
+    kept = read(tmp_path / "out/kept" / name)
+    assert (kept.schema, kept.to_pylist()) == (schema, [FIRST, LAST])
 
 
 def test_a_damaged_file_is_read_or_refused_by_name(saved):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import chain, islice
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
@@ -50,12 +50,21 @@ def verdicts_as_mask(verdicts: Verdicts) -> Iterator[bool]:
 
 
 def write_kept(batches: Iterable[Any], keeps: Iterator[bool], writer: Any) -> None:
-    """The kept rows never leave Arrow, so their types stay as they are."""
+    """The kept rows never leave Arrow, so their types stay as they are.
+
+    They are sliced out, since Arrow cannot filter the `string_view` columns that Polars writes.
+    """
     import pyarrow
 
     for batch in batches:
-        if len(kept := batch.filter(pyarrow.array(islice(keeps, len(batch)), pyarrow.bool_()))):
-            writer.write_batch(kept)
+        start, kept = 0, []
+        for keep, run in groupby(islice(keeps, len(batch))):
+            length = len(list(run))
+            if keep:
+                kept.append(batch.slice(start, length))
+            start += length
+        if kept:
+            writer.write_table(pyarrow.Table.from_batches(kept).combine_chunks())
 
 
 @contextmanager
