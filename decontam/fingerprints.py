@@ -92,7 +92,7 @@ def canonical_fingerprint(form: Form) -> Fingerprint:
     return Fingerprint(form.name, tree, sorted(shingles))
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1 << 14)
 def _weighted_shingles(token: str, weight: int) -> range:
     first = crc32(token.encode(errors="replace")) & _TOKEN_BITS
     return range(first, first + weight)

@@ -2,6 +2,7 @@
 
 import gc
 import time
+import warnings
 from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Any, NamedTuple, TypeVar
@@ -54,6 +55,7 @@ class _Job(NamedTuple):
 def parse_rows(payload: dict[str, Any]) -> list[list[Parsed]]:
     """A driver: what each text of each row holds."""
     gc.disable()  # Terms hold no cycles, and the process ends with the batch.
+    warnings.simplefilter("ignore")  # or each parse would have to
     items = Items(frozenset(payload["vocabulary"]), payload["most_lines"])
     rows = payload["rows"]
     groups = (rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE))

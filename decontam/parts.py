@@ -5,8 +5,9 @@ from collections import Counter, deque
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from io import TextIOWrapper
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from cruxtune.core.files import (
     BUFFER_BYTES,
@@ -93,7 +94,7 @@ def _copy(file: CorpusFile, verdicts: Verdicts, part: Path, shaped: Path) -> boo
 class _RowWriter:
     matches: Iterator[list[RowMatch]]
     judge: Judge
-    outputs: Mapping[str, TextIO]
+    outputs: Mapping[str, TextIOWrapper]
     counts: Counter[str] = field(default_factory=Counter)
 
     def write_rows(self, file: CorpusFile) -> Verdicts:
@@ -111,15 +112,16 @@ class _RowWriter:
 
     def copy_lines(self, file: CorpusFile) -> None:
         """Each line of a plain file is a row, so only those with a match need be parsed."""
-        keep, unmatched = self.outputs[KEPT].write, 0
-        with file.path.open("r", BUFFER_BYTES, "ascii", "replace") as lines:
+        keep, unmatched = self.outputs[KEPT].buffer.write, 0
+        self.outputs[KEPT].reconfigure(write_through=True)  # Keeps bytes and text in order.
+        with file.path.open("rb", BUFFER_BYTES) as lines:
             # If the two differ in length the file has changed, which its hash will show.
             for number, (line, found) in enumerate(zip(lines, self.matches, strict=False)):
                 if not found:
                     keep(line)
                     unmatched += 1
-                elif fields := plain_row(line):
-                    self._write(file, number, Entry(number + 1, fields, fields, line), found)
+                elif fields := plain_row(text := line.decode(errors="replace")):
+                    self._write(file, number, Entry(number + 1, fields, fields, text), found)
                 else:
                     raise file.changed_error()
         self.counts["kept"] += unmatched

@@ -8,10 +8,10 @@ import os
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from io import BufferedReader
+from io import BufferedReader, TextIOWrapper
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from cruxtune.core.errors import InputError
 
@@ -37,7 +37,7 @@ def make_folder(path: Path) -> Path:
 
 
 @contextmanager
-def open_atomic(path: Path) -> Iterator[TextIO]:
+def open_atomic(path: Path) -> Iterator[TextIOWrapper]:
     """Open a text file that appears at `path` only once the block has ended well."""
     # Not the process id: tasks on different nodes may have the same.
     partial = make_folder(path.parent) / f".{path.name}.{os.urandom(4).hex()}.partial"

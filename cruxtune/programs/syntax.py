@@ -14,6 +14,7 @@ PARSE_ERRORS = (SyntaxError, ValueError, RecursionError, MemoryError)
 
 _FENCED = re.compile(r"^\s*```[^\n]*\n(.*?)(?:^\s*```|\Z)", re.DOTALL | re.MULTILINE)
 _REPAIRS = 8
+_ALL_IGNORED = [("ignore", None, Warning, None, 0)]
 
 
 def parse(code: str) -> ast.Module | None:
@@ -58,6 +59,8 @@ def parameters_of(code: str, function: str) -> ast.arguments:
 def try_parse(code: str, mode: Literal["exec", "eval"] = "exec") -> ast.AST | int | None:
     """The tree, or else the number of the line at fault if there is one."""
     try:
+        if warnings.filters[:1] == _ALL_IGNORED:  # Setting that filter is slow.
+            return ast.parse(code, mode=mode)
         # An escape such as "\d" warns, and the warning is not the user's business.
         with warnings.catch_warnings(action="ignore"):
             return ast.parse(code, mode=mode)

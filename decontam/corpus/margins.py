@@ -8,7 +8,9 @@ from cruxtune.decontam.corpus.statements import DEF
 from cruxtune.decontam.corpus.view import Part, View
 
 _MARGIN = re.compile(
-    r"""\n[ \t]*+(?:
+    r"""\n[ \t]*+
+    (?= [>.\#/*|\[(\dILl] | [\w/.-]*\.py )  # Most lines end here, which is twice as fast.
+    (?:
         (?P<prompt> (?:>>>|\.\.\.+:?)(?=\s|$) | In\ ?\[[\d ]*\]: )
       | (?P<quote> > )
       | (?P<comment> \#++ | //++ | \* | \| )

@@ -24,10 +24,11 @@ MOST_CHARACTERS = 2_000_000
 
 _DECODERS = (unescaped, without_html, without_typography, without_colours, without_percent_escapes)
 _ALL = (*_DECODERS, with_words_apart, without_margins, without_prefixes, diff_sides)
-# One pattern each, since a pattern that starts with a literal is far faster than alternatives.
+# One pattern each, since a pattern that starts with a literal is far faster than alternatives,
+# and the more so the rarer its first character.
 _DEF = re.compile(r"f(?<=def)[ \t]++\w++ *+\(").search
 _PRINT = re.compile(r"\((?:(?<=print\()|(?<=print \())").search
-_RETURN = re.compile(r"return(?:(?<=  return)|(?<=[\t\n]return))").search
+_RETURN = re.compile(r"urn(?:(?<=  return)|(?<=[\t\n]return))").search
 _ASSIGNMENT = re.compile(r"= ?(?:lambda\b|[\[{'\"]|[\w. +*-]{0,40}\w[(\[])").search
 _KEYWORDS = [
     # Not as part of a word, nor as a word within a sentence.
