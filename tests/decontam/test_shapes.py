@@ -277,3 +277,13 @@ def test_an_indented_text_is_not_joined_to_itself():
     body = "    def f(x):\n        return x"
     assert joined_texts({"id": "7", "text": body}) == {}
     assert list(joined_texts({"text": body, "head": "def g():"})) == ["head+text"]
+
+
+def test_a_kept_row_that_has_a_match_stays_in_its_place(tmp_path):
+    texts = ["Before", f"See:\n\n{RENAMED}", "Between", WEAVE, "After"]
+    write_jsonl(rows := tmp_path / "rows.jsonl", ({"text": text} for text in texts))
+    clean(rows, out := tmp_path / "out", level="function")
+    assert [row["removed"] for row in read_jsonl(out / "matches.jsonl")] == [False, True]
+    lines = rows.read_bytes().splitlines(keepends=True)
+    for kept in (out / "kept.jsonl", out / "kept" / "rows.jsonl"):
+        assert kept.read_bytes() == b"".join(lines[:3] + lines[4:])
