@@ -16,14 +16,14 @@ import resource
 import shutil
 import tempfile
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from random import Random
-from statistics import median
+from statistics import mean, median
 
 import psutil
 from datatrove.executor.local import LocalPipelineExecutor
@@ -155,7 +155,7 @@ def main() -> None:
     parser.add_argument("--benchmark", help="default: CRUXTUNE_BENCHMARK")
     parser.add_argument("--megabytes", type=float, default=100)
     parser.add_argument("--code", type=float, default=0.2, help="the share of rows that have code")
-    parser.add_argument("--rounds", type=int, default=3, help="the median time counts")
+    parser.add_argument("--rounds", type=int, default=6, help="the mean time counts")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
     benchmark, megabytes = benchmark_source(arguments.benchmark), arguments.megabytes
@@ -173,13 +173,12 @@ def main() -> None:
         # Deep enough that no folder beside it holds stored matches.
         outs = {side: Path(name, side, "alone", "out") for side in [*sides, "small"]}
         # By turns, so that a machine whose speed drifts treats all alike.
-        rounds = [
-            {side: timed(work, outs[side]) for side, work in sides.items()}
-            for _ in range(arguments.rounds)
-        ]
+        times = defaultdict(list)
+        for side in [*["ours", "peer"] * arguments.rounds, "peer, untuned"]:
+            times[side].append(timed(sides[side], outs[side]))
         results, given = {}, kinds(corpus)
         for side, work in sides.items():
-            seconds, cpu = map(median, zip(*(each[side] for each in rounds), strict=True))
+            seconds, cpu = map(mean, zip(*times[side], strict=True))
             results[side] = {"seconds": seconds, "cpu_seconds": cpu} | memory(work, outs[side])
             kept = kinds(outs[side] / "kept")
             results[side] |= {kind: 100 - 100 * kept[kind] / given[kind] for kind in sorted(given)}
