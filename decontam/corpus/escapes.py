@@ -37,11 +37,14 @@ _SHELL_QUOTES = ("'\"'\"'", "'\\''")
 _TYPOGRAPHY |= dict.fromkeys(_SHELL_QUOTES, "'")
 _TYPOGRAPHIC = re.compile("|".join(map(re.escape, _TYPOGRAPHY)))
 _ODD_SPACES = "\xa0\u2003\u200b\ufeff"
+_CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
+"""Any of them may open a string: text from a PDF has only the closing ones."""
 # Prose has these marks too. Looking for one character is far faster than trying a pattern.
-_MARKS_IN_CODE = {
-    **{mark: re.compile(rf"{mark}(?:(?<=[(\[=].)|(?<=[(\[=] .))") for mark in "\u2018\u201c"},
-    **{mark: re.compile(rf"\n[ \t][^\n{mark}]*+{mark}") for mark in "\u2013\u2212"},
-}
+_MARKS_IN_CODE = [
+    *((mark, re.compile(rf"{mark}(?:(?<=[(\[=].)|(?<=[(\[=] .))")) for mark in _CURLY_QUOTES),
+    *((mark, re.compile(rf"\n[ \t][^\n]*\W{mark}")) for mark in _CURLY_QUOTES),
+    *((mark, re.compile(rf"\n[ \t][^\n{mark}]*+{mark}")) for mark in "\u2013\u2212"),
+]
 _BARE_BRACKET = re.compile(r"\[(?<=\w\[)")
 _RUN_ON_RETURN = re.compile(r"return [ -~]{1,200}+(?<=\w)(?=[\u3040-\u9fff\uac00-\ud7af])")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
@@ -84,7 +87,7 @@ def without_typography(view: View) -> Iterator[View]:
         ("\\" in text and (_SHELL_QUOTES[1] in text or _has_markdown_escapes(text)))
         or ('"' in text and _SHELL_QUOTES[0] in text)
         or any(map(text.__contains__, _ODD_SPACES))
-        or any(mark in text and code.search(text) for mark, code in _MARKS_IN_CODE.items())
+        or any(mark in text and code.search(text) for mark, code in _MARKS_IN_CODE)
     ):
         yield view.made_of(view.replacing(_TYPOGRAPHIC, lambda match: _TYPOGRAPHY[match[0]]))
 
