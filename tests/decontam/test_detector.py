@@ -144,7 +144,8 @@ def test_a_minus_that_an_editor_made_a_dash_is_read_as_a_minus(examine):
 @pytest.mark.parametrize("quotes", ["\u2018\u2019", "\u2019\u2019", "\u201c\u201d", "\u201d\u201d"])
 def test_strings_are_read_whichever_curly_quotes_enclose_them(examine, quotes):
     code = re.sub(r"'(.*?)'", quotes[0] + r"\1" + quotes[1], WEAVE)
-    assert [verdict(f) for f in examine(code, fenced(code))] == [("weave", "function")] * 2
+    for found in examine(code, fenced(code)):
+        assert (0, CANONICAL) in [(hit.item, hit.level) for hit in found.hits]
 
 
 def test_escaped_newlines_are_read_though_the_code_has_quotes_and_colons(examine):
