@@ -12,6 +12,13 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import httpx2
 
 
+def read_body(request):
+    """None if the client hung up while sending, as one does that abandons a generation."""
+    length = int(request.headers.get("Content-Length", 0))
+    body = request.rfile.read(length)
+    return body if len(body) == length else None
+
+
 @contextmanager
 def scripted_server(respond):
     """Yield an address and its requests. `respond(request)` gives (status, body, headers)."""
@@ -19,7 +26,8 @@ def scripted_server(respond):
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            if (body := read_body(self)) is None:
+                return
             self.json = json.loads(body or "null")
             requests.append(self)
             if (response := respond(self)) is None:

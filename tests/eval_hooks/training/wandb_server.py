@@ -4,6 +4,8 @@ import gzip
 import json
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+from tests.inference.servers import read_body
+
 
 class WandbServer(ThreadingHTTPServer):
     def __init__(self):
@@ -46,7 +48,8 @@ class WandbServer(ThreadingHTTPServer):
 
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
+        if (body := read_body(self)) is None:
+            return
         if self.server.down:
             self.send_error(503)
             return
