@@ -16,7 +16,7 @@ from cruxtune.core.version import __version__
 
 log = logging.getLogger(__name__)
 
-_METHOD = 10
+_METHOD = 11
 """Raised whenever a scan would find other matches than before."""
 
 

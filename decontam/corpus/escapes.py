@@ -3,7 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
-from urllib.parse import unquote
+from urllib.parse import unquote, unquote_plus
 
 from cruxtune.decontam.corpus.view import Part, View
 
@@ -48,7 +48,8 @@ _MARKS_IN_CODE = [
 _BARE_BRACKET = re.compile(r"\[(?<=\w\[)")
 _RUN_ON_RETURN = re.compile(r"return [ -~]{1,200}+(?<=\w)(?=[\u3040-\u9fff\uac00-\ud7af])")
 _COLOUR = re.compile(r"\x1b\[[\d;]*+[mK]")
-_PERCENT_ESCAPES = re.compile(r"(?:%[\dA-Fa-f]{2})++")
+_PERCENT_ESCAPES = re.compile(r"(?:%[\dA-Fa-f]{2})++|\+")
+_LINKED_DEF = re.compile(r"def(?:%[\dA-Fa-f]{2}|\+\w++(?:%28|\())")
 _CARRIAGE_RETURN = re.compile("\r\n?")
 
 
@@ -105,9 +106,10 @@ def without_colours(view: View) -> Iterator[View]:
 
 
 def without_percent_escapes(view: View) -> Iterator[View]:
-    """A link to a playground carries its code."""
-    if "%" in view.text and "def%20" in view.text:
-        yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: unquote(match[0])))
+    """A link to a playground carries its code. A form writes a space as `+`, and `+` as `%2B`."""
+    if "%" in view.text and (head := _LINKED_DEF.search(view.text)):
+        decode = unquote if "%20" in view.text and "+" not in head[0] else unquote_plus
+        yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: decode(match[0])))
 
 
 def _has_markdown_escapes(text: str) -> bool:

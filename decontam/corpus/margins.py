@@ -3,8 +3,8 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from os.path import commonprefix
 
-from cruxtune.decontam.corpus.statements import DEF
 from cruxtune.decontam.corpus.view import Part, View
 
 _MARGIN = re.compile(
@@ -20,10 +20,13 @@ _MARGIN = re.compile(
     re.VERBOSE,
 )
 _CHANGE = re.compile(r"\n( *+)([+-])(?:  |\t| ?(?:def |return |print\(|\w+ = ))")
-_COMMENTED_CODE = re.compile(r"def \w|print\(")
+_DEF = re.compile(r"def(?<![^\W\d]def)(?:[ \t]++\w++ ?\(|</|&nbsp;)")
+"""Also in HTML, whose tags may part a line from its margin once they are decoded."""
+_COMMENTED_CODE = re.compile(r"def(?: \w|</|&nbsp;)|print\(")
 _PREFIX_PART = re.compile(r"( *+\d++)|.")
 _DIGITS_AS_SPACES = str.maketrans("0123456789", " " * 10)
 _LONGEST_PREFIX = 120
+_LONGEST_LINE = 1000
 _MOST_PREFIXES = 4
 
 _Line = tuple[int, int, int]
@@ -48,15 +51,17 @@ def without_margins(view: View) -> Iterator[View]:
 
 
 def without_prefixes(view: View) -> Iterator[View]:
-    """For what stands before a `def` and again on the next line, as in a log, the lines with it."""
+    """For what begins both a `def`'s line and the next, as in a log, the lines with it."""
     text, seen = view.text, set[str]()
-    for head in DEF.finditer(text):
-        window = text[max(head.start() - _LONGEST_PREFIX, 0) : head.start()]
-        prefix = window.rpartition("\n")[2].rstrip()
-        if not prefix or len(seen) == _MOST_PREFIXES:
+    for head in _DEF.finditer(text):
+        before = text[max(head.start() - _LONGEST_LINE, 0) : head.start()].rpartition("\n")[2]
+        if not before.strip() or len(seen) == _MOST_PREFIXES:
             continue
-        following = text.find("\n", head.end(), head.end() + 2 * _LONGEST_PREFIX) + 1
-        if not following or _shape(text[following : following + len(prefix)]) != _shape(prefix):
+        following = text.find("\n", head.end(), head.end() + _LONGEST_LINE) + 1
+        starts = before[:_LONGEST_PREFIX], text[following : following + _LONGEST_PREFIX]
+        shared = commonprefix([*map(_shape, starts)])  # noqa: RUF071 (these are not paths)
+        prefix = before[: len(shared)].rstrip()
+        if not (following and prefix):
             continue
         pattern = _PREFIX_PART.sub(lambda m: r" *+\d++" if m[1] else re.escape(m[0]), prefix)
         if pattern not in seen:
@@ -68,6 +73,8 @@ def without_prefixes(view: View) -> Iterator[View]:
 def diff_sides(view: View) -> Iterator[View]:
     """The text after a diff, and the text before it."""
     indents = {sign: indent for indent, sign in _CHANGE.findall(f"\n{view.text}")}
+    if indents and "@@ -" in view.text:  # The lines of the other side may be wrapped.
+        indents = dict.fromkeys("+-", next(iter(indents.values()))) | indents
     for sign, indent in indents.items():
         other = "-" if sign == "+" else "+"
         pattern = re.compile(rf"^ {{{len(indent)}}}(?:[{sign} ]|[{other}].*\n?)", re.MULTILINE)

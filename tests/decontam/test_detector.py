@@ -2,7 +2,9 @@ import html
 import pickle
 import re
 import time
+from itertools import product
 from random import Random
+from urllib.parse import quote, quote_plus, urlencode
 
 import pytest
 from hypothesis import given, settings
@@ -12,8 +14,10 @@ from benchmarks.wrappings import WRAPPINGS, fenced, margin, prose, renamed, sour
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.types import Sample
 from cruxtune.decontam import detector as module
+from cruxtune.decontam.corpus.escapes import without_percent_escapes
 from cruxtune.decontam.corpus.finder import find_code
 from cruxtune.decontam.corpus.screening import Items
+from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.detector import Detector
 from cruxtune.decontam.matches import CANONICAL, FUNCTION, NGRAM, Item, list_items
 from tests.decontam import fuzz
@@ -65,6 +69,27 @@ def test_copies_and_rewrites_are_found_in_every_wrapping(cruxeval, sandbox):
         if case[1:3] not in {hit[:2] for hit in findings.hits}
     ]
     assert missed == []
+
+
+@pytest.mark.parametrize(
+    ("inner", "outer"),
+    [
+        *product(["mid-sentence", "tagged", "HTML", "REPL session"], ["in a log", "diff, added"]),
+        *product(["highlighted HTML"], ["in a log", "commented out", "numbered in a box"]),
+        *product(["bare", "highlighted HTML", "terminal colours", "link"], ["link", "form"]),
+        ("quoted mid-sentence", "diff, edited"),
+    ],
+)
+def test_a_rewrite_is_found_in_one_wrapping_inside_another(examine, inner, outer):
+    wrappings = WRAPPINGS | {"form": lambda text: f"/run?{urlencode({'code': text})}"}
+    (findings,) = examine(wrappings[outer](wrappings[inner](CLIMB)))
+    assert verdict(findings) == ("stairs", "canonical")
+
+
+@pytest.mark.parametrize(("encode", "safe"), [(quote, "+"), (quote_plus, ""), (quote_plus, "()")])
+def test_a_plus_in_a_link_is_a_space_only_where_a_form_wrote_it(encode, safe):
+    code = "def f(a, b):\n    return a + b"
+    assert [view.text for view in without_percent_escapes(View(encode(code, safe)))] == [code]
 
 
 @pytest.mark.parametrize("name", ["fenced", "HTML", "quoted", "JSON", "Windows line ends"])
@@ -320,6 +345,7 @@ def test_only_so_many_pieces_of_a_row_are_run(examine, monkeypatch):
     [
         *("def f(text", "\\n", '\\n", ', "<a b='", "\n 1", "\n+  ", " ", "\n", "x.y(", WEAVE[:90]),
         *("\\'", '\\"', '\\"""', "\n\\'''", "#", "\n#", "\xe9return ", "\na.b"),
+        *("x def</", "\nx def</", "%def+", "%def+f("),
     ],
 )
 def test_the_checks_outside_the_sandbox_take_linear_time(detector, unit):
