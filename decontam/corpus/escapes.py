@@ -106,10 +106,10 @@ def without_colours(view: View) -> Iterator[View]:
 
 
 def without_percent_escapes(view: View) -> Iterator[View]:
-    """A link to a playground carries its code. A form writes a space as `+`, and `+` as `%2B`."""
-    if "%" in view.text and (head := _LINKED_DEF.search(view.text)):
-        decode = unquote if "%20" in view.text and "+" not in head[0] else unquote_plus
-        yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: decode(match[0])))
+    """A link to a playground carries its code. Its `+` is a space if a form wrote it."""
+    if "%" in view.text and _LINKED_DEF.search(view.text):
+        yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: unquote(match[0])))
+        yield view.made_of(view.replacing(_PERCENT_ESCAPES, lambda match: unquote_plus(match[0])))
 
 
 def _has_markdown_escapes(text: str) -> bool:

@@ -52,21 +52,15 @@ def without_margins(view: View) -> Iterator[View]:
 
 def without_prefixes(view: View) -> Iterator[View]:
     """For what begins both a `def`'s line and the next, as in a log, the lines with it."""
-    text, seen = view.text, set[str]()
-    for head in _DEF.finditer(text):
-        before = text[max(head.start() - _LONGEST_LINE, 0) : head.start()].rpartition("\n")[2]
-        if not before.strip() or len(seen) == _MOST_PREFIXES:
-            continue
-        following = text.find("\n", head.end(), head.end() + _LONGEST_LINE) + 1
-        starts = before[:_LONGEST_PREFIX], text[following : following + _LONGEST_PREFIX]
-        shared = commonprefix([*map(_shape, starts)])  # noqa: RUF071 (these are not paths)
-        prefix = before[: len(shared)].rstrip()
-        if not (following and prefix):
+    # Lines of prose share their first letters too, which must not crowd out a whole prefix.
+    kinds: dict[bool, set[str]] = defaultdict(set)
+    for prefix, is_whole in _prefixes(view.text):
+        if len(seen := kinds[is_whole]) == _MOST_PREFIXES:
             continue
         pattern = _PREFIX_PART.sub(lambda m: r" *+\d++" if m[1] else re.escape(m[0]), prefix)
         if pattern not in seen:
             seen.add(pattern)
-            lines = re.finditer(rf"^{pattern} ?(.*\n?)", text, re.MULTILINE)
+            lines = re.finditer(rf"^{pattern} ?(.*\n?)", view.text, re.MULTILINE)
             yield view.made_of((line.start(1), line[1]) for line in lines)
 
 
@@ -79,6 +73,20 @@ def diff_sides(view: View) -> Iterator[View]:
         other = "-" if sign == "+" else "+"
         pattern = re.compile(rf"^ {{{len(indent)}}}(?:[{sign} ]|[{other}].*\n?)", re.MULTILINE)
         yield view.made_of(view.replacing(pattern, lambda _: ""))
+
+
+def _prefixes(text: str) -> Iterator[tuple[str, bool]]:
+    """What each `def`'s line shares with the next, and whether that is all before the `def`."""
+    for head in _DEF.finditer(text):
+        window = text[max(head.start() - _LONGEST_LINE, 0) : head.start()]
+        before = window.rpartition("\n")[2].rstrip()
+        if before and (following := text.find("\n", head.end(), head.end() + _LONGEST_LINE) + 1):
+            starts = before[:_LONGEST_PREFIX], text[following : following + _LONGEST_PREFIX]
+            shared = commonprefix([*map(_shape, starts)])  # noqa: RUF071 (these are not paths)
+            prefix = before[: len(shared)].rstrip()
+            # Highlighted lines begin with like tags, which go when the HTML is decoded.
+            if prefix == before or (prefix and "<" not in prefix):
+                yield prefix, prefix == before
 
 
 def _shape(prefix: str) -> str:

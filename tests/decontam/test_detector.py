@@ -14,9 +14,10 @@ from benchmarks.wrappings import WRAPPINGS, fenced, margin, prose, renamed, sour
 from cruxtune.core.config.decontam import LEVELS
 from cruxtune.core.types import Sample
 from cruxtune.decontam import detector as module
-from cruxtune.decontam.corpus.escapes import without_percent_escapes
 from cruxtune.decontam.corpus.finder import find_code
+from cruxtune.decontam.corpus.margins import without_prefixes
 from cruxtune.decontam.corpus.screening import Items
+from cruxtune.decontam.corpus.unwrapping import unwrap
 from cruxtune.decontam.corpus.view import View
 from cruxtune.decontam.detector import Detector
 from cruxtune.decontam.matches import CANONICAL, FUNCTION, NGRAM, Item, list_items
@@ -86,10 +87,23 @@ def test_a_rewrite_is_found_in_one_wrapping_inside_another(examine, inner, outer
     assert verdict(findings) == ("stairs", "canonical")
 
 
+@pytest.mark.parametrize("other", ["", "/?q=def+main() ", "/?q=def%20main "])
 @pytest.mark.parametrize(("encode", "safe"), [(quote, "+"), (quote_plus, ""), (quote_plus, "()")])
-def test_a_plus_in_a_link_is_a_space_only_where_a_form_wrote_it(encode, safe):
+def test_a_plus_in_a_link_may_be_a_space_or_a_plus_whatever_other_links_have(other, encode, safe):
     code = "def f(a, b):\n    return a + b"
-    assert [view.text for view in without_percent_escapes(View(encode(code, safe)))] == [code]
+    assert any(view.text.endswith(code) for view in unwrap(other + encode(code, safe)).code)
+
+
+def test_lines_of_prose_that_begin_alike_do_not_hide_a_logs_prefix(examine):
+    chat = "".join(f"{who}: why does def g(x) fail?\n{who}: never mind\n" for who in "ABCDEFGH")
+    (findings,) = examine(chat + margin(CLIMB, lambda _: "INFO runner: "))
+    assert verdict(findings) == ("stairs", "canonical")
+
+
+def test_the_tags_that_begin_highlighted_lines_are_no_prefix():
+    line = '<span class="linenos">{}</span><span class="{}">{}</span>'.format
+    page = f"{line(1, 'k', 'def')} f(x):\n{line(2, 'w', '    ')}return x"
+    assert list(without_prefixes(View(page))) == []
 
 
 @pytest.mark.parametrize("name", ["fenced", "HTML", "quoted", "JSON", "Windows line ends"])
