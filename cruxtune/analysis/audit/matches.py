@@ -22,7 +22,11 @@ _DOCSTRING_CHARS = 40
 _SCORES = {
     "ngram": " The score is the share of the item's 10-grams that the row has.",
     "minhash": " The score is the similarity.",
-    "behaviour": " The score is the share of test inputs on which the two give the same result.",
+    "behaviour": (
+        " The score is the share of test inputs on which the two give the same result. The "
+        "threshold does not apply to it. Code that passes the item's own tests can match with a "
+        "low score, since mutated inputs often break a task's rules."
+    ),
 }
 
 
